@@ -1,0 +1,1 @@
+"""Clinical NLP experiments, from corpus files to a paper's tables."""

@@ -1,0 +1,1 @@
+"""Simulated eye-clinic notes, and visual acuity values as logMAR."""

@@ -1,0 +1,1 @@
+"""Documents and spans, with their readers, writers and audit."""

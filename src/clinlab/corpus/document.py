@@ -1,0 +1,44 @@
+"""The one model of annotated text."""
+
+from dataclasses import dataclass, field
+
+from clinlab.store.records import Split
+
+NO_CODE = "NO_CODE"
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Offsets count characters, end exclusive."""
+
+    start: int
+    end: int
+    label: str = ""
+    codes: tuple[str, ...] = ()
+    fragments: tuple[tuple[int, int], ...] = ()
+    """The pieces of a discontinuous span, which `start` and `end` enclose; empty for a continuous one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    id: str
+    text: str = field(repr=False)
+    spans: tuple[Span, ...] = ()
+    meta: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    """Other fields of the source, such as a patient key."""
+
+    def quote(self, span: Span) -> str:
+        return " ".join(self.text[start:end] for start, end in span.fragments or [(span.start, span.end)])
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The documents of one dataset or one site."""
+
+    name: str
+    splits: dict[Split, list[Document]]
+    """A split that was not given, or not read, is absent."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """What reading left out or noticed, such as offset_mismatches or duplicate_documents."""
+    unit: str = "documents"
+    """What a Document is: "sentences" or "mentions" where the files have no documents."""

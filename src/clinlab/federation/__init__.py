@@ -1,0 +1,1 @@
+"""Strategies, the round loop and transports. Knows weights and sites, not NER."""

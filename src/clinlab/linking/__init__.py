@@ -1,0 +1,1 @@
+"""Entity linking: retrieve, simplify and rerank."""

@@ -1,0 +1,1 @@
+"""The chat protocol, its backends and the answer store."""

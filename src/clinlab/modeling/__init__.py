@@ -1,0 +1,1 @@
+"""Loading encoders, choosing device and precision, batching, and making a Trainer."""

@@ -1,0 +1,61 @@
+"""Finding a model's files, without importing torch."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from huggingface_hub import HfApi, snapshot_download
+from huggingface_hub.errors import LocalEntryNotFoundError
+
+from clinlab.modeling.settings import ModelSettings
+from clinlab.store.errors import ClinlabError
+from clinlab.store.hashing import digest_path
+
+_DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.jinja"]
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    folder: Path
+    key: str
+    """The hub commit, or the hash of a local folder: what cache keys use in place of the name."""
+
+
+def locate(model: ModelSettings) -> ModelFiles:
+    """The model's folder. A hub model is downloaded once, and from then on needs no network."""
+    folder = Path(model.name).expanduser()
+    if folder.is_dir():
+        stamp = tuple((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(folder.iterdir()))
+        return _local(folder.resolve(), stamp)
+    if folder.is_absolute() or model.name.startswith("."):
+        raise ClinlabError(f"The model folder {model.name} does not exist. Give a folder or a name on the hub.")
+    try:
+        snapshot = _snapshot(model.name, model.revision)
+    except Exception as error:  # The hub's client raises errors of several unrelated libraries.
+        raise ClinlabError(
+            f"The model {model.name} is not a folder and could not be downloaded ({type(error).__name__}). "
+            "Check its name and the network, or choose another, such as encoder=minilm or backbone=minilm. "
+            "For a machine that is offline, run `clinlab prepare` on one that is not."
+        ) from error
+    return ModelFiles(snapshot, snapshot.name)
+
+
+@cache
+def _local(folder: Path, _stamp: object) -> ModelFiles:
+    return ModelFiles(folder, digest_path(folder))
+
+
+@cache
+def _snapshot(name: str, revision: str | None) -> Path:
+    for weights in _WEIGHTS:
+        with suppress(LocalEntryNotFoundError):
+            patterns = [*_DESCRIPTIONS, weights]
+            held = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, local_files_only=True))
+            if any(held.glob(weights)):
+                return held
+    # Many repositories hold the same weights in several formats; fetch one.
+    files = HfApi().list_repo_files(name, revision=revision)
+    weights = _WEIGHTS[0] if any(Path(file).match(_WEIGHTS[0]) for file in files) else _WEIGHTS[1]
+    return Path(snapshot_download(name, revision=revision, allow_patterns=[*_DESCRIPTIONS, weights]))

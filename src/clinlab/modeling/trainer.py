@@ -1,0 +1,55 @@
+"""Making a Lightning Trainer."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.callbacks import TQDMProgressBar
+from lightning.pytorch.loggers import Logger
+from lightning.pytorch.utilities.warnings import PossibleUserWarning
+
+from clinlab.modeling.hardware import choose_hardware
+from clinlab.modeling.settings import TrainerSettings
+from clinlab.store.errors import ClinlabError
+
+# A run makes many Trainers, and each would print the same advice.
+for _name in ("lightning.pytorch", "lightning.fabric"):
+    logging.getLogger(_name).setLevel(logging.WARNING)
+warnings.filterwarnings("ignore", category=PossibleUserWarning)
+warnings.filterwarnings("ignore", category=FutureWarning, module=r"lightning\.")
+
+
+def make_trainer(
+    settings: TrainerSettings, *, logger: Logger | None = None, callbacks: Sequence[Callback] = (), **fixed: Any
+) -> Trainer:
+    """A Trainer with the user's settings, except for the `fixed` arguments that the calling stage depends on."""
+    hardware = choose_hardware(settings)
+    if hardware.accelerator == "cuda":
+        # cuDNN's attention plans again for every new shape, and our batches seldom repeat one.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    arguments = {
+        "enable_model_summary": False,
+        "enable_checkpointing": False,
+        "num_sanity_val_steps": 0,
+        **settings.model_dump(),
+        "accelerator": hardware.accelerator,
+        "precision": hardware.precision,
+        **fixed,
+    }
+    arguments["enable_progress_bar"] &= sys.stdout.isatty()
+    bars = [TQDMProgressBar()] if arguments["enable_progress_bar"] else []
+    try:
+        return Trainer(logger=logger or False, callbacks=[*callbacks, *bars], **arguments)
+    except Exception as error:  # Lightning reports bad arguments under several unrelated classes.
+        raise ClinlabError(f"Lightning refused the trainer.* settings: {error}") from error
+
+
+def make_predictor(settings: TrainerSettings, **fixed: Any) -> Trainer:
+    """A Trainer for inference in this process, on one device, that leaves out no batch."""
+    devices = 1 if isinstance(settings.devices, int) else settings.devices[:1]
+    one = TrainerSettings(accelerator=settings.accelerator, precision=settings.precision, devices=devices)
+    return make_trainer(one, **{"enable_progress_bar": settings.enable_progress_bar, **fixed})

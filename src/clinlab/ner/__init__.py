@@ -1,0 +1,1 @@
+"""Named entity recognition: windows, the tagger and few-shot prompting."""

@@ -1,0 +1,1 @@
+"""Hydra: config checks, sweeps, run folders and the tracker."""

@@ -1,0 +1,1 @@
+"""Linking and NER measures, computed from predictions."""

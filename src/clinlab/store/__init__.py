@@ -1,0 +1,1 @@
+"""The stage cache, hashes, run records, settings and the user-facing error."""

@@ -1,0 +1,70 @@
+"""The stage cache: each dear result is computed once, whichever run or process asks first."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from clinlab.store.files import atomic, remove_unfinished
+from clinlab.store.hashing import digest
+from clinlab.store.settings import default_cache_dir
+
+
+@dataclass(frozen=True)
+class Entry:
+    stage: str
+    folder: Path
+    size: int
+    last_used: float
+
+
+@dataclass
+class StageCache:
+    root: Path = field(default_factory=default_cache_dir)
+    computed: list[str] = field(default_factory=list, init=False)
+    """The stages that this object had to build, in order."""
+
+    def area(self, name: str) -> Path:
+        """A private top-level folder: `stages`, `downloads` or `answers`."""
+        folder = self.root / name
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder
+
+    def stage(self, name: str, version: int, key: object, build: Callable[[Path], object]) -> Path:
+        """The folder that `build` filled for this key, building it now if no one has.
+
+        `key` holds all that shapes the result: settings, content hashes and upstream keys, never a path.
+        """
+        slot = self.area("stages") / name / digest(version, key)
+        output = slot / "output"
+        with FileLock(slot.with_suffix(".lock")):
+            if not output.exists():
+                remove_unfinished(slot)
+                with atomic(output, private=True) as draft:
+                    draft.mkdir()
+                    build(draft)
+                self.computed.append(name)
+            slot.touch()
+        return output
+
+    def entries(self) -> Iterator[Entry]:
+        for slot in sorted(self.root.glob("stages/*/*/")):
+            yield Entry(slot.parent.name, slot, folder_size(slot), slot.stat().st_mtime)
+
+    def remove(self, entry: Entry) -> bool:
+        """Delete an entry, unless another process is building it."""
+        try:
+            with FileLock(entry.folder.with_suffix(".lock"), blocking=False):
+                # Swapping in an empty folder first keeps a half-deleted output from being believed.
+                with atomic(entry.folder) as empty:
+                    empty.mkdir()
+                shutil.rmtree(entry.folder)
+        except Timeout:
+            return False
+        return True
+
+
+def folder_size(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())

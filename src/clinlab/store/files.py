@@ -1,0 +1,81 @@
+"""Files that appear whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import orjson
+
+from clinlab.store.errors import ClinlabError
+
+UNFINISHED = ".unfinished-"
+_JSON = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
+
+
+@contextmanager
+def atomic(path: Path, *, private: bool = False) -> Iterator[Path]:
+    """Yield a free name at which to write a file or make a folder; it takes the place of `path` if the block ends well.
+
+    Whatever may hold patient text is `private`: readable by its owner alone.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=UNFINISHED, dir=path.parent) as scratch:
+        draft = Path(scratch, "new", path.name)
+        draft.parent.mkdir()
+        yield draft
+        for part in [draft, *draft.rglob("*")]:
+            if part.is_file():
+                with part.open("rb+") as file:
+                    os.fsync(file.fileno())
+            if private:
+                part.chmod(0o700 if part.is_dir() else 0o600)
+        if draft.is_dir() and path.is_dir():
+            path.rename(Path(scratch, "old"))
+        draft.replace(path)
+
+
+def remove_unfinished(folder: Path) -> None:
+    """Delete what killed writers left in a folder. The caller holds the folder's lock."""
+    for leftover in folder.glob(f"{UNFINISHED}*"):
+        shutil.rmtree(leftover)
+
+
+def write_text(path: Path, text: str, *, private: bool = False) -> None:
+    with atomic(path, private=private) as draft:
+        draft.write_bytes(text.encode())
+
+
+def write_json(path: Path, value: object, *, private: bool = False) -> None:
+    with atomic(path, private=private) as draft:
+        draft.write_bytes(orjson.dumps(value, option=_JSON | orjson.OPT_INDENT_2))
+
+
+def write_jsonl(path: Path, rows: Iterable[object], *, private: bool = False) -> None:
+    with atomic(path, private=private) as draft, draft.open("wb") as file:
+        file.writelines(orjson.dumps(row, option=_JSON) for row in rows)
+
+
+def read_json(path: Path) -> Any:
+    """Read a JSON file that clinlab wrote."""
+    return _parse(path.read_bytes(), path, 1)
+
+
+def read_jsonl(path: Path) -> Iterator[Any]:
+    """Read a JSONL file that clinlab wrote."""
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            yield _parse(line, path, number)
+
+
+def _parse(content: bytes, path: Path, first_line: int) -> Any:
+    try:
+        return orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        raise ClinlabError(
+            f"{path}, line {first_line + error.lineno - 1}: the file is damaged ({error.msg}). "
+            "Restore it from a copy, or delete its folder and make it again."
+        ) from None

@@ -1,0 +1,133 @@
+"""What a run folder holds. Every table is computed from these records."""
+
+from pathlib import Path
+from typing import Any, Literal, NotRequired, TypedDict
+
+from clinlab.store.errors import ClinlabError
+from clinlab.store.files import read_json
+
+FORMAT = 1
+RESULT = "result.json"
+PREDICTIONS = "predictions.jsonl"
+ROUNDS = "rounds.jsonl"
+CONFIG = "config.yaml"
+MODEL = "model"
+
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = ("train", "validation", "test")
+
+
+class Outcome(TypedDict):
+    """A study's part of `result.json`. It holds no text from the corpus."""
+
+    metrics: dict[str, Any]
+    seconds: dict[str, float]
+    protocol: dict[str, Any]
+    """`scoring` and `test_data` (a hash) must be equal for two runs to be compared; the rest describes the method."""
+    details: dict[str, Any]
+    """Corpus statistics, and the counts of all that was left out, repaired or asked of an LLM."""
+
+
+class Result(Outcome):
+    format: int
+    study: Literal["link", "ner"]
+    config: dict[str, Any]
+    choices: dict[str, str]
+    """The option taken in each config group, such as {"candidates": "tfidf"}."""
+    inputs: dict[str, str]
+    """A content hash for each file and model that was read."""
+    versions: dict[str, str]
+    hardware: dict[str, Any]
+
+
+class Retrieval(TypedDict):
+    """How one candidate list did for one mention."""
+
+    score: float
+    """The top similarity, before any prior."""
+    rank: int | None
+    """Where the gold code stands, from 1; None if it is not among the candidates."""
+    tokens: int
+    """The words in the string that was searched for."""
+
+
+class Simplification(TypedDict):
+    applied: bool
+    before: Retrieval
+    after: Retrieval | None
+    """With the rewrite; None if the LLM was not asked."""
+
+
+class LinkPrediction(TypedDict):
+    """A line of a linking run's `predictions.jsonl`."""
+
+    split: Split
+    document: str
+    start: int
+    end: int
+    text: str
+    gold: list[str]
+    """Main ids. Several make a composite mention; NO_CODE and codes that the terminology lacks stay as written."""
+    ranked: list[str]
+    """Best first, after reranking."""
+    scores: list[float]
+    candidate_rank: int | None
+    """Where a single gold code stood before reranking, from 1; None if it was not among the candidates."""
+    seen: bool
+    """Whether train has a mention with the same text, ignoring case."""
+    in_terminology: bool
+    codes: NotRequired[list[str]]
+    """The answer as a set, where the mention was split into parts."""
+    confidence: NotRequired[float]
+    simplification: NotRequired[Simplification]
+
+
+class LabelledSpan(TypedDict):
+    start: int
+    end: int
+    label: str
+    text: NotRequired[str]
+
+
+class NerPrediction(TypedDict):
+    """A line of a NER run's `predictions.jsonl`: one model on one document."""
+
+    split: Split
+    model: str
+    site: str
+    document: str
+    gold: list[LabelledSpan]
+    spans: list[LabelledSpan]
+
+
+Counts = dict[str, dict[str, dict[str, int]]]
+"""Scheme (strict, partial) -> "micro" or a type -> correct, incorrect, partial, missed and spurious."""
+
+
+class RoundRecord(TypedDict):
+    """A line of `rounds.jsonl`: one model at one site after one evaluated round."""
+
+    round: int
+    model: str
+    site: str
+    split: Split
+    samples: int
+    """Training examples that the model has seen so far, at all sites."""
+    bytes: int
+    """Bytes that have crossed between sites so far."""
+    counts: Counts
+
+
+def check_format(record: object, path: Path, newest: int = FORMAT) -> None:
+    """Refuse a stored record that is not ours, or that a later release wrote."""
+    found = record.get("format") if isinstance(record, dict) else None
+    if not isinstance(found, int):
+        raise ClinlabError(f"{path} has no format number, so clinlab did not write it. Check the path.")
+    if found > newest:
+        raise ClinlabError(f"{path} has format {found}, and this release reads up to {newest}. Upgrade clinlab.")
+
+
+def read_result(folder: Path) -> Result:
+    result: Result = read_json(folder / RESULT)
+    check_format(result, folder / RESULT)
+    return result

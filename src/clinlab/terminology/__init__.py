@@ -1,0 +1,1 @@
+"""Concepts, their aliases, and the readers of terminology files."""
