@@ -1,0 +1,4 @@
+# @package _global_
+# One pass reads the context once and every candidate beside it.
+reranker:
+  kind: shared

@@ -1,0 +1,1 @@
+"""Adapting the dense encoder to a terminology and its training mentions."""
