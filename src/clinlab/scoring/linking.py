@@ -1,0 +1,86 @@
+"""Linking measures, from the lines of `predictions.jsonl`."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from clinlab.corpus.document import NO_CODE
+from clinlab.scoring.ratios import f_measure, share
+from clinlab.store.records import LinkPrediction
+
+RANKS = (1, 5, 64)
+
+Verdict = Literal["correct", "misranked", "missed", "absent", "no_code"]
+ERRORS: tuple[Verdict, ...] = ("misranked", "missed", "absent", "no_code")
+
+
+def is_composite(row: LinkPrediction) -> bool:
+    return len(row["gold"]) > 1 and len(set(row["gold"])) > 1
+
+
+def judge(row: LinkPrediction) -> Verdict:
+    """Whether a one-code mention was linked correctly, and otherwise which stage lost it."""
+    if not row["gold"] or row["gold"][0] == NO_CODE:
+        return "no_code"
+    if not row["in_terminology"]:
+        return "absent"
+    if row["ranked"][:1] == row["gold"][:1]:
+        return "correct"
+    return "missed" if row["candidate_rank"] is None else "misranked"
+
+
+def within(rank: int | None, k: int) -> bool:
+    return rank is not None and rank <= k
+
+
+def score(rows: Iterable[LinkPrediction]) -> dict[str, Any]:
+    """One split's metrics. A measure over no mentions is None."""
+    single: list[LinkPrediction] = []
+    composite: list[LinkPrediction] = []
+    for row in rows:
+        (composite if is_composite(row) else single).append(row)
+    verdicts = Counter(map(judge, single))
+    metrics = {
+        **_measures(single),
+        "seen": _measures([row for row in single if row["seen"]]),
+        "unseen": _measures([row for row in single if not row["seen"]]),
+        "errors": {error: verdicts[error] for error in ERRORS},
+        "composite": {**_as_sets(composite), "false_splits": sum(len(_answer(row)) > 1 for row in single)},
+    }
+    if declined := [row for row in single if row["ranked"][:1] == [NO_CODE]]:
+        rightly = sum(judge(row) in ("absent", "no_code") for row in declined)
+        accuracy = share(verdicts["correct"] + rightly, len(single))
+        metrics["nil"] = {"answers": len(declined), "correct": rightly, "accuracy": accuracy}
+    return metrics
+
+
+def _measures(rows: Sequence[LinkPrediction]) -> dict[str, Any]:
+    verdicts = [judge(row) for row in rows]
+    ranks = [
+        row["candidate_rank"]
+        for row, verdict in zip(rows, verdicts, strict=True)
+        if verdict not in ("absent", "no_code")
+    ]
+    return {
+        "mentions": len(rows),
+        "accuracy": share(verdicts.count("correct"), len(rows)),
+        **{f"recall@{k}": share(sum(within(rank, k) for rank in ranks), len(rows)) for k in RANKS},
+    }
+
+
+def _answer(row: LinkPrediction) -> set[str]:
+    return set(row.get("codes") or row["ranked"][:1]) - {NO_CODE}
+
+
+def _as_sets(rows: Sequence[LinkPrediction]) -> dict[str, Any]:
+    """Accuracy asks for the whole set; precision, recall and F1 count codes."""
+    pairs = [(set(row["gold"]), _answer(row)) for row in rows]
+    return {
+        "mentions": len(rows),
+        "accuracy": share(sum(gold == answer for gold, answer in pairs), len(rows)),
+        **f_measure(
+            sum(len(gold & answer) for gold, answer in pairs),
+            predicted=sum(len(answer) for _, answer in pairs),
+            gold=sum(len(gold) for gold, _ in pairs),
+        ),
+    }
