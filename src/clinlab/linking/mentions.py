@@ -1,13 +1,19 @@
 """What the stages of a linker hand to each other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clinlab.corpus.document import Document, Span
+from clinlab.terminology.concepts import Terminology
 
 NO_CANDIDATE = -1
+NO_CONCEPT = -2
+
+Combine = Literal["merge", "paper", "replace"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,3 +46,40 @@ class Candidates:
 
     def __getitem__(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> "Candidates":
         return Candidates(self.concepts[rows], self.scores[rows], self.aliases[rows], self.similarity[rows])
+
+    def replaced(self, rows: NDArray[np.bool_], other: "Candidates") -> "Candidates":
+        """These lists, with the other's in the marked rows."""
+        cells = rows[:, None]
+        return Candidates(
+            np.where(cells, other.concepts, self.concepts),
+            np.where(cells, other.scores, self.scores),
+            np.where(cells, other.aliases, self.aliases),
+            np.where(rows, other.similarity, self.similarity),
+        )
+
+    def ranks(self, concepts: NDArray[np.integer]) -> NDArray[np.intp]:
+        """Where each row has the given concept, from 1; 0 where it has not."""
+        found = self.concepts == concepts[:, None]
+        ranks: NDArray[np.intp] = np.where(found.any(axis=1), found.argmax(axis=1) + 1, 0)
+        return ranks
+
+
+class Search(Protocol):
+    """Finds candidates. Give it all of a document's mentions in one call, since they inform each other."""
+
+    @property
+    def terminology(self) -> Terminology: ...
+
+    def __call__(
+        self, mentions: Sequence[Mention], rewrites: Sequence[str | None] | None = None, combine: Combine = "merge"
+    ) -> Candidates:
+        """A mention whose rewrite is None is searched for as it is."""
+
+
+def gold_concepts(mentions: Sequence[Mention], terminology: Terminology) -> NDArray[np.int32]:
+    """The place of each mention's one gold code; NO_CONCEPT if it has none, several, or one that is unknown."""
+    places = terminology.positions
+    return np.array(
+        [places.get(mention.gold[0], NO_CONCEPT) if len(mention.gold) == 1 else NO_CONCEPT for mention in mentions],
+        dtype=np.int32,
+    )
