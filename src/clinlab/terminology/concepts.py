@@ -1,10 +1,15 @@
 """Concepts and the strings that name them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
+from unicodedata import normalize
 
 from clinlab.store.hashing import digest
+from clinlab.terminology.codes import OFTEN_BARE, parts
+
+_HASHED_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,22 +27,114 @@ class Concept:
 
 @dataclass(frozen=True)
 class Terminology:
-    concepts: Sequence[Concept]
+    concepts: Sequence[Concept] = field(repr=False)
+    name: str = field(default="", compare=False)
 
     @cached_property
     def key(self) -> str:
         """A hash of the content, for the stages that depend on it."""
-        return digest(self.concepts)
+        starts = range(0, len(self.concepts), _HASHED_AT_ONCE)
+        return digest([digest(self.concepts[start : start + _HASHED_AT_ONCE]) for start in starts])
 
     @cached_property
     def positions(self) -> dict[str, int]:
         """The place in `concepts` of each main id."""
         return {concept.id: position for position, concept in enumerate(self.concepts)}
 
+    def describe(self) -> dict[str, Any]:
+        """What a run's record says of its terminology."""
+        aliases = sum(1 + len(concept.synonyms) for concept in self.concepts)
+        return {"name": self.name, "concepts": len(self.concepts), "aliases": aliases}
+
     def resolve(self, code: str) -> str | None:
-        """The main id for a code as a corpus writes it, or None if the terminology lacks it."""
-        return code if code in self.positions else self._main_ids.get(code)
+        """The main id for a code as a corpus writes it, or None if the terminology lacks it.
+
+        Where several concepts claim an alternative id, it is the lowest of their ids, whatever the file's order.
+        """
+        return min(self.claimants(code), default=None)
+
+    def claimants(self, code: str) -> set[str]:
+        """The main ids of the concepts that a code may stand for. A main id outranks an alternative one."""
+        code = code.strip()
+        if code in self.positions:
+            return {code}
+        vocabulary, rest = parts(code)
+        for ids in self._spellings:
+            found = [(theirs, main) for theirs, main in ids.get(rest, ()) if _compatible(vocabulary, theirs)]
+            if exact := {main for theirs, main in found if theirs == vocabulary}:
+                return exact
+            if found:
+                # A bare number that several vocabularies use cannot be told apart.
+                return {main for _, main in found} if len({theirs for theirs, _ in found}) == 1 else set()
+        return set()
 
     @cached_property
-    def _main_ids(self) -> dict[str, str]:
-        return {other: concept.id for concept in reversed(self.concepts) for other in concept.alternative_ids}
+    def _spellings(self) -> list[dict[str, tuple[tuple[str, str], ...]]]:
+        """For main ids and then for alternative ones: a code without its prefix -> (vocabulary, main id) pairs."""
+        return [
+            _by_spelling((concept.id, concept.id) for concept in self.concepts),
+            _by_spelling((other, concept.id) for concept in self.concepts for other in concept.alternative_ids),
+        ]
+
+
+def _compatible(written: str, theirs: str) -> bool:
+    return written in ("", theirs) or (not theirs and written in OFTEN_BARE)
+
+
+def _by_spelling(ids: Iterable[tuple[str, str]]) -> dict[str, tuple[tuple[str, str], ...]]:
+    index: dict[str, tuple[tuple[str, str], ...]] = {}
+    for code, main in ids:
+        vocabulary, rest = parts(code)
+        index[rest] = (*index.get(rest, ()), (vocabulary, main))
+    return index
+
+
+def tidy(strings: Iterable[str]) -> tuple[str, ...]:
+    """The distinct strings that are not empty, in order, with single spaces and composed accents."""
+    return tuple(filter(None, dict.fromkeys([normalize("NFC", " ".join(string.split())) for string in strings])))
+
+
+@dataclass(slots=True)
+class _Draft:
+    aliases: list[str]
+    types: tuple[str, ...] = ()
+    alternative_ids: tuple[str, ...] = ()
+    named: bool = False
+
+
+class Collector:
+    """Gathers concepts from records, of which one concept may have many, in any order."""
+
+    def __init__(self) -> None:
+        self._drafts: dict[str, _Draft] = {}
+
+    def add(
+        self,
+        code: str,
+        aliases: Sequence[str],
+        types: Sequence[str] = (),
+        alternative_ids: Sequence[str] = (),
+        *,
+        preferred: bool = False,
+    ) -> None:
+        """A concept's name is the first alias of its first `preferred` record, or else of its first record."""
+        draft = self._drafts.get(code)
+        if draft is None:
+            draft = self._drafts[code] = _Draft([])
+        if preferred and not draft.named:
+            draft.aliases[:0] = aliases
+            draft.named = True
+        else:
+            draft.aliases += aliases
+        if types and tuple(types) != draft.types:
+            draft.types = tidy([*draft.types, *types])
+        if alternative_ids:
+            draft.alternative_ids = tidy([*draft.alternative_ids, *alternative_ids])
+
+    def concepts(self) -> Iterator[Concept]:
+        """Hand over the concepts, letting go of each draft. One without any alias cannot be found, and is left out."""
+        for code in list(self._drafts):
+            draft = self._drafts.pop(code)
+            if aliases := tidy(draft.aliases):
+                others = tuple(other for other in draft.alternative_ids if other != code)
+                yield Concept(code, aliases[0], aliases[1:], draft.types, others)

@@ -1,0 +1,8 @@
+# @package _global_
+# NCBI Disease (Doğan, Leaman and Lu 2014): English abstracts linked to MeSH and OMIM.
+defaults:
+  - override /kb: medic
+  - override /encoder: sapbert
+
+data:
+  kind: ncbi_disease

@@ -1,0 +1,12 @@
+# @package _global_
+# SympTEMIST (Lima-López et al. 2023): Spanish case reports linked to SNOMED CT. Set data.root to your copy.
+defaults:
+  - override /kb: symptemist
+  - override /encoder: sapbert_xlmr
+  - override /backbone: plantl
+
+data:
+  kind: symptemist
+kb:
+  umls:
+    languages: [SPA, ENG]

@@ -1,0 +1,2 @@
+# Your own terminology: set kb.path, and kb.format if the file's name does not settle it.
+kind: file

@@ -1,0 +1,2 @@
+# The SNOMED CT gazetteer that comes with SympTEMIST, found under data.root.
+kind: symptemist

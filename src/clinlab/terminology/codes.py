@@ -1,0 +1,33 @@
+"""The ways in which one code gets written."""
+
+import re
+
+_ICD10 = re.compile(r"[†‡*+!]?([A-Z]\d[0-9A-Z])(?:(\.?)([0-9A-Z]{1,4}))?\.?-{0,2} ?[†‡*+!]?", re.IGNORECASE)
+_PREFIXED = re.compile(r"(?:https?://\S*/)?([A-Za-z][\w.-]*?)\s*(?::|_(?=\d+$))\s*(\S+)")
+
+# Vocabularies whose files usually leave the prefix out, under each spelling of that prefix.
+_VOCABULARIES = {
+    "MESH": "MESH", "MSH": "MESH", "OMIM": "OMIM", "MIM": "OMIM", "UMLS": "UMLS", "CUI": "UMLS", "UMLS_CUI": "UMLS",
+    "SCT": "SNOMED", "SCTID": "SNOMED", "SNOMED": "SNOMED", "SNOMEDCT": "SNOMED", "SNOMED_CT": "SNOMED",
+    "SNOMED-CT": "SNOMED", "SNOMEDCT_US": "SNOMED", "ICD10": "ICD10", "ICD-10": "ICD10", "ICD10CM": "ICD10",
+    "ICD-10-CM": "ICD10", "ICD10GM": "ICD10", "ICD9": "ICD9", "ICD9CM": "ICD9", "MEDDRA": "MEDDRA", "MDR": "MEDDRA",
+    "RXNORM": "RXNORM", "LOINC": "LOINC", "ATC": "ATC",
+}  # fmt: skip
+OFTEN_BARE = frozenset(_VOCABULARIES.values())
+
+
+def without_marks(code: str) -> str:
+    """An ICD-10 code without its dagger, asterisk or closing dash; any other code as it is."""
+    icd = _ICD10.fullmatch(code)
+    return "".join(icd.groups("")) if icd else code
+
+
+def parts(code: str) -> tuple[str, str]:
+    """A code's vocabulary ("" if it has no prefix) and the rest, each in one spelling."""
+    vocabulary = ""
+    if prefixed := _PREFIXED.fullmatch(code):
+        prefix, code = prefixed[1].upper(), prefixed[2]
+        vocabulary = _VOCABULARIES.get(prefix, prefix)
+    if icd := _ICD10.fullmatch(code):
+        code = (icd[1] + (icd[3] or "")).upper()
+    return vocabulary, code

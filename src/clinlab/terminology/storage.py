@@ -1,0 +1,48 @@
+"""A terminology as the cache and model folders hold it: JSONL with xMEN's field names, under one line of heading."""
+
+from itertools import chain
+from pathlib import Path
+
+from clinlab.store.errors import ClinlabError
+from clinlab.store.files import read_jsonl, write_jsonl
+from clinlab.store.records import check_format
+from clinlab.terminology.concepts import Concept, Terminology
+
+FORMAT = 1
+
+
+def save_terminology(terminology: Terminology, path: Path) -> None:
+    heading = {"format": FORMAT, "name": terminology.name, "concepts": len(terminology.concepts)}
+    rows = (
+        {
+            "concept_id": concept.id,
+            "canonical_name": concept.name,
+            "aliases": concept.synonyms,
+            "types": concept.types,
+            "alternative_ids": concept.alternative_ids,
+        }
+        for concept in terminology.concepts
+    )
+    write_jsonl(path, chain([heading], rows))
+
+
+def restore_terminology(path: Path) -> Terminology:
+    """Exactly what `save_terminology` wrote, in its order."""
+    rows = read_jsonl(path)
+    heading = next(rows, {})
+    check_format(heading, path, FORMAT)
+    concepts = [
+        Concept(
+            row["concept_id"],
+            row["canonical_name"],
+            tuple(row["aliases"]),
+            tuple(row["types"]),
+            tuple(row["alternative_ids"]),
+        )
+        for row in rows
+    ]
+    if len(concepts) != heading["concepts"]:
+        raise ClinlabError(
+            f"{path} holds {len(concepts):,} of its {heading['concepts']:,} concepts. Copy its folder again."
+        )
+    return Terminology(concepts, heading["name"])
