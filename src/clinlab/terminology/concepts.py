@@ -29,6 +29,10 @@ class Concept:
 class Terminology:
     concepts: Sequence[Concept] = field(repr=False)
     name: str = field(default="", compare=False)
+    umls_aliases: int = field(default=0, compare=False)
+    """How many of the aliases UMLS added."""
+    stand_in: bool = field(default=False, compare=False)
+    """Whether it takes the place of a corpus's official terminology, so that scores are not the published task's."""
 
     @cached_property
     def key(self) -> str:
@@ -43,8 +47,13 @@ class Terminology:
 
     def describe(self) -> dict[str, Any]:
         """What a run's record says of its terminology."""
-        aliases = sum(1 + len(concept.synonyms) for concept in self.concepts)
-        return {"name": self.name, "concepts": len(self.concepts), "aliases": aliases}
+        return {
+            "name": self.name,
+            "concepts": len(self.concepts),
+            "aliases": sum(1 + len(concept.synonyms) for concept in self.concepts),
+            "umls_aliases": self.umls_aliases,
+            "stand_in": self.stand_in,
+        }
 
     def resolve(self, code: str) -> str | None:
         """The main id for a code as a corpus writes it, or None if the terminology lacks it.

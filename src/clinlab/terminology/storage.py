@@ -12,7 +12,7 @@ FORMAT = 1
 
 
 def save_terminology(terminology: Terminology, path: Path) -> None:
-    heading = {"format": FORMAT, "name": terminology.name, "concepts": len(terminology.concepts)}
+    heading = {"format": FORMAT, **terminology.describe()}
     rows = (
         {
             "concept_id": concept.id,
@@ -45,4 +45,4 @@ def restore_terminology(path: Path) -> Terminology:
         raise ClinlabError(
             f"{path} holds {len(concepts):,} of its {heading['concepts']:,} concepts. Copy its folder again."
         )
-    return Terminology(concepts, heading["name"])
+    return Terminology(concepts, heading["name"], heading["umls_aliases"], heading["stand_in"])
