@@ -1,0 +1,1 @@
+"""Rewriting hard mentions with an LLM, and searching again."""

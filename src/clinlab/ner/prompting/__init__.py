@@ -1,0 +1,1 @@
+"""Few-shot NER with an LLM."""
