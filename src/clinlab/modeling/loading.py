@@ -41,12 +41,14 @@ def load_tokenizer(folder: Path) -> PreTrainedTokenizerFast:
     return tokenizer
 
 
-def load_model(folder: Path, auto_class: Any = transformers.AutoModel, **config_changes: Any) -> PreTrainedModel:
-    """The model in fp32 and in eval mode. Lightning does not switch dropout on: call `.train()` before a fit."""
+def load_model(
+    folder: Path, auto_class: Any = transformers.AutoModel, *, dtype: torch.dtype = torch.float32, **config_changes: Any
+) -> PreTrainedModel:
+    """The model in eval mode. Lightning does not switch dropout on: call `.train()` before a fit."""
     config = load_config(folder, **config_changes)
     with _explained(folder):
         model: PreTrainedModel = auto_class.from_pretrained(
-            folder, config=config, dtype=torch.float32, trust_remote_code=False, ignore_mismatched_sizes=True
+            folder, config=config, dtype=dtype, trust_remote_code=False, ignore_mismatched_sizes=True
         )
     return model
 

@@ -10,6 +10,7 @@ import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import TQDMProgressBar
 from lightning.pytorch.loggers import Logger
+from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from clinlab.modeling.hardware import choose_hardware
@@ -35,6 +36,8 @@ def make_trainer(
         "enable_model_summary": False,
         "enable_checkpointing": False,
         "num_sanity_val_steps": 0,
+        # A job is one process with its own devices, also under SLURM, where the launcher does the requeueing.
+        "plugins": [LightningEnvironment()],
         **settings.model_dump(),
         "accelerator": hardware.accelerator,
         "precision": hardware.precision,

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt
 from clinlab.llm.settings import LlmSettings
 from clinlab.modeling.settings import ModelSettings, OptimizerSettings, TrainerSettings
 from clinlab.store.cache import StageCache
-from clinlab.store.records import Outcome, Split
+from clinlab.store.records import STATE, Outcome, Split
 from clinlab.store.settings import Settings, UserPath, default_cache_dir
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Run:
     @property
     def state(self) -> Path:
         """A private folder for resuming. It outlives a kill, and goes when the run is finished or its inputs change."""
-        folder = self.folder / "state"
+        folder = self.folder / STATE
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 

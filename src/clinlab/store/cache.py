@@ -37,7 +37,7 @@ class StageCache:
 
         `key` holds all that shapes the result: settings, content hashes and upstream keys, never a path.
         """
-        slot = self.area("stages") / name / digest(version, key)
+        slot = self._slot(name, version, key)
         output = slot / "output"
         with FileLock(slot.with_suffix(".lock")):
             if not output.exists():
@@ -45,9 +45,16 @@ class StageCache:
                 with atomic(output, private=True) as draft:
                     draft.mkdir()
                     build(draft)
+                shutil.rmtree(slot / "workspace", ignore_errors=True)
                 self.computed.append(name)
             slot.touch()
         return output
+
+    def workspace(self, name: str, version: int, key: object) -> Path:
+        """A folder for a stage's checkpoints, which outlives a kill and goes when the stage is built."""
+        folder = self._slot(name, version, key) / "workspace"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder
 
     def entries(self) -> Iterator[Entry]:
         for slot in sorted(self.root.glob("stages/*/*/")):
@@ -64,6 +71,9 @@ class StageCache:
         except Timeout:
             return False
         return True
+
+    def _slot(self, name: str, version: int, key: object) -> Path:
+        return self.area("stages") / name / digest(version, key)
 
 
 def folder_size(folder: Path) -> int:

@@ -12,6 +12,7 @@ PREDICTIONS = "predictions.jsonl"
 ROUNDS = "rounds.jsonl"
 CONFIG = "config.yaml"
 MODEL = "model"
+STATE = "state"
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
@@ -34,8 +35,13 @@ class Result(Outcome):
     config: dict[str, Any]
     choices: dict[str, str]
     """The option taken in each config group, such as {"candidates": "tfidf"}."""
+    overridden: list[str]
+    """The keys and groups that the command line or the sweep named."""
     inputs: dict[str, str]
     """A content hash for each file and model that was read."""
+    identity: dict[str, str]
+    """Hashes of the config and of its paths, by which a command knows that it has made this run already."""
+    exported: bool
     versions: dict[str, str]
     hardware: dict[str, Any]
 

@@ -1,0 +1,2 @@
+# Spanish, general.
+name: PlanTL-GOB-ES/roberta-base-bne

@@ -1,0 +1,2 @@
+# English, biomedical. Published at first as PubMedBERT.
+name: microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext

@@ -1,0 +1,2 @@
+# 100 languages, general.
+name: FacebookAI/xlm-roberta-base

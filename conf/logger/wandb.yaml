@@ -1,0 +1,2 @@
+# Offline: nothing is uploaded until `wandb sync`, or with logger.offline=false.
+kind: wandb

@@ -1,0 +1,66 @@
+"""The `clinlab` command."""
+
+import signal
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from typing import NoReturn
+
+from clinlab.store.errors import ClinlabError, describe_os_error, suggest
+from clinlab.store.notices import show_notices
+
+COMMANDS = {
+    "quickstart": "run small sweeps of both studies, and print their tables",
+    "link": "run or sweep entity linking",
+    "ner": "run or sweep federated NER",
+    "report": "make every table and figure that some runs support",
+    "predict": "tag or link notes with a model folder",
+    "audit": "check a corpus before using it",
+    "federate": "run one site, or the server, of a real federation",
+    "prepare": "fetch a sweep's data and models, for a machine that is offline",
+    "answers": "move stored LLM answers between machines",
+    "cache": "show or prune the cache",
+}
+USAGE = "\n".join(
+    [
+        "usage: clinlab COMMAND [--help] ...",
+        "",
+        "Clinical NLP experiments, from corpus files to a paper's tables.",
+        "",
+        *(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items()),
+    ]
+)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help", "--version"):
+        print(f"clinlab {version('clinlab')}" if name == "--version" else USAGE)
+        return 0
+    show_notices()
+    previous = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        if name not in COMMANDS:
+            raise ClinlabError(f"There is no command {name}. {suggest(name, COMMANDS)}")
+        status: int = import_module(f"clinlab.cli.{name}").main(rest)
+    except ClinlabError as error:
+        return _fail(f"error: {error}", 1)
+    except OSError as error:
+        return _fail(f"error: {describe_os_error(error)}", 1)
+    except KeyboardInterrupt:
+        return _fail("Interrupted. Give the same command again to go on.", 128 + signal.SIGINT)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return status
+
+
+def _fail(message: str, status: int) -> int:
+    print(message, file=sys.stderr)
+    return status
+
+
+def _terminate(number: int, _frame: object) -> NoReturn:
+    # Unwinding lets drafts be removed and trackers be closed. Lightning alone would exit with status 0.
+    raise SystemExit(128 + number)

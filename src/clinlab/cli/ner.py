@@ -1,0 +1,7 @@
+"""`clinlab ner`."""
+
+from clinlab.cli.study_arguments import run_study
+
+
+def main(arguments: list[str]) -> int:
+    return run_study("ner", arguments)

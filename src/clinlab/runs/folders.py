@@ -1,0 +1,138 @@
+"""A run's folder: who may write it, when it is finished, and what is kept of an earlier run."""
+
+import logging
+import os
+import platform
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from filelock import FileLock, Timeout
+from omegaconf import OmegaConf
+
+from clinlab.runs.point import NOT_THE_EXPERIMENT, Point, leaves
+from clinlab.store.errors import ClinlabError
+from clinlab.store.files import read_json, remove_unfinished, write_json, write_text
+from clinlab.store.records import CONFIG, FORMAT, MODEL, PREDICTIONS, RESULT, ROUNDS, STATE, Outcome, read_result
+
+log = logging.getLogger(__name__)
+
+_CLAIM = "claim.json"
+_RUN_FILES = (RESULT, PREDICTIONS, ROUNDS, MODEL, CONFIG, STATE)
+_LIBRARIES = ("clinlab", "torch", "lightning", "transformers", "scikit-learn", "faiss-cpu", "nervaluate", "hydra-core")
+
+
+def find_folder(point: Point, inputs: dict[str, str]) -> Path:
+    """The point's folder under its `output_dir`. A run whose inputs have only moved is found again."""
+    identity = point.identity
+    for finished in sorted(point.output_dir.glob(f"{identity['config']}-*/{RESULT}")):
+        if read_result(finished.parent)["inputs"] == inputs:
+            return finished.parent
+    return point.output_dir / f"{identity['config']}-{identity['paths']}"
+
+
+@contextmanager
+def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", blocking=wait)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ClinlabError(f"Another command is writing {folder}. Wait for it, or set another output_dir.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def claim(folder: Path, point: Point, inputs: dict[str, str], *, export: bool) -> bool:
+    """Make a locked folder ready for the point, keeping its state if it was killed there. False if it is finished."""
+    ours = {"identity": point.identity, "inputs": inputs}
+    finished = (folder / RESULT).exists()
+    if finished:
+        found: Any = read_result(folder)
+    elif (folder / STATE / _CLAIM).exists():
+        found = read_json(folder / STATE / _CLAIM)
+    else:
+        found = None
+        _refuse_others_files(folder)
+    if found is not None:
+        theirs = found.get("identity", {})
+        same_config, same_inputs = theirs.get("config") == point.identity["config"], found["inputs"] == inputs
+        if finished and not (same_config and (same_inputs or theirs == point.identity)):
+            raise ClinlabError(
+                f"{folder} holds a finished run with {_difference(found['config'], point.config)}. "
+                "Set another output_dir, or delete that folder."
+            )
+        if finished and same_inputs and (found.get("exported") or not export):
+            return False
+        if finished or not (same_config and same_inputs):
+            _set_aside(folder)
+    remove_unfinished(folder)
+    (folder / STATE).mkdir(mode=0o700, exist_ok=True)
+    remove_unfinished(folder / STATE)
+    write_json(folder / STATE / _CLAIM, ours)
+    portable = {key: value for key, value in point.config.items() if key not in ("output_dir", "cache_dir")}
+    write_text(folder / CONFIG, OmegaConf.to_yaml(portable))
+    return True
+
+
+def write_result(folder: Path, point: Point, inputs: dict[str, str], outcome: Outcome, *, export: bool = False) -> None:
+    """Write the file whose presence says that the run is finished."""
+    record = {
+        "format": FORMAT,
+        "study": point.study,
+        **outcome,
+        "config": point.config,
+        "choices": point.choices,
+        "overridden": point.overridden,
+        "identity": point.identity,
+        "inputs": inputs,
+        "exported": export,
+        "versions": {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
+        "hardware": _hardware(),
+    }
+    write_json(folder / RESULT, record)
+
+
+def drop_state(folder: Path) -> None:
+    shutil.rmtree(folder / STATE, ignore_errors=True)
+
+
+def _refuse_others_files(folder: Path) -> None:
+    for name in _RUN_FILES:
+        if name != STATE and (folder / name).exists():
+            raise ClinlabError(f"{folder} has a {name} that is not a run's. Set output_dir to a new folder.")
+    if any((folder / STATE).glob("[!.]*")):
+        raise ClinlabError(f"{folder} has a {STATE} folder that is not a run's. Set output_dir to a new folder.")
+
+
+def _set_aside(folder: Path) -> None:
+    """Move an earlier run out of the way; the state of a killed one may stand for hours of work."""
+    kept = Path(mkdtemp(prefix=".superseded-", dir=folder))
+    # The result goes first, so that it is never believed without its predictions; the claim then stands in for it.
+    write_json(folder / STATE / _CLAIM, {"inputs": None})
+    for name in _RUN_FILES:
+        if (folder / name).exists():
+            (folder / name).rename(kept / name)
+    log.info("The earlier run in this folder is kept in %s.", kept)
+
+
+def _difference(theirs: dict[str, Any], ours: dict[str, Any]) -> str:
+    old, new = (dict(leaves(config, NOT_THE_EXPERIMENT)) for config in (theirs, ours))
+    key = next((key for key in old | new if old.get(key) != new.get(key)), None)
+    return f"{key}={old.get(key)}, not {new.get(key)}" if key else "other options"
+
+
+def _hardware() -> dict[str, Any]:
+    found: dict[str, Any] = {"system": platform.system(), "machine": platform.machine(), "cores": os.cpu_count()}
+    if torch := sys.modules.get("torch"):
+        found |= {"cpu": torch.cpu.get_capabilities().get("cpu_name"), "threads": torch.get_num_threads()}
+        if torch.cuda.is_initialized():
+            found["gpu"] = torch.cuda.get_device_name()
+    return found

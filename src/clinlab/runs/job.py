@@ -1,0 +1,122 @@
+"""Running one point, in this process or in a launcher's."""
+
+import logging
+import math
+import signal
+import traceback
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean
+from time import perf_counter
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from clinlab.pipelines.study import Run
+from clinlab.runs import folders
+from clinlab.runs.composing import Composer
+from clinlab.runs.machine import Share
+from clinlab.runs.point import Point
+from clinlab.runs.studies import open_study
+from clinlab.runs.tracker import Tracker, group_of, numbers
+from clinlab.store.errors import ClinlabError, describe_os_error, suggest
+from clinlab.store.files import write_json, write_text
+from clinlab.store.notices import show_notices
+from clinlab.store.records import STATE, read_result
+
+log = logging.getLogger(__name__)
+
+_OBJECTIVES = {"link": "accuracy", "ner": "strict.micro.f1"}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    label: str
+    folder: str | None = None
+    skipped: bool = False
+    failure: str | None = None
+
+
+def run_point(point: Point, *, sweep: Path | None = None, label: str = "") -> Attempt:
+    """Run a point in its folder, unless it is finished there."""
+    start = perf_counter()
+    settings = point.settings
+    study = open_study(point.study, settings)
+    inputs = study.inputs()
+    folder = settings.output_dir if settings.output_dir and not sweep else folders.find_folder(point, inputs)
+    export = not sweep if settings.export is None else settings.export
+    # Sweeps that share a point wait for each other, and the later one then finds it finished.
+    with folders.locked(folder, wait=sweep is not None):
+        needed = folders.claim(folder, point, inputs, export=export)
+        if needed:
+            group = group_of(sweep) if sweep else None
+            config = point.config | {"choices": point.choices, "run": folder.name}
+            tracker = Tracker(settings.logger, sweep or folder, folder.name, group, point.study, config)
+            try:
+                with tracker:
+                    outcome = study.run(Run(folder, export, tracker.logger))
+                    outcome["seconds"]["total"] = perf_counter() - start
+                    tracker.log({**outcome["metrics"], "seconds": outcome["seconds"]})
+                    folders.write_result(folder, point, inputs, outcome, export=export)
+            except SystemExit as stop:
+                raise SystemExit(stop.code or 128 + signal.SIGTERM) from None
+            except (ClinlabError, OSError):
+                raise
+            except Exception as error:
+                raise _kept_private(error, folder / STATE / "failure.txt") from error
+        folders.drop_state(folder)
+    return Attempt(label, str(folder), skipped=not needed)
+
+
+@dataclass(frozen=True)
+class SweepJob:
+    """The task that Hydra launches. It notes how each point went in `ledger`, and lets no failure end the sweep."""
+
+    composer: Composer
+    root: Path
+    ledger: Path
+    swept: frozenset[str]
+    adaptive: bool
+    share: Share | None
+
+    def __call__(self, config: DictConfig) -> float:
+        show_notices()
+        if self.share:
+            self.share.take(self.ledger)
+        hydra = HydraConfig.get()
+        given = [override.lstrip("+") for override in hydra.overrides.task]
+        label = " ".join(override for override in given if override.partition("=")[0] in self.swept)
+        score = math.nan
+        try:
+            log.info("Point %d: %s", hydra.job.num + 1, label)
+            point = self.composer.point(config, hydra)
+            attempt = run_point(point, sweep=self.root, label=label)
+            log.info("  %s %s", "finished earlier, skipped:" if attempt.skipped else "finished:", attempt.folder)
+            if self.adaptive:
+                score = _objective(point, Path(str(attempt.folder)))
+        except Exception as error:
+            failure = describe_os_error(error) if isinstance(error, OSError) else str(error)
+            log.error("  failed: %s", failure)
+            attempt = Attempt(label, failure=failure)
+        write_json(self.ledger / f"{hydra.job.num:06d}.json", asdict(attempt))
+        return score
+
+
+def _objective(point: Point, folder: Path) -> float:
+    """The validation measure; for NER, its mean over models and sites."""
+    name = point.settings.objective or _OBJECTIVES[point.study]
+    figures = dict(numbers(read_result(folder)["metrics"].get("validation", {})))
+    depth = 2 if point.study == "ner" else 0
+    named = [(".".join(path.split("/")[depth:]), value) for path, value in figures.items()]
+    if not any(key == name for key, _ in named):
+        fix = suggest(name, {key for key, _ in named}) if named else "A search needs a validation split."
+        raise ClinlabError(f"objective={name} is not among the validation measures. {fix}")
+    return fmean(value for key, value in named if key == name)
+
+
+def _kept_private(error: Exception, path: Path) -> ClinlabError:
+    """An error that we did not foresee may quote a note, so its message goes to a private file."""
+    write_text(path, "".join(traceback.format_exception(error)), private=True)
+    memory = isinstance(error, MemoryError) or "OutOfMemory" in type(error).__name__
+    fix = "Use a smaller batch or model. " if memory else ""
+    return ClinlabError(f"The run stopped with {type(error).__name__}. {fix}The details are in {path}.")

@@ -1,0 +1,29 @@
+"""What can be done for a sweep without running it."""
+
+from huggingface_hub.constants import HF_HUB_CACHE
+
+from clinlab.runs.composing import Plan, plan
+from clinlab.runs.studies import Request, open_study
+
+
+def prepare(request: Request) -> str:
+    """Fetch every point's data and models, and say where they are."""
+    points = plan(request).points
+    inputs = {held for point in points for held in open_study(point.study, point.settings).inputs().values()}
+    return (
+        f"Ready: {len(inputs)} files and models for {len(points)} runs. For another machine, copy these folders:\n"
+        f"  corpora: {points[0].settings.cache_dir / 'downloads'}\n"
+        f"  models:  {HF_HUB_CACHE}"
+    )
+
+
+def estimate(planned: Plan) -> str:
+    """Say how many LLM calls and tokens a sweep needs, counting once what its points share."""
+    requests: dict[str, tuple[int, int]] = {}
+    for point in planned.points:
+        requests |= open_study(point.study, point.settings).estimate().requests
+    prompts, answers = (sum(tokens[part] for tokens in requests.values()) for part in (0, 1))
+    return (
+        f"Dry run of {len(planned.points)} runs: {len(requests):,} LLM calls are not in the answer store yet. "
+        f"They need about {prompts:,} prompt tokens, and at most {answers:,} answer tokens."
+    )
