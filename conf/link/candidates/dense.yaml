@@ -1,0 +1,2 @@
+# Nearest aliases under the encoder.
+kind: dense

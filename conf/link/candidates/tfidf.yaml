@@ -1,0 +1,2 @@
+# Character 3-grams. It needs no model.
+kind: tfidf

@@ -1,0 +1,2 @@
+name: cambridgeltl/SapBERT-from-PubMedBERT-fulltext
+pooling: first

@@ -1,0 +1,20 @@
+# @package _global_
+# Borchert et al. (2024), and their code where the paper is silent.
+candidates:
+  fusion: max
+  depth: 1000
+  tfidf_depth: 100
+  min_df: 10
+  abbreviations: false
+  train_aliases: false
+  prior: 0
+  homonyms: 0
+  document: 0
+  composites: false
+encoder:
+  max_tokens: 25
+  lowercase: false
+  int8: false
+simplify:
+  threshold: 0.85
+  combine: paper

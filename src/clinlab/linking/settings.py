@@ -1,0 +1,98 @@
+"""Settings for finding candidates."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+
+from clinlab.linking.adapt.settings import AdaptationSettings
+from clinlab.modeling.settings import ModelSettings
+from clinlab.store.plugins import Registry
+from clinlab.store.settings import Settings
+
+RETRIEVERS = Registry(
+    "clinlab.retrievers",
+    {"tfidf": "clinlab.linking.retrieve.tfidf:Tfidf", "dense": "clinlab.linking.retrieve.dense:Dense"},
+)
+SIGNALS = ("prior", "homonyms", "document")
+
+Weight = Literal["auto"] | NonNegativeFloat
+
+
+class CandidateSettings(Settings):
+    kind: str = "ensemble"
+    """ensemble, or one retriever: tfidf, dense or an installed one."""
+    members: tuple[str, ...] = Field(default=("tfidf", "dense"), min_length=1)
+    """The retrievers of the ensemble."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Arguments for retrievers of your own."""
+    k: int = Field(default=64, ge=1, le=4096)
+    fusion: Literal["mean", "max"] = "mean"
+    depth: PositiveInt = 400
+    """The nearest aliases that a retriever returns. It grows in step with k above 64."""
+    tfidf_depth: PositiveInt = 400
+    """The same for TF-IDF."""
+    min_df: PositiveInt = 1
+    """TF-IDF ignores the 3-grams that fewer aliases have."""
+    index: Literal["exact", "compressed", "approximate"] = "exact"
+    """How the terminology's vectors are searched."""
+    abbreviations: bool = True
+    """Search for the long form of an abbreviation that the document defines."""
+    train_aliases: bool = True
+    """Training mentions become aliases of their concepts."""
+    validation_aliases: bool = False
+    """So do validation mentions, for every mention but those of the validation split."""
+    new_concepts: bool = False
+    """Training codes that the terminology lacks join it."""
+    prior: Weight = "auto"
+    """The weight of log(1 + a concept's count in train). 0 is off; auto fits it on validation."""
+    homonyms: Weight = "auto"
+    """The weight of what tells apart concepts that share an alias."""
+    document: Weight = "auto"
+    """The weight of agreeing with the document's other mentions."""
+    composites: bool = True
+    """Split mentions such as "breast and ovarian cancer", and give a code for each part."""
+    confidence: bool = True
+    """Give each link the probability that it is right, calibrated on validation."""
+
+    @property
+    def retrievers(self) -> tuple[str, ...]:
+        return self.members if self.kind == "ensemble" else (self.kind,)
+
+    @model_validator(mode="after")
+    def _retrievers_are_known(self) -> Self:
+        if self.kind != "ensemble" and self.kind not in RETRIEVERS.built_in:
+            Registry(RETRIEVERS.group, {**RETRIEVERS.built_in, "ensemble": ""}).locate(self.kind)
+        plugged_in = [kind for kind in self.retrievers if kind not in RETRIEVERS.built_in]
+        if self.options and not plugged_in:
+            raise ValueError("candidates.options is for a retriever of your own, and none is chosen. Remove it.")
+        for kind in plugged_in:
+            RETRIEVERS.check(kind, self.options)
+        return self
+
+    def unread(self) -> dict[str, str]:
+        keys = []
+        if self.kind != "ensemble":
+            keys += ["members", "fusion"]
+        if "tfidf" not in self.retrievers:
+            keys += ["tfidf_depth", "min_df"]
+        if "dense" not in self.retrievers:
+            keys += ["index"]
+        if self.retrievers == ("tfidf",):
+            keys += ["depth"]
+        unread = dict.fromkeys(keys, f"candidates={self.kind}")
+        return unread if self.train_aliases else {**unread, "validation_aliases": "candidates.train_aliases=false"}
+
+
+class EncoderSettings(ModelSettings):
+    pooling: Literal["mean", "first"] = "mean"
+    """The mean of the tokens' states, or the first token's, as the model was trained."""
+    max_tokens: int = Field(default=64, ge=3)
+    lowercase: bool = True
+    int8: bool = False
+    """On a CPU, multiply in 8-bit integers."""
+    adapt: bool = False
+    """Fine-tune the encoder on the terminology's synonyms and the training mentions first."""
+    adaptation: AdaptationSettings = AdaptationSettings()
+
+    def unread(self) -> dict[str, str]:
+        return {} if self.adapt else {"adaptation": "encoder.adapt=false"}
