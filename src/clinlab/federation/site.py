@@ -8,13 +8,13 @@ from torch import Tensor
 from clinlab.store.records import Counts, Split
 
 Weights = dict[str, Tensor]
-"""The trainable tensors by name. Whoever is handed weights only reads them, and whoever returns them lets go of them."""
+"""The trainable tensors by name. A site only reads those that it is handed."""
 
 
 @dataclass(frozen=True)
 class Update:
     weights: Weights
-    """A copy, on the site's device, that later training leaves as it is."""
+    """On the site's device. They may be views of its model: the loop copies them before its next call."""
     samples: int
     """The training examples seen in this turn."""
 

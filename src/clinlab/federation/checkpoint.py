@@ -1,0 +1,38 @@
+"""Saving a federation's state so that a kill at any moment leaves the last save whole."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from clinlab.federation.weights import Shelf
+from clinlab.store.errors import ClinlabError
+from clinlab.store.files import read_json, remove_unfinished, write_json
+from clinlab.store.records import check_format
+
+FORMAT = 1
+STATE = "federation.json"
+State = TypeVar("State", bound=BaseModel)
+
+
+def save_state(shelf: Shelf, state: BaseModel, weights: Collection[str]) -> None:
+    """New weights first, then the one file that names them, and only then away with the old ones."""
+    assert shelf.folder is not None
+    shelf.save(weights)
+    write_json(shelf.folder / STATE, {"format": FORMAT, "state": state.model_dump()}, private=True)
+    shelf.keep_on_disk(weights)
+
+
+def load_state(folder: Path, kind: type[State]) -> State | None:
+    """The last save, if there is one. The caller is the folder's only writer."""
+    remove_unfinished(folder)
+    path = folder / STATE
+    if not path.exists():
+        return None
+    saved = read_json(path)
+    check_format(saved, path, FORMAT)
+    try:
+        return kind.model_validate(saved.get("state"))
+    except ValidationError:
+        raise ClinlabError(f"{path} is damaged. Restore its folder from a copy, or delete it to start again.") from None

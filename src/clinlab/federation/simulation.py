@@ -1,0 +1,73 @@
+"""A whole federation in one process."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from tqdm import tqdm
+
+from clinlab.federation.checkpoint import load_state, save_state
+from clinlab.federation.progress import Name, Progress, Record
+from clinlab.federation.rounds import Federation
+from clinlab.federation.selection import Score
+from clinlab.federation.settings import RoundSettings
+from clinlab.federation.site import Site, Weights
+from clinlab.federation.strategies import POOLED
+from clinlab.federation.weights import Shelf
+from clinlab.federation.work import perform
+from clinlab.store.hashing import digest
+from clinlab.store.records import RoundRecord
+
+
+class Saved(Record):
+    progress: Progress
+    sites: dict[str, Name]
+    """The name of each site's own state."""
+
+
+def simulate(
+    settings: RoundSettings,
+    sites: Sequence[Site],
+    initial: Weights,
+    *,
+    seed: int,
+    score: Score,
+    folder: Path | None = None,
+    pooled: Site | None = None,
+    on_records: Callable[[list[RoundRecord]], None] | None = None,
+    save: bool = True,
+) -> Federation:
+    """Run every round, going on from the last one saved in `folder`, and conclude at each site.
+
+    `pooled` trains for `strategy=pooled`. `on_records` gets each new evaluated round's records.
+    Of several processes that train together, one has `save` on.
+    """
+    by_name = {site.name: site for site in sites} | ({POOLED: pooled} if pooled else {})
+    federation = Federation(settings, [site.name for site in sites], seed, score, Shelf(folder))
+    federation.shelf.device = next(iter(initial.values())).device
+    if folder and (saved := load_state(folder, Saved)):
+        federation.progress = saved.progress
+        for name, state in saved.sites.items():
+            by_name[name].restore(federation.shelf.read(state))
+    progress = federation.progress
+    with tqdm(total=settings.rounds, initial=progress.round, desc="rounds", leave=False, disable=None) as bar:
+        while due := federation.due():
+            task, round, recorded = due[0], progress.round, len(progress.records)
+            federation.accept(task, perform(task, by_name[task.site], federation, initial))
+            if on_records and len(progress.records) > recorded:
+                on_records(federation.records()[recorded:])
+            if progress.round > round:
+                bar.update()
+                if folder and save and progress.round % settings.checkpoint_every == 0:
+                    _save(federation, by_name)
+    return federation
+
+
+def _save(federation: Federation, sites: Mapping[str, Site]) -> None:
+    progress, shelf = federation.progress, federation.shelf
+    # A site's state is named by its number of turns, so one that sat the round out is not written again.
+    states = {name: digest("state", name, seen.rounds) for name, seen in progress.attendance.items() if seen.rounds}
+    for name, state in states.items():
+        if state not in shelf:
+            shelf[state] = sites[name].state()
+    save_state(shelf, Saved(progress=progress, sites=states), {*progress.live(), *states.values()})
+    shelf.keep_in_memory(progress.working())

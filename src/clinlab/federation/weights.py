@@ -1,0 +1,94 @@
+"""Arithmetic on weights, and the shelf that holds them by name."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from clinlab.federation.site import Weights
+from clinlab.store.errors import ClinlabError
+from clinlab.store.files import atomic
+
+SUFFIX = ".safetensors"
+
+
+def cast(weights: Weights, dtype: torch.dtype, *, copy: bool = False) -> Weights:
+    return {name: tensor.detach().to(dtype, copy=copy) for name, tensor in weights.items()}
+
+
+def size_in_bytes(weights: Weights) -> int:
+    return sum(tensor.nbytes for tensor in weights.values())
+
+
+def is_finite(weights: Weights) -> bool:
+    # A sum carries any NaN or infinity along, and needs no mask as large as the model.
+    return bool(torch.stack([tensor.sum(dtype=torch.float32) for tensor in weights.values()]).isfinite().all())
+
+
+def add_to_mean(mean: Weights | None, weights: Weights, fraction: float) -> Weights:
+    """Update a running mean in place; `fraction` is the newcomer's share of all so far. A mean of one is exact."""
+    if mean is None:
+        return cast(weights, torch.float32, copy=True)
+    for name, tensor in mean.items():
+        tensor.lerp_(weights[name].to(tensor), fraction)
+    return mean
+
+
+def mean_of(models: Iterable[Weights]) -> Weights:
+    mean = None
+    for count, weights in enumerate(models, 1):
+        mean = add_to_mean(mean, weights, 1 / count)
+    assert mean is not None
+    return mean
+
+
+class Shelf:
+    """Weights under names that never change their meaning, in memory and, once saved, in a folder."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder
+        self.device = torch.device("cpu")
+        self._memory: dict[str, Weights] = {}
+
+    def path(self, name: str) -> Path:
+        assert self.folder is not None
+        return self.folder / f"{name}{SUFFIX}"
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._memory or (self.folder is not None and self.path(name).exists())
+
+    def __setitem__(self, name: str, weights: Weights) -> None:
+        self._memory[name] = weights
+
+    def __getitem__(self, name: str) -> Weights:
+        if name not in self._memory:
+            self._memory[name] = self.read(name, self.device)
+        return self._memory[name]
+
+    def read(self, name: str, device: torch.device | str = "cpu") -> Weights:
+        """The saved copy, which the shelf does not hold on to."""
+        try:
+            return load_file(self.path(name), device=str(device))
+        except (OSError, SafetensorError) as error:
+            raise ClinlabError(
+                f"The saved weights {self.path(name)} cannot be read ({error}). "
+                "Restore their folder from a copy, or delete it to start again."
+            ) from None
+
+    def save(self, names: Iterable[str]) -> None:
+        """Write those of the names that are in memory alone."""
+        for name in names:
+            if name in self._memory and not self.path(name).exists():
+                with atomic(self.path(name), private=True) as draft:
+                    save_file({key: tensor.contiguous() for key, tensor in self._memory[name].items()}, draft)
+
+    def keep_in_memory(self, names: Collection[str]) -> None:
+        self._memory = {name: weights for name, weights in self._memory.items() if name in names}
+
+    def keep_on_disk(self, names: Collection[str]) -> None:
+        assert self.folder is not None
+        for file in self.folder.glob(f"*{SUFFIX}"):
+            if file.stem not in names:
+                file.unlink()

@@ -1,0 +1,40 @@
+"""Doing one task at a site."""
+
+import torch
+
+from clinlab.federation.progress import Answer, Task
+from clinlab.federation.rounds import Federation
+from clinlab.federation.site import Site, Weights
+from clinlab.federation.weights import cast, is_finite
+from clinlab.store.errors import ClinlabError
+
+
+def perform(task: Task, site: Site, federation: Federation, initial: Weights) -> Answer:
+    """Weights are read from the shelf and left on it. The first site's `initial` ones start every model."""
+    if task.kind == "greet":
+        first = task.site == federation.sites[0]
+        return Answer(size=site.size, weights=_shelve(task, initial, federation) if first else None)
+    if task.kind == "close":
+        return Answer()
+    assert task.weights
+    weights = cast(federation.shelf[task.weights], torch.float32)
+    match task.kind:
+        case "train":
+            update = site.train(weights, task.round)
+            return Answer(size=update.samples, weights=_shelve(task, update.weights, federation))
+        case "score":
+            return Answer(counts={"validation": site.evaluate(weights)})
+        case "conclude":
+            return Answer(counts=site.conclude(task.model, weights))
+
+
+def _shelve(task: Task, weights: Weights, federation: Federation) -> str:
+    kept = cast(weights, federation.dtype, copy=True)
+    if not is_finite(kept):
+        raise ClinlabError(
+            f"The weights of site {task.site} are not finite after round {task.round}, so they were refused. "
+            "Lower optimizer.lr, or set trainer.precision=32-true."
+        )
+    federation.shelf[task.key] = kept
+    federation.shelf.device = next(iter(kept.values())).device
+    return task.key
