@@ -1,5 +1,6 @@
 """The one model of annotated text."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from clinlab.store.records import Split
@@ -17,6 +18,9 @@ class Span:
     codes: tuple[str, ...] = ()
     fragments: tuple[tuple[int, int], ...] = ()
     """The pieces of a discontinuous span, which `start` and `end` enclose; empty for a continuous one."""
+    confidence: float | None = field(default=None, compare=False)
+    extra: Mapping[str, object] | None = field(default=None, compare=False)
+    """More that a model says of the span, such as a concept's name, for the writers."""
 
 
 @dataclass(frozen=True, slots=True)

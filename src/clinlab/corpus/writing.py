@@ -1,0 +1,134 @@
+"""Writing documents as they come: JSONL, CSV or brat. What is written is private, and appears whole or not at all."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from itertools import count
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import quote
+
+import orjson
+
+from clinlab.corpus.document import Document, Span
+from clinlab.corpus.readers.brat import NO_LABEL, NO_RESOURCE
+from clinlab.store.errors import ClinlabError, suggest
+from clinlab.store.files import atomic
+from clinlab.store.hashing import digest
+
+FORMATS = ("jsonl", "csv", "brat")
+_LONGEST_NAME = 200
+_UNSAFE_IN_NAME = re.compile(
+    r'[\x00-\x1f<>:"/\\|?*%]|^[.~\s]|^__MACOSX$|^(?:con|prn|aux|nul|com\d|lpt\d)(?=\.|$)', re.I
+)
+
+
+def write_documents(
+    documents: Iterable[Document], path: Path | str, format: str | None = None, *, fields: Sequence[str] = ()
+) -> None:
+    """Write a .jsonl or .csv file, or a brat folder. `fields` names the spans' extras that get a CSV column."""
+    path = Path(path).expanduser()
+    format = output_format(path, format)
+    if path.is_dir() and (format != "brat" or any(path.iterdir())):
+        raise ClinlabError(f"{path} is a folder that is in use. Name a new one for brat, or a .jsonl or .csv file.")
+    try:
+        with atomic(path, private=True) as draft:
+            if format == "brat":
+                write_brat(documents, draft)
+            elif format == "csv":
+                # Without the byte-order mark, Excel shows accents as other characters.
+                with draft.open("w", encoding="utf-8-sig", newline="") as table:
+                    write_csv(documents, table, fields)
+            else:
+                with draft.open("wb") as lines:
+                    write_jsonl(documents, lines)
+    except OSError as error:
+        raise ClinlabError(f"{path} cannot be written: {error.strerror}. Choose another place.") from None
+
+
+def output_format(path: Path, format: str | None = None) -> str:
+    """The format that is asked for, or that the name implies: one without a suffix is a brat folder."""
+    if format is None:
+        format = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", "": "brat"}.get(path.suffix.lower())
+    if format is None:
+        raise ClinlabError(f"{path}: end the name in .jsonl or .csv, or name a folder without a suffix for brat.")
+    if format not in FORMATS:
+        raise ClinlabError(f"clinlab does not write {format}. {suggest(format, FORMATS)}")
+    return format
+
+
+def write_jsonl(documents: Iterable[Document], file: IO[bytes]) -> None:
+    for document in documents:
+        record: dict[str, Any] = {"id": document.id, "text": document.text}
+        record["spans"] = [_span_record(span) for span in document.spans]
+        if document.meta:
+            record["meta"] = document.meta
+        file.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY))
+
+
+def write_csv(documents: Iterable[Document], file: IO[str], fields: Sequence[str] = ()) -> None:
+    """A row for each span."""
+    table = csv.writer(file)
+    table.writerow(["document", "start", "end", "text", "label", "codes", *fields])
+    for document in documents:
+        for span in document.spans:
+            extras = _extras(span)
+            cells = [document.id, span.start, span.end, document.quote(span), span.label, span.codes]
+            table.writerow(map(_inert, [*cells, *map(extras.get, fields)]))
+
+
+def write_brat(documents: Iterable[Document], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for document in documents:
+        name = _free_name(folder, document.id)
+        # A text that begins like a byte-order mark needs a real one before it.
+        encoding = "utf-8-sig" if document.text.startswith("\ufeff") else "utf-8"
+        (folder / f"{name}.txt").write_bytes(document.text.encode(encoding))
+        (folder / f"{name}.ann").write_bytes("".join(f"{line}\n" for line in _brat_lines(document)).encode())
+
+
+def _extras(span: Span) -> dict[str, object]:
+    return {**({} if span.confidence is None else {"confidence": span.confidence}), **(span.extra or {})}
+
+
+def _span_record(span: Span) -> dict[str, object]:
+    record: dict[str, object] = {"start": span.start, "end": span.end, "label": span.label, "codes": span.codes}
+    if span.fragments:
+        record["fragments"] = span.fragments
+    return record | _extras(span)
+
+
+def _inert(value: object) -> object:
+    """A cell that a spreadsheet shows, and does not run as a formula."""
+    if isinstance(value, list | tuple):
+        value = "|".join(map(str, value))
+    if isinstance(value, str) and (value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))):
+        return f"'{value}"
+    return value
+
+
+def _free_name(folder: Path, name: str) -> str:
+    """A file name for an id: one that stays in the folder, is not hidden, and is no other document's."""
+    name = _UNSAFE_IN_NAME.sub(lambda found: f"%{ord(found[0][0]):02X}{quote(found[0][1:])}", name) or "%00"
+    if len(name.encode()) > _LONGEST_NAME:
+        name = f"{name[:40]}-{digest(name)}"
+    names = (name if number == 1 else f"{name}#{number}" for number in count(1))
+    return next(name for name in names if not (folder / f"{name}.txt").exists())
+
+
+def _one_line(text: object) -> str:
+    return re.sub(r"\s", " ", str(text))
+
+
+def _brat_lines(document: Document) -> Iterable[str]:
+    references = count(1)
+    for number, span in enumerate(document.spans, 1):
+        offsets = ";".join(f"{start} {end}" for start, end in span.fragments or [(span.start, span.end)])
+        label = "_".join(span.label.split()) or NO_LABEL
+        text = _one_line(document.quote(span))
+        yield f"T{number}\t{label} {offsets}\t{text}"
+        for code in span.codes:
+            reference = code if ":" in code and not code.startswith(f"{NO_RESOURCE}:") else f"{NO_RESOURCE}:{code}"
+            yield f"N{next(references)}\tReference T{number} {_one_line(reference)}\t{text}"
+        if notes := [f"{name}={value}" for name, value in _extras(span).items() if value is not None]:
+            yield f"#{number}\tAnnotatorNotes T{number}\t{_one_line('; '.join(notes))}"
