@@ -31,7 +31,7 @@ class RerankerSettings(Settings):
     warmup_steps: NonNegativeInt = 20
     context: NonNegativeInt = 128
     """Characters read on each side of the mention."""
-    max_tokens: int = Field(default=512, ge=16)
+    max_tokens: int = Field(default=512, ge=32)
     """The limit for the context and one candidate together."""
     retrieval_weight: NonNegativeFloat = 20.0
     """A candidate's score is the model's output plus this many times its retrieval score."""

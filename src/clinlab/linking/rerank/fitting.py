@@ -1,0 +1,94 @@
+"""Training a reranker, as a cached stage."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Mention
+from clinlab.linking.rerank.examples import Examples, prepare
+from clinlab.linking.rerank.learner import RerankerLearner
+from clinlab.linking.rerank.model import Scorer
+from clinlab.linking.rerank.reranker import Reranker
+from clinlab.linking.rerank.settings import RerankerSettings
+from clinlab.modeling.fitting import Fitting
+from clinlab.modeling.hub import locate
+from clinlab.modeling.settings import ModelSettings, OptimizerSettings
+from clinlab.store.errors import ClinlabError
+from clinlab.store.hashing import derive_seed
+from clinlab.terminology.concepts import Terminology
+
+STAGE, VERSION = "reranker", 1
+Retrieved = tuple[Sequence[Mention], Candidates]
+
+log = logging.getLogger(__name__)
+
+
+def fit_reranker(
+    settings: RerankerSettings,
+    backbone: ModelSettings,
+    optimizer: OptimizerSettings,
+    terminology: Terminology,
+    train: Retrieved,
+    validation: Retrieved | None,
+    fitting: Fitting,
+) -> Reranker:
+    """The candidates of `train` must have been found without the aliases and counts of each mention's own document."""
+    if not any(mention.gold for mention in train[0]):
+        raise ClinlabError(
+            f"reranker={settings.kind} learns from training mentions with codes, and there are none. "
+            "Give data.train, or set reranker=none."
+        )
+    validation = validation or ([], train[1][:0])
+    lessons, train_counts = _answerable(train, terminology, settings)
+    checks, validation_counts = _answerable(validation, terminology, settings)
+    # With a single answer to choose from, there is nothing to learn.
+    lessons = lessons[(lessons.concepts != NO_CANDIDATE).sum(axis=1) + settings.nil > 1]
+    details: dict[str, Any] = {
+        "counts": {"train": train_counts | {"trained_on": len(lessons)}, "validation": validation_counts},
+        "kept_epoch": 0,
+    }
+    if not len(lessons):
+        log.warning("No training mention has a right candidate and a wrong one, so the reranker changes nothing.")
+        return Reranker(settings, None, details, fitting.trainer)
+    if not len(checks):
+        log.warning("No validation mention has a right candidate, so the reranker keeps its last checkpoint.")
+    files = locate(backbone)
+    settings = settings.model_copy(update={"epochs": fitting.trainer.max_epochs or settings.epochs})
+    mentions = sum(len(mention.gold) == 1 for mention in validation[0])
+    key = [settings, files.key, optimizer, fitting.key, terminology.key, lessons.content(), checks.content(), details]
+
+    def build(folder: Path) -> None:
+        torch.manual_seed(derive_seed(fitting.seed, STAGE))
+        scorer = Scorer.from_backbone(files.folder, settings)
+        rows = scorer.tokenise(lessons, terminology), scorer.tokenise(checks, terminology)
+        learner = RerankerLearner(scorer, settings, optimizer, fitting.seed, *rows, mentions)
+        fixed = {} if len(checks) else {"limit_val_batches": 0}
+        fitting.fit(learner, settings.epochs, fitting.cache.workspace(STAGE, VERSION, key), **fixed)
+        for name, seconds in learner.seconds.items():
+            fitting.stopwatch.seconds[name] += seconds
+        outcome = details | _outcome(learner)
+        Reranker(settings, scorer if outcome["kept_epoch"] else None, outcome).save(folder)
+
+    return Reranker.load(fitting.cache.stage(STAGE, VERSION, key, build), fitting.trainer)
+
+
+def _answerable(
+    retrieved: Retrieved, terminology: Terminology, settings: RerankerSettings
+) -> tuple[Examples, dict[str, int]]:
+    """The examples for which the model can give a right answer."""
+    examples, _, counts = prepare(*retrieved, terminology, settings)
+    answers = examples.right if settings.nil else examples.right[:, :-1]
+    return examples[answers.any(axis=1)], counts
+
+
+def _outcome(learner: RerankerLearner) -> dict[str, Any]:
+    kept = learner.progress["kept"] or {"epoch": learner.progress["epochs"], "accuracy": None}
+    return {
+        "kept_epoch": kept["epoch"],
+        "validation_accuracy": kept["accuracy"],
+        "history": learner.progress["history"],
+        "training_seconds": learner.seconds["train"],
+    }

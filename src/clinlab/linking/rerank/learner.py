@@ -1,0 +1,93 @@
+"""The training loop of every kind of reranker."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from clinlab.linking.rerank.model import Scorer
+from clinlab.linking.rerank.settings import RerankerSettings
+from clinlab.linking.rerank.tokens import Batch, Tokenised
+from clinlab.modeling.learner import Learner
+from clinlab.modeling.settings import OptimizerSettings
+
+_HEAD_SPEED = 20.0
+
+
+def ranking_loss(scores: Tensor, anchors: Tensor, batch: Batch, regularization: float) -> Tensor:
+    """Softmax cross-entropy, plus the L2 distance of each mention's scores from their anchors."""
+    likelihoods = scores.log_softmax(dim=1).masked_fill(~batch.present, 0)
+    losses = -(likelihoods * batch.right).sum(dim=1) / batch.right.sum(dim=1)
+    distances = (scores - anchors).masked_fill(~batch.present, 0).norm(dim=1)
+    return (losses + regularization * distances).mean()
+
+
+class RerankerLearner(Learner):
+    """Ends with the weights that did best on validation, or with the last if there is no validation."""
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        settings: RerankerSettings,
+        optimizer: OptimizerSettings,
+        seed: int,
+        train: Tokenised,
+        validation: Tokenised,
+        validation_mentions: int,
+    ) -> None:
+        """`validation` holds the rows that can be got right; `validation_mentions` counts the others too."""
+        super().__init__(optimizer, settings.warmup_steps, seed)
+        self.scorer, self.settings = scorer, settings
+        self.training_rows, self.validation_rows, self.validation_mentions = train, validation, validation_mentions
+        self.progress |= {"history": [], "kept": None, "weights": {}}
+        self._tally = torch.zeros(2)
+        if len(validation) and settings.retrieval_weight:
+            # The untrained model gives the candidates' own order, whose accuracy is known without running it.
+            self._record(epoch=0, right=float(validation.right[:, 0].sum()), scored=0)
+
+    def speed(self, name: str) -> float:
+        # A head that starts at zero would take most of a short run to grow at the backbone's rate.
+        return _HEAD_SPEED if name.startswith("scorer.head") and self.settings.retrieval_weight else 1.0
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        rows = self.epoch_random().permutation(len(self.training_rows))
+        return self.deal(rows, self.settings.batch_size, self.training_rows.batch)
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        return self.deal(np.arange(len(self.validation_rows)), self.settings.batch_size, self.validation_rows.batch)
+
+    def training_step(self, dealt: tuple[Batch, bool], batch_idx: int) -> Tensor:
+        batch, counts = dealt
+        anchors = (self.settings.retrieval_weight or 1.0) * self.scorer.head.retrieval(batch)
+        loss = ranking_loss(self.scorer(batch), anchors, batch, self.settings.rank_regularization)
+        self.log("reranker/loss", loss, prog_bar=True, batch_size=len(anchors))
+        return loss * counts
+
+    def on_validation_epoch_start(self) -> None:
+        self._tally = torch.zeros(2, device=self.device)
+
+    def validation_step(self, dealt: tuple[Batch, bool], batch_idx: int) -> None:
+        batch, counts = dealt
+        if counts:
+            self._tally[0] += batch.right.gather(1, self.scorer(batch).argmax(dim=1, keepdim=True)).sum()
+            self._tally[1] += len(batch.right)
+
+    def on_validation_epoch_end(self) -> None:
+        right, scored = self.trainer.strategy.reduce(self._tally, reduce_op="sum").tolist()
+        if not self.trainer.sanity_checking:
+            self._record(self.progress["epochs"] + 1, right, int(scored))
+            accuracy = self.progress["history"][-1]["accuracy"]
+            self.log("reranker/validation_accuracy", accuracy, prog_bar=True, sync_dist=True)
+
+    def on_train_end(self) -> None:
+        self.scorer.load_state_dict(self.progress.pop("weights"), strict=False)
+
+    def _record(self, epoch: int, right: float, scored: int) -> None:
+        entry = {"epoch": epoch, "accuracy": right / self.validation_mentions, "scored": scored}
+        self.progress["history"].append(entry)
+        if self.progress["kept"] is None or entry["accuracy"] > self.progress["kept"]["accuracy"]:
+            trained = {name: weight for name, weight in self.scorer.named_parameters() if weight.requires_grad}
+            self.progress["kept"] = entry
+            self.progress["weights"] = {name: w.detach().to("cpu", copy=True) for name, w in trained.items() if epoch}

@@ -1,0 +1,102 @@
+"""The network that scores candidates, for every kind of reranker."""
+
+from pathlib import Path
+from typing import Self
+
+import torch
+from lightning.pytorch import LightningModule
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from transformers import PreTrainedModel, PreTrainedTokenizerFast
+
+from clinlab.linking.rerank.layout import Marker
+from clinlab.linking.rerank.settings import RERANKERS, RerankerSettings
+from clinlab.linking.rerank.tokens import Batch, Tokeniser
+from clinlab.modeling.loading import load_model, load_tokenizer
+from clinlab.modeling.packing import max_tokens
+from clinlab.store.errors import ClinlabError
+
+_HEAD = "head.safetensors"
+_MARKERS = max(Marker) + 1
+
+
+class Head(nn.Module):
+    def __init__(self, width: int, retrieval_weight: float) -> None:
+        super().__init__()
+        self.hidden, self.output = nn.Linear(width, width), nn.Linear(width, 1)
+        self.retrieval_weight = retrieval_weight
+        self.gain = nn.Parameter(torch.zeros(()))
+        """The log of the factor by which training has changed the retrieval weight."""
+        if retrieval_weight:
+            nn.init.zeros_(self.output.weight)
+            nn.init.zeros_(self.output.bias)
+
+    def forward(self, vectors: Tensor, batch: Batch) -> Tensor:
+        # bf16 has too few digits for scores: close candidates would tie.
+        with torch.autocast(vectors.device.type, enabled=False):
+            outputs = self.output(self.hidden(vectors.float()).tanh()).squeeze(1)
+        scores = torch.zeros_like(batch.retrieval).masked_scatter(batch.present, outputs)
+        return scores + self.retrieval_weight * self.gain.exp() * self.retrieval(batch)
+
+    @staticmethod
+    def retrieval(batch: Batch) -> Tensor:
+        """NO_CODE has no retrieval score of its own, and starts level with the last candidate."""
+        lowest = batch.retrieval[:, :-1].masked_fill(~batch.present[:, :-1], torch.inf).amin(dim=1, keepdim=True)
+        return torch.cat([batch.retrieval[:, :-1], lowest], dim=1)
+
+
+class Scorer(LightningModule):
+    def __init__(
+        self, encoder: PreTrainedModel, tokenizer: PreTrainedTokenizerFast, settings: RerankerSettings
+    ) -> None:
+        super().__init__()
+        if getattr(encoder, "pooler", None) is not None:
+            encoder.pooler = None
+        self.encoder = encoder
+        self.head = Head(encoder.config.hidden_size, settings.retrieval_weight)
+        self.layout = RERANKERS.load(settings.kind)()
+        self.tokenise = Tokeniser(
+            tokenizer,
+            self.layout,
+            first_marker=encoder.config.vocab_size - _MARKERS,
+            max_tokens=min(settings.max_tokens, max_tokens(encoder.config)),
+            nil=settings.nil,
+        )
+
+    @classmethod
+    def from_backbone(cls, folder: Path, settings: RerankerSettings) -> Self:
+        """An untrained scorer. It draws on torch's random state."""
+        tokenizer = load_tokenizer(folder)
+        if tokenizer.cls_token_id is None or tokenizer.sep_token_id is None:
+            raise ClinlabError(f"The backbone in {folder} is no BERT or RoBERTa encoder. Choose another backbone.")
+        encoder = load_model(folder)
+        # Markers drawn around the mean embedding would all but equal each other.
+        words = encoder.resize_token_embeddings(encoder.config.vocab_size + _MARKERS, mean_resizing=False)
+        words.requires_grad_(settings.train_embeddings)
+        for module in encoder.modules():
+            if isinstance(module, nn.Dropout) and not settings.dropout:
+                module.p = 0.0
+        return cls(encoder, tokenizer, settings)
+
+    @classmethod
+    def load(cls, folder: Path, settings: RerankerSettings) -> Self:
+        scorer = cls(load_model(folder), load_tokenizer(folder), settings)
+        try:
+            scorer.head.load_state_dict(load_file(folder / _HEAD))
+        except Exception as error:  # safetensors and torch share no base class for a bad file.
+            raise ClinlabError(f"{folder / _HEAD} is missing or damaged. Copy the model folder again.") from error
+        return scorer.eval()
+
+    def save(self, folder: Path) -> None:
+        self.encoder.save_pretrained(folder)
+        self.tokenise.tokenizer.save_pretrained(folder)
+        save_file(self.head.state_dict(), folder / _HEAD)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """(mentions, candidates + 1) scores, with -inf where there is no candidate."""
+        scores: Tensor = self.head(self.layout.read(self.encoder, batch.inputs), batch)
+        return scores.masked_fill(~batch.present, -torch.inf)
+
+    def predict_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
+        scores: Tensor = self(batch)
+        return scores.cpu()

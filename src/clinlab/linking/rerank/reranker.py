@@ -1,0 +1,91 @@
+"""A trained reranker: applying, saving and loading it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.utils.data import DataLoader
+
+from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Mention
+from clinlab.linking.rerank.examples import NOT_READ, Examples, prepare
+from clinlab.linking.rerank.model import Scorer
+from clinlab.linking.rerank.settings import RerankerSettings
+from clinlab.modeling.batching import batches_by_length
+from clinlab.modeling.settings import TrainerSettings
+from clinlab.modeling.trainer import make_predictor
+from clinlab.store.errors import ClinlabError
+from clinlab.store.files import read_json, write_json
+from clinlab.store.records import check_format
+from clinlab.terminology.concepts import Terminology
+
+FORMAT = 1
+_RECORD = "reranker.json"
+_BATCH_TOKENS = {"cpu": 2048}
+_GPU_BATCH_TOKENS = 32768
+
+
+@dataclass(frozen=True)
+class Reranked:
+    candidates: Candidates
+    """Best first. The scores are probabilities, and 0 past `reranker.k`, unless training kept the order as it was."""
+    nil: NDArray[np.float32]
+    """The probability of NO_CODE, which is the answer where it passes the first score; 0 without `reranker.nil`."""
+    counts: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Reranker:
+    settings: RerankerSettings
+    scorer: Scorer | None
+    """None if no checkpoint beat the candidates' own order."""
+    details: dict[str, Any]
+    """How training went. It holds counts and accuracies, and no text."""
+    trainer: TrainerSettings = field(default_factory=TrainerSettings)
+
+    def rerank(self, mentions: Sequence[Mention], candidates: Candidates, terminology: Terminology) -> Reranked:
+        examples, rows, counts = prepare(mentions, candidates, terminology, self.settings)
+        nil = np.zeros(len(mentions), dtype=np.float32)
+        if self.scorer is None or not len(examples):
+            return Reranked(candidates, nil, counts)
+        read = rows != NOT_READ
+        scores = self._score(self.scorer, examples, terminology)[rows[read]]
+        probabilities, k = scores.softmax(dim=1).numpy(), scores.shape[1] - 1
+        nil[read] = probabilities[:, k]
+        new_scores = np.where(candidates.concepts == NO_CANDIDATE, -np.inf, 0).astype(np.float32)
+        new_scores[read, :k] += probabilities[:, :k]
+        order = np.tile(np.arange(new_scores.shape[1]), (len(mentions), 1))
+        order[read, :k] = np.argsort(-scores[:, :k].numpy(), axis=1, kind="stable")
+        concepts, new_scores, aliases = (
+            np.take_along_axis(values, order, axis=1)
+            for values in (candidates.concepts, new_scores, candidates.aliases)
+        )
+        return Reranked(Candidates(concepts, new_scores, aliases, candidates.similarity), nil, counts)
+
+    def _score(self, scorer: Scorer, examples: Examples, terminology: Terminology) -> torch.Tensor:
+        tokenised = scorer.tokenise(examples, terminology)
+        predictor = make_predictor(self.trainer)
+        budget = _BATCH_TOKENS.get(predictor.strategy.root_device.type, _GPU_BATCH_TOKENS)
+        batches: Any = batches_by_length(tokenised.costs(), budget)
+        parts: Any = predictor.predict(scorer, DataLoader(batches, batch_size=None, collate_fn=tokenised.batch))
+        return torch.cat(parts)[np.argsort(np.concatenate(batches))]
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        if self.scorer is not None:
+            self.scorer.save(folder)
+        record = {"settings": self.settings.model_dump(), "trained": self.scorer is not None, "details": self.details}
+        write_json(folder / _RECORD, {"format": FORMAT, **record})
+
+    @classmethod
+    def load(cls, folder: Path, trainer: TrainerSettings | None = None) -> Self:
+        if not (folder / _RECORD).is_file():
+            raise ClinlabError(f"{folder} has no {_RECORD}, so it holds no reranker. Copy the whole model folder.")
+        record = read_json(folder / _RECORD)
+        check_format(record, folder / _RECORD, FORMAT)
+        settings = RerankerSettings(**record["settings"])
+        scorer = Scorer.load(folder, settings) if record["trained"] else None
+        return cls(settings, scorer, record["details"], trainer or TrainerSettings())

@@ -1,0 +1,115 @@
+"""Examples as tokens, and batches of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import PreTrainedTokenizerFast
+
+from clinlab.linking.mentions import NO_CANDIDATE
+from clinlab.linking.normalise import normalise
+from clinlab.linking.rerank.examples import Examples
+from clinlab.linking.rerank.layout import Ids, Layout, Marker, Piece
+from clinlab.modeling.learner import Rows
+from clinlab.terminology.concepts import Terminology
+
+
+@dataclass
+class Batch:
+    """The last column of each tensor is the answer NO_CODE, which is present only with `reranker.nil`."""
+
+    inputs: Any
+    present: Tensor
+    retrieval: Tensor
+    right: Tensor
+
+
+@dataclass(frozen=True)
+class Tokenised:
+    layout: Layout
+    contexts: list[Ids]
+    candidates: list[list[Ids]]
+    present: Tensor
+    retrieval: Tensor
+    right: Tensor
+
+    def __len__(self) -> int:
+        return len(self.contexts)
+
+    def costs(self) -> list[int]:
+        return list(map(self.layout.cost, self.contexts, self.candidates))
+
+    def batch(self, rows: Rows) -> Batch:
+        inputs = self.layout.collate([self.contexts[row] for row in rows], [self.candidates[row] for row in rows])
+        return Batch(inputs, self.present[rows], self.retrieval[rows], self.right[rows])
+
+
+@dataclass(frozen=True)
+class Tokeniser:
+    tokenizer: PreTrainedTokenizerFast
+    layout: Layout
+    first_marker: int
+    max_tokens: int
+    nil: bool
+
+    def __call__(self, examples: Examples, terminology: Terminology) -> Tokenised:
+        found = [
+            [(concept, alias) for concept, alias in zip(*row, strict=True) if concept != NO_CANDIDATE]
+            for row in zip(examples.concepts.tolist(), examples.aliases.tolist(), strict=True)
+        ]
+        described = self._describe({candidate for row in found for candidate in row}, terminology)
+        words = self._encode(text for context in examples.contexts for text in context)
+        contexts = [self._context(*(words[text] for text in context)) for context in examples.contexts]
+        nil = [[self._id(Marker.NIL), self._id(Marker.SEPARATOR)]] if self.nil else []
+        candidates = [
+            [_cut(described[candidate], self.max_tokens - len(context)) for candidate in row] + nil
+            for context, row in zip(contexts, found, strict=True)
+        ]
+        present = np.pad(examples.concepts != NO_CANDIDATE, ((0, 0), (0, 1)), constant_values=self.nil)
+        arrays = (present, np.pad(examples.retrieval, ((0, 0), (0, 1))), examples.right * present)
+        return Tokenised(self.layout, contexts, candidates, *map(torch.from_numpy, arrays))
+
+    def _describe(self, found: set[tuple[int, str]], terminology: Terminology) -> dict[tuple[int, str], Ids]:
+        pieces = {(place, alias): self.layout.describe(terminology.concepts[place], alias) for place, alias in found}
+        distinct = set(pieces.values())
+        words = self._encode(piece for description in distinct for piece in description if isinstance(piece, str))
+        ids = {description: self._join(description, words) for description in distinct}
+        return {candidate: ids[description] for candidate, description in pieces.items()}
+
+    def _join(self, pieces: Sequence[Piece], words: dict[str, Ids]) -> Ids:
+        parts = (words[piece] if isinstance(piece, str) else [self._id(piece)] for piece in (*pieces, Marker.SEPARATOR))
+        return _cut([token for part in parts for token in part], self.layout.candidate_tokens)
+
+    def _context(self, before: Ids, mention: Ids, after: Ids) -> Ids:
+        """Half of the limit at most. The mention is the last thing to be cut."""
+        room = self.max_tokens // 2 - 4
+        mention = mention[:room]
+        room -= len(mention)
+        left = min(len(before), max(room // 2, room - len(after)))
+        return [
+            self.tokenizer.cls_token_id,
+            *before[len(before) - left :],
+            self._id(Marker.START),
+            *mention,
+            self._id(Marker.END),
+            *after[: room - left],
+            self._id(Marker.SEPARATOR),
+        ]
+
+    def _encode(self, texts: Iterable[str]) -> dict[str, Ids]:
+        distinct = list(set(texts))
+        # A byte-level tokenizer knows most words only with the space before them.
+        spaced = [f" {normalise(text, lowercase=False)}".rstrip() for text in distinct]
+        ids = self.tokenizer(spaced, add_special_tokens=False)["input_ids"] if spaced else []
+        return dict(zip(distinct, ids, strict=True))
+
+    def _id(self, marker: Marker) -> int:
+        return int(self.tokenizer.sep_token_id if marker is Marker.SEPARATOR else self.first_marker + marker)
+
+
+def _cut(ids: Ids, limit: int) -> Ids:
+    """Keeps the separator at the end."""
+    return ids if len(ids) <= limit else ids[: limit - 1] + ids[-1:]
