@@ -8,7 +8,7 @@ from itertools import combinations
 
 from clinlab.corpus.document import Corpus, Document
 from clinlab.corpus.readers.conll import DOCUMENT
-from clinlab.corpus.reading import Documents, Labels, read_documents
+from clinlab.corpus.reading import Documents, Labels, as_documents, read_documents
 from clinlab.corpus.settings import SplitSettings
 from clinlab.corpus.sources import Readable
 from clinlab.corpus.tables import plain_name
@@ -69,16 +69,17 @@ def assemble(name: str, parts: Mapping[Split, Sequence[Document]], settings: Spl
         if not documents:
             raise ClinlabError(f"The {split} split of {name} is empty. Give it documents, or a larger share.")
     if "train" in given and "test" in given:
-        _refuse_leak(name, given["train"], given["test"], settings.split_by)
+        refuse_leak(f"Train and test of {name}", given["train"], given["test"], settings.split_by)
     unique = {split: without_repeats(documents) for split, documents in given.items()}
     counts: Counter[str] = sum((documents.counts for documents in unique.values()), Counter())
     texts = {split: {text_key(document) for document in documents} for split, documents in unique.items()}
     for first, second in combinations([split for split in SPLITS if split in texts], 2):
         counts[f"{second}_texts_in_{first}"] = len(texts[first] & texts[second])
+    kept: dict[Split, list[Document]] = {
+        split: documents.like(documents[: settings.limit], counts=False) for split, documents in unique.items()
+    }
     unit = next((documents.unit for documents in given.values()), "documents")
-    return Corpus(
-        name, {split: documents[: settings.limit] for split, documents in unique.items()}, dict(+counts), unit
-    )
+    return Corpus(name, kept, dict(+counts), unit)
 
 
 def split_documents(
@@ -124,10 +125,6 @@ def group_keys(documents: Documents, split_by: str | None = None) -> list[str]:
             low, high = sorted((leader(first), leader(other)))
             leaders[high] = low
     return [leader(first) for first, *_ in ties]
-
-
-def as_documents(documents: Sequence[Document]) -> Documents:
-    return documents if isinstance(documents, Documents) else Documents(documents)
 
 
 def text_key(document: Document) -> str:
@@ -197,16 +194,16 @@ def _is_whole(documents: Documents, split_by: str | None) -> bool:
     return documents.unit == "documents" and not split_by
 
 
-def _refuse_leak(name: str, train: Documents, test: Documents, split_by: str | None) -> None:
+def refuse_leak(subject: str, train: Documents, test: Documents, split_by: str | None = None) -> None:
     if ids := leaked(train, test):
         raise ClinlabError(
-            f"Train and test of {name} share {len(ids):,} documents with the same id and text, such as {ids[0]}, "
+            f"{subject} share {len(ids):,} documents with the same id and text, such as {ids[0]}, "
             "so test scores would be too high. Remove them from one split, or give one file as path to be split."
         )
     if split_by:
         first, second = ({field_of(document, split_by) for document in part} - {None} for part in (train, test))
         if shared := first & second:
-            logger.warning("Train and test of %s share %d values of %s.", name, len(shared), split_by)
+            logger.warning("%s share %d values of %s.", subject, len(shared), split_by)
 
 
 def _warn_of_labels(name: str, parts: Iterable[Documents], labels: Labels | None) -> None:

@@ -38,13 +38,17 @@ def github(repository: str, commit: str, path: str, sha256: str) -> Remote:
     return Remote(f"https://raw.githubusercontent.com/{repository}/{commit}/{quote(path)}", sha256)
 
 
+def folder_of(dataset: Dataset, cache: StageCache) -> Path:
+    return cache.area("downloads") / dataset.name
+
+
 def fetch(
     dataset: Dataset, names: Iterable[str], cache: StageCache, root: Path | None = None, key: str = "data.root"
 ) -> dict[str, Path]:
     """The place of each named file. With `root`, the setting named `key`, nothing is downloaded."""
     if root is not None:
         return {name: _in_root(dataset, name, root, key) for name in names}
-    folder = cache.area("downloads") / dataset.name
+    folder = folder_of(dataset, cache)
     paths = {name: folder / name for name in names}
     for name, path in paths.items():
         if dataset.files[name] is None and not path.exists():

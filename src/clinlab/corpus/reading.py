@@ -51,6 +51,10 @@ class Documents(list[Document]):
         return self.like(filter(wanted, self), counts=counts)
 
 
+def as_documents(documents: Iterable[Document]) -> Documents:
+    return documents if isinstance(documents, Documents) else Documents(documents)
+
+
 def read_documents(
     path: Readable | str,
     format: str | None = None,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from clinlab.store.errors import ClinlabError
 from clinlab.store.plugins import Registry
@@ -46,4 +46,23 @@ class SplitSettings(Settings):
     def _leaves_train(self) -> Self:
         if self.validation_share + self.test_share >= 1:
             raise ValueError("data.validation_share and data.test_share leave nothing for train. Lower one of them.")
+        return self
+
+
+class DealSettings(Settings):
+    sites: Annotated[int, Field(ge=2, le=1000)] | None = None
+    """Deal the corpus into this many sites."""
+    label_alpha: PositiveFloat | None = None
+    """Skew labels by a Dirichlet draw of this concentration: 0.1 is strong, 10 is mild. By default, no skew."""
+    size_ratio: Annotated[float, Field(ge=1)] = 1.0
+    """The first site's share over the last one's."""
+
+    @property
+    def names(self) -> list[str]:
+        return [f"site{number}" for number in range(1, (self.sites or 0) + 1)]
+
+    @model_validator(mode="after")
+    def _skew_needs_sites(self) -> Self:
+        if self.sites is None and (self.label_alpha is not None or self.size_ratio != 1):
+            raise ValueError("data.deal.label_alpha and data.deal.size_ratio skew a deal. Set data.deal.sites too.")
         return self

@@ -1,0 +1,4 @@
+# @package _global_
+# Four public corpora as four sites: ncbi, bc5cdr, chia and neurotrialner. data.include=[ncbi,bc5cdr] picks some.
+data:
+  kind: disease_federation

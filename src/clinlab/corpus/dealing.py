@@ -1,0 +1,73 @@
+"""Dealing one corpus into several sites, to see how a federation scales."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from clinlab.corpus.assembly import group_keys
+from clinlab.corpus.document import Corpus, Document
+from clinlab.corpus.reading import as_documents
+from clinlab.corpus.settings import DealSettings, SplitSettings
+from clinlab.store.errors import ClinlabError
+from clinlab.store.hashing import derive_seed, digest
+
+
+def deal(corpus: Corpus, settings: DealSettings, splitting: SplitSettings) -> list[Corpus]:
+    """Each split is dealt alone and in the same proportions, so a site is scored on documents like its own."""
+    names = settings.names
+    frequency = Counter(span.label for document in corpus.splits["train"] for span in document.spans)
+    sites = [Corpus(name, {}, dict(corpus.counts) if name == names[0] else {}, corpus.unit) for name in names]
+    for split, documents in corpus.splits.items():
+        keys = group_keys(as_documents(documents), splitting.split_by)
+        groups = defaultdict(list)
+        for key, document in zip(keys, documents, strict=True):
+            groups[key].append(document)
+        if len(groups) < len(names):
+            raise ClinlabError(
+                f"data.deal.sites is {len(names)}, but the {split} split has only {len(groups)} documents or patients "
+                "to deal. Lower data.deal.sites, or raise data.limit."
+            )
+        order = sorted(groups, key=lambda key: digest("deal", splitting.split_seed, key))
+        classes = {key: _rarest_label(groups[key], frequency) if settings.label_alpha else "" for key in order}
+        site_of = _assign(classes, settings, splitting.split_seed)
+        hands: list[list[Document]] = [[] for _ in names]
+        for key, document in zip(keys, documents, strict=True):
+            hands[site_of[key]].append(document)
+        for site, hand in zip(sites, hands, strict=True):
+            site.splits[split] = hand
+    return sites
+
+
+def _rarest_label(documents: Sequence[Document], frequency: Counter[str]) -> str:
+    labels = {span.label for document in documents for span in document.spans}
+    return min(labels, key=lambda label: (frequency[label], label), default="")
+
+
+def _weights(label: str, settings: DealSettings, seed: int) -> list[float]:
+    count = len(settings.names)
+    sizes = [settings.size_ratio ** (-site / (count - 1)) for site in range(count)]
+    if settings.label_alpha is None:
+        return sizes
+    # Gamma draws, once divided by their sum, are a draw from the Dirichlet distribution.
+    draw = random.Random(derive_seed("deal", seed, label))
+    return [size * max(draw.gammavariate(settings.label_alpha, 1), 1e-300) for size in sizes]
+
+
+def _assign(classes: dict[str, str], settings: DealSettings, seed: int) -> dict[str, int]:
+    """The site of each group. Every site gets at least one."""
+    members = defaultdict(list)
+    for key, label in classes.items():
+        members[label].append(key)
+    hands: list[list[str]] = [[] for _ in settings.names]
+    for label, keys in sorted(members.items()):
+        weights = _weights(label, settings, seed)
+        start, share = 0, 0.0
+        for hand, weight in zip(hands, weights, strict=True):
+            share += weight / sum(weights)
+            end = round(share * len(keys))
+            hand += keys[start:end]
+            start = end
+    for hand in hands:
+        if not hand:
+            hand.append(max(hands, key=len).pop())
+    return {key: site for site, hand in enumerate(hands) for key in hand}
