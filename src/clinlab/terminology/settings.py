@@ -65,7 +65,7 @@ class TerminologySettings(Settings):
 
     @model_validator(mode="after")
     def _has_a_file(self) -> Self:
-        if self.path is None and self.kind != "file" and (self.format or self.columns != Columns()):
+        if self.path is None and self.kind != "file" and (self.format or any(heading for _, heading in self.columns)):
             raise ValueError(
                 f"kb.format and kb.columns describe kb.path, which is not set. Set it, or leave them to kb={self.kind}."
             )

@@ -1,0 +1,125 @@
+"""The corpus and the terminology of a linking run."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from clinlab.corpus.assembly import assemble, load_corpus, split_documents
+from clinlab.corpus.document import NO_CODE, Corpus
+from clinlab.corpus.reading import Documents, read_documents, relabel
+from clinlab.corpus.sources import digest_input
+from clinlab.corpus.text import read_lines
+from clinlab.pipelines.link.data_files import VALIDATION_LIST, CorpusFiles, corpus_files, terminology_file
+from clinlab.pipelines.link.data_hpo import load_lay_terms
+from clinlab.pipelines.link.data_settings import LinkDataSettings
+from clinlab.store.cache import StageCache
+from clinlab.store.errors import ClinlabError
+from clinlab.store.hashing import digest
+from clinlab.store.records import SPLITS, Split
+from clinlab.terminology.concepts import Terminology
+from clinlab.terminology.reading import hash_terminology, load_terminology
+from clinlab.terminology.settings import TerminologySettings
+
+logger = logging.getLogger(__name__)
+
+_latest: dict[str, tuple[Corpus, Terminology]] = {}
+"""What was loaded last, under the hash of all that shaped it: the points of a sweep mostly read the same."""
+
+
+def hash_inputs(
+    data: LinkDataSettings, kb: TerminologySettings, splits: Collection[Split], cache: StageCache
+) -> dict[str, str]:
+    """Fetch the files that a run reads, and hash each."""
+    return _hashes(data, corpus_files(data, splits, cache), _located(kb, data, cache))
+
+
+def load_link_data(
+    data: LinkDataSettings, kb: TerminologySettings, splits: Collection[Split], cache: StageCache
+) -> tuple[Corpus, Terminology]:
+    """The wanted splits, with their codes as written, and the terminology that resolves them."""
+    files, kb = corpus_files(data, splits, cache), _located(kb, data, cache)
+    hashes = _hashes(data, files, kb)
+    key = digest(hashes, data, kb, sorted(splits), str(cache.root))
+    if key not in _latest:
+        _latest.clear()
+        if data.kind == "hpo_lay":
+            lay = load_lay_terms(files.annotations["ontology"], hashes["ontology"], cache)
+            documents = lay.documents() if data.labels is None else relabel(lay.documents(), data.labels)
+            corpus = _assemble(data, split_documents(documents, data, key=lambda document: document.id), splits)
+            terminology = lay.removed_from(load_terminology(kb, cache))
+        else:
+            corpus = _symptemist(data, files, splits) if data.kind == "symptemist" else _corpus(data, files, splits)
+            terminology = load_terminology(kb, cache)
+        _latest[key] = _checked_against(corpus, terminology), terminology
+    return _latest[key]
+
+
+def _located(kb: TerminologySettings, data: LinkDataSettings, cache: StageCache) -> TerminologySettings:
+    return kb.model_copy(update={"path": terminology_file(kb, data, cache)})
+
+
+def _hashes(data: LinkDataSettings, files: CorpusFiles, kb: TerminologySettings) -> dict[str, str]:
+    hashes = {name: digest_input(path) for name, path in files.annotations.items()}
+    for name, path in files.texts.items():
+        # Hashing a publisher's archive whole is quicker than unpacking it to hash a part.
+        whole = path if data.kind == "files" else next(place for place in (path, *path.parents) if place.exists())
+        hashes[f"{name}_texts"] = digest_input(whole if whole.is_file() else path)
+    return hashes | hash_terminology(kb)
+
+
+def _corpus(data: LinkDataSettings, files: CorpusFiles, splits: Collection[Split]) -> Corpus:
+    return load_corpus(
+        data.kind,
+        splits,
+        data,
+        train=files.annotations.get("train"),
+        validation=files.annotations.get("validation"),
+        test=files.annotations.get("test"),
+        path=data.path,
+        format="pubtator" if data.kind == "ncbi_disease" else data.format,
+        texts=data.texts,
+        labels=data.labels,
+    )
+
+
+def _symptemist(data: LinkDataSettings, files: CorpusFiles, splits: Collection[Split]) -> Corpus:
+    parts: dict[Split, Documents] = {
+        split: read_documents(files.annotations[split], "table", texts=files.texts[split], labels=data.labels)
+        for split in SPLITS
+        if split in files.texts
+    }
+    held_out = _listed_documents(files.annotations[VALIDATION_LIST])
+    if not held_out & {document.id for document in parts["train"]}:
+        raise ClinlabError(
+            f"{files.annotations[VALIDATION_LIST]} names no document of {files.annotations['train']}. "
+            "It must list the validation documents, one on each line."
+        )
+    parts["validation"] = parts["train"].keep(lambda document: document.id in held_out, counts=False)
+    parts["train"] = parts["train"].keep(lambda document: document.id not in held_out)
+    return _assemble(data, parts, splits)
+
+
+def _listed_documents(path: Path) -> set[str]:
+    return {line.strip().removesuffix(".txt") for _, line in read_lines(path)}
+
+
+def _assemble(data: LinkDataSettings, parts: dict[Split, Documents], splits: Collection[Split]) -> Corpus:
+    return assemble(data.kind, {split: parts[split] for split in SPLITS if split in splits}, data)
+
+
+def _checked_against(corpus: Corpus, terminology: Terminology) -> Corpus:
+    """Count the gold codes that several concepts claim, and say when scores will not mean what they seem to."""
+    spans = (span for documents in corpus.splits.values() for document in documents for span in document.spans)
+    codes = Counter(code for span in spans for code in span.codes if code != NO_CODE)
+    claimants = {code: len(terminology.claimants(code)) for code in codes}
+    missing = sum(count for code, count in codes.items() if not claimants[code])
+    if terminology.stand_in:
+        logger.warning("%s is a stand-in: scores on it cannot be compared with published ones.", terminology.name)
+    elif missing > codes.total() / 2:
+        logger.warning(
+            "%s lacks %d of the corpus's %d gold codes. Check kb.path.", terminology.name, missing, codes.total()
+        )
+    ambiguous = sum(count for code, count in codes.items() if claimants[code] > 1)
+    return replace(corpus, counts=corpus.counts | ({"codes_of_several_concepts": ambiguous} if ambiguous else {}))

@@ -1,0 +1,43 @@
+"""The dictionaries of xMEN and scispaCy: one concept on each line, as JSON."""
+
+from pathlib import Path
+from typing import Any
+
+from clinlab.corpus.codes import check_code
+from clinlab.corpus.text import parse_json, read_lines
+from clinlab.store.errors import ClinlabError
+from clinlab.terminology.codes import without_marks
+from clinlab.terminology.concepts import Collector
+
+_EXAMPLE = '{"concept_id": "C1", "canonical_name": "fever", "aliases": ["pyrexia"], "types": []}'
+
+
+def read_jsonl(path: Path) -> Collector:
+    collector = Collector()
+    for number, line in read_lines(path):
+        if not line.strip():
+            continue
+        where = f"{path}, line {number}"
+        record = parse_json(line, where)
+        if not isinstance(record, dict):
+            raise ClinlabError(f"{where}: expected one concept, such as {_EXAMPLE}")
+        if record.keys() >= {"format", "concepts"}:  # The heading of a model folder's terminology.
+            continue
+        ids, names = _strings(record, "concept_id", where), _strings(record, "canonical_name", where)
+        aliases = [*names, *_strings(record, "aliases", where)]
+        if len(ids) != 1 or not ids[0].strip() or not record.keys() & {"canonical_name", "aliases"}:
+            raise ClinlabError(f"{where}: a concept needs one concept_id and a canonical_name, as in {_EXAMPLE}")
+        code = check_code(ids[0], where)
+        types, others = _strings(record, "types", where), _strings(record, "alternative_ids", where)
+        collector.add(without_marks(code), aliases, types, others, preferred=bool(names))
+    return collector
+
+
+def _strings(record: dict[str, Any], key: str, where: str) -> list[str]:
+    value = record.get(key)
+    values = [item for item in (value if isinstance(value, list) else [value]) if item is not None]
+    if not {type(item) for item in values} <= {str, int}:
+        raise ClinlabError(
+            f"{where}: {key} must be text in quotes. A code written as a decimal number may have lost digits."
+        )
+    return [str(item) for item in values]

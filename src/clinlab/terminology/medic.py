@@ -1,0 +1,25 @@
+"""MEDIC in the layout of BioSyn: `id|alternative id||name|synonym`, with a concept or an alias on each line."""
+
+from pathlib import Path
+
+from clinlab.corpus.codes import check_code
+from clinlab.corpus.text import read_lines
+from clinlab.store.errors import ClinlabError
+from clinlab.terminology.concepts import Collector, tidy
+
+
+def read_medic(path: Path) -> Collector:
+    collector = Collector()
+    for number, line in read_lines(path):
+        if not line.strip() or line.startswith("#"):
+            continue
+        left, _, right = line.partition("||")
+        ids = tidy(left.split("|"))
+        if not ids or not right.strip("| \t"):
+            raise ClinlabError(
+                f"{path}, line {number}: expected ids and names, as in `D003920|222100||Diabetes|Diabetes Mellitus`. "
+                "Mend the line, or set kb.format if this is another kind of file."
+            )
+        code, *others = (check_code(code, f"{path}, line {number}") for code in ids)
+        collector.add(code, right.split("|"), alternative_ids=others)
+    return collector
