@@ -26,6 +26,8 @@ class Mention:
     """Main ids where the terminology has them, and otherwise the codes as written."""
     group: str | None = None
     """For a training mention: its document, whose aliases and counts are left out of its own candidates."""
+    passage: int = 0
+    """Form feeds part a document into passages, which say nothing about each other."""
 
     @property
     def text(self) -> str:

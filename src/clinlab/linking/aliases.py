@@ -1,0 +1,127 @@
+"""The strings that are searched, and the concepts that each one names."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from clinlab.corpus.document import NO_CODE
+from clinlab.linking.normalise import normalise
+from clinlab.store.hashing import digest
+from clinlab.terminology.concepts import Concept, Terminology
+
+VALIDATION = "validation"
+"""The one group of all validation mentions, none of which may see another's label."""
+
+
+class Example(NamedTuple):
+    """A labelled mention, as far as a search needs it."""
+
+    text: str
+    code: str
+    group: str
+
+
+@dataclass(frozen=True)
+class Block:
+    """A run of distinct aliases that is indexed apart, so that it is not encoded again when another changes."""
+
+    name: str
+    start: int
+    strings: list[str]
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.strings)
+
+
+class Tally:
+    """How often the examples show each of some things, leaving out the asker's own group."""
+
+    def __init__(self, things: NDArray[np.integer], groups: NDArray[np.integer], shape: tuple[int, int]) -> None:
+        self._by_group = csr_array((np.ones(len(things), np.int32), (groups, things)), shape=shape)
+        self._totals = np.bincount(things, minlength=shape[1])
+
+    def __call__(self, things: NDArray[np.integer], groups: NDArray[np.integer]) -> NDArray[np.int64]:
+        """`groups` is -1 for an asker that is no example."""
+        counts = self._totals[things]
+        groups = np.broadcast_to(groups, things.shape)
+        inside = (groups >= 0) & (counts > 0)
+        if inside.any():
+            counts[inside] -= self._by_group[groups[inside], things[inside]]
+        return counts
+
+
+class Aliases:
+    """Aliases are numbered through the blocks. A sense is one alias of one concept; an alias's senses are adjacent."""
+
+    def __init__(
+        self,
+        terminology: Terminology,
+        examples: Sequence[Example] = (),
+        *,
+        as_aliases: bool = True,
+        new_concepts: bool = False,
+        lowercase: bool = True,
+    ) -> None:
+        self.given, self.lowercase = terminology, lowercase
+        self.terminology = _extended(terminology, examples) if new_concepts else terminology
+        self.blocks: list[Block] = []
+        places, known = self.terminology.positions, len(terminology.concepts)
+        examples = [example for example in examples if example.code in places]
+        # Train comes first, as the blocks do.
+        examples.sort(key=lambda example: example.group == VALIDATION)
+        self._groups = {group: number for number, group in enumerate(dict.fromkeys(e.group for e in examples))}
+        groups = self.group_numbers(example.group for example in examples)
+        concepts = np.array([places[example.code] for example in examples], np.int64)
+        width = len(self.terminology.concepts)
+        self.concept_counts = Tally(concepts, groups, (len(self._groups), width))
+
+        # A new concept has no aliases but its mentions.
+        used = np.flatnonzero((concepts >= known) | as_aliases)
+        held_out = [examples[row].text for row in used if examples[row].group == VALIDATION]
+        listed = self._add("terminology", (alias for concept in terminology.concepts for alias in concept.aliases))
+        learnt = [
+            self._add("train", (examples[row].text for row in used[: len(used) - len(held_out)])),
+            self._add("validation", held_out),
+        ]
+        sizes = np.array([1 + len(concept.synonyms) for concept in terminology.concepts], np.int64)
+        owners = np.concatenate([np.repeat(np.arange(known), sizes), concepts[used]])
+        senses, sense_of = np.unique(np.concatenate([listed, *learnt]) * width + owners, return_inverse=True)
+
+        self.strings = np.array([string for block in self.blocks for string in block.strings], dtype=object)
+        self.sense_aliases, self.sense_concepts = np.divmod(senses, width)
+        self.first_senses = np.searchsorted(self.sense_aliases, np.arange(len(self.strings) + 1))
+        self.sense_counts = Tally(sense_of[len(listed) :], groups[used], (len(self._groups), len(senses)))
+        self.listed = self.sense_aliases <= listed.max(initial=-1)
+        """Whether a sense is the terminology's, and not an example's."""
+        self.names = listed[np.cumsum(sizes) - sizes]
+        """The alias that is each concept's name, new concepts apart."""
+        self.key = digest([block.key for block in self.blocks], senses, sense_of, groups[used], self.names)
+
+    def group_numbers(self, groups: Iterable[str | None]) -> NDArray[np.int64]:
+        return np.array([-1 if group is None else self._groups.get(group, -1) for group in groups], np.int64)
+
+    def _add(self, name: str, texts: Iterable[str]) -> NDArray[np.int64]:
+        """Make a block of these texts, and give each one's alias number."""
+        spelt = [normalise(text, self.lowercase) for text in texts]
+        start = sum(len(block.strings) for block in self.blocks)
+        numbers = {string: number for number, string in enumerate(sorted(set(spelt)), start)}
+        if numbers:
+            self.blocks.append(Block(name, start, list(numbers)))
+        return np.fromiter(map(numbers.__getitem__, spelt), np.int64, len(spelt))
+
+
+def _extended(terminology: Terminology, examples: Sequence[Example]) -> Terminology:
+    """With a concept for each training code that it lacks, named by the code's commonest mention."""
+    texts: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, code, group in examples:
+        if code not in terminology.positions and code != NO_CODE and group != VALIDATION:
+            texts[code][normalise(text, lowercase=False)] += 1
+    added = [Concept(code, counts.most_common(1)[0][0]) for code, counts in sorted(texts.items())]
+    return replace(terminology, concepts=[*terminology.concepts, *added])

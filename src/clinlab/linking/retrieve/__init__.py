@@ -1,0 +1,1 @@
+"""Retrievers: each finds the aliases nearest to a string."""

@@ -1,0 +1,73 @@
+"""Turning strings into unit vectors."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from clinlab.linking.pooling import embed
+from clinlab.linking.retrieve.base import PAIR
+from clinlab.linking.settings import EncoderSettings
+from clinlab.modeling.batching import batches_by_length
+from clinlab.modeling.loading import load_model, load_tokenizer
+from clinlab.modeling.packing import Packed, max_tokens
+from clinlab.modeling.settings import TrainerSettings
+from clinlab.modeling.trainer import make_predictor
+
+_TOKENISED_AT_ONCE = 20_000
+_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 65_536
+
+
+class Encoder(LightningModule):
+    def __init__(self, folder: Path, settings: EncoderSettings, dtype: torch.dtype, *, int8: bool = False) -> None:
+        super().__init__()
+        self.tokenizer = load_tokenizer(folder)
+        self.model = load_model(folder).to(dtype)
+        self.pooling = settings.pooling
+        self.max_tokens = min(settings.max_tokens, max_tokens(self.model.config))
+
+    def encode(self, strings: Sequence[str], settings: TrainerSettings) -> NDArray[np.float32]:
+        vectors = np.empty((len(strings), self.model.config.hidden_size), np.float32)
+        # The weights are cast already, which spares autocast doing it at every step.
+        trainer = make_predictor(settings, precision="32-true", enable_progress_bar=False)
+        size = _CPU_BATCH_TOKENS if trainer.strategy.root_device.type == "cpu" else _GPU_BATCH_TOKENS
+        hidden = None if settings.enable_progress_bar else True
+        with tqdm(total=len(strings), desc="Encoding", unit=" strings", disable=hidden, leave=False, delay=1) as bar:
+            self._vectors, self._bar = vectors, bar
+            trainer.predict(self, self._batches(strings, size), return_predictions=False)
+        del self._vectors, self._bar
+        return vectors
+
+    def predict_step(self, batch: tuple[NDArray[np.intp], Packed]) -> None:
+        rows, packed = batch
+        self._vectors[rows] = embed(self.model, packed, self.pooling).cpu().numpy()
+        self._bar.update(len(rows))
+
+    def _batches(self, strings: Sequence[str], size: int) -> Iterator[tuple[NDArray[np.intp], Packed]]:
+        for start in range(0, len(strings), _TOKENISED_AT_ONCE):
+            sequences = self.tokenise(list(strings[start : start + _TOKENISED_AT_ONCE]))
+            for rows in batches_by_length([len(ids) for ids in sequences], size):
+                yield rows + start, Packed.of([sequences[row] for row in rows])
+
+    def tokenise(self, strings: list[str]) -> list[list[int]]:
+        # As in the paper, [SEP] is a special token for BERT's tokenizer and plain text for XLM-R's.
+        paired = PAIR in strings[0]
+        sequences: list[list[int]] = self.tokenizer(
+            [string.replace(PAIR, " [SEP] ") for string in strings] if paired else strings,
+            split_special_tokens=not paired,
+            truncation=True,
+            max_length=self.max_tokens,
+            return_attention_mask=False,
+            return_token_type_ids=False,
+        )["input_ids"]
+        return sequences
+
+
+def export(source: Path, target: Path) -> None:
+    """Copy an encoder as safetensors and JSON, whatever its own folder holds."""
+    load_model(source).save_pretrained(target)
+    load_tokenizer(source).save_pretrained(target)

@@ -1,0 +1,69 @@
+"""Cosine similarity of TF-IDF vectors over character 3-grams."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sparse_dot_topn import sp_matmul_topn
+
+from clinlab.linking.retrieve.base import NO_ALIAS, Hits, Materials, Retriever, shifted, side_by_side
+from clinlab.linking.workbench import Arrays
+
+_SMALL_TERMINOLOGY = 1000
+
+
+class Tfidf(Retriever):
+    def __init__(self, materials: Materials) -> None:
+        super().__init__(materials)
+        # Among few aliases nearly every 3-gram is rare, and min_df would leave nothing to search.
+        self._min_df = materials.settings.min_df if len(self.aliases.strings) >= _SMALL_TERMINOLOGY else 1
+        self.key = ([block.key for block in self.aliases.blocks], self._min_df)
+
+    def prepare(self) -> None:
+        stored = self.materials.bench.index("tfidf", self.key, self._fit)
+        self._vectorizer = _vectorizer(vocabulary=orjson.loads(stored["grams"].tobytes()))
+        self._vectorizer.idf_ = stored["idf"]
+        shape = (len(self.aliases.strings), len(stored["idf"]))
+        self._vectors = csr_matrix((stored["data"], stored["indices"], stored["indptr"]), shape=shape)
+        self._postings = [
+            (block.start, self._vectors[block.start : block.start + len(block.strings)].T.tocsr())
+            for block in self.aliases.blocks
+        ]
+
+    def represent(self, queries: Sequence[str]) -> csr_matrix:
+        return self._vectorizer.transform(queries)
+
+    def search(self, queries: csr_matrix, depth: int) -> Hits:
+        found = []
+        for start, postings in self._postings:
+            nearest = sp_matmul_topn(queries, postings, top_n=depth, threshold=0.0)
+            filled = np.arange(min(depth, postings.shape[1])) < np.diff(nearest.indptr)[:, None]
+            aliases, scores = np.full(filled.shape, NO_ALIAS), np.zeros(filled.shape, np.float32)
+            aliases[filled], scores[filled] = nearest.indices[: nearest.nnz], nearest.data[: nearest.nnz]
+            found.append(Hits(shifted(aliases, start), scores))
+        return side_by_side(found)
+
+    def score(
+        self, queries: csr_matrix, rows: NDArray[np.integer], aliases: NDArray[np.integer]
+    ) -> NDArray[np.floating]:
+        return np.asarray(queries[rows].multiply(self._vectors[aliases]).sum(axis=1)).ravel()
+
+    def _fit(self) -> Arrays:
+        vectorizer = _vectorizer(min_df=self._min_df)
+        vectors = vectorizer.fit_transform(self.aliases.strings)
+        vectors.sort_indices()
+        grams = orjson.dumps(vectorizer.get_feature_names_out().tolist())
+        return {
+            "grams": np.frombuffer(grams, np.uint8),
+            "idf": vectorizer.idf_,
+            "data": vectors.data,
+            "indices": vectors.indices,
+            "indptr": vectors.indptr,
+        }
+
+
+def _vectorizer(**options: object) -> TfidfVectorizer:
+    return TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3), dtype=np.float32, **options)

@@ -1,0 +1,116 @@
+"""Fitting a linker's stages, each on the split that is right for it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from clinlab.linking.aliases import Example
+from clinlab.linking.extraction import examples_of
+from clinlab.linking.mentions import Mention
+from clinlab.linking.search import CandidateSearch
+from clinlab.linking.workbench import Workbench
+from clinlab.llm.chat import Chat
+from clinlab.modeling.hub import ModelFiles, locate
+from clinlab.pipelines.link.links import Ranking
+from clinlab.pipelines.link.settings import LinkSettings
+from clinlab.pipelines.link.stages import Stages
+from clinlab.store.cache import StageCache
+from clinlab.store.timing import Stopwatch
+from clinlab.terminology.concepts import Terminology
+
+if TYPE_CHECKING:
+    from lightning.pytorch.loggers import Logger
+
+    from clinlab.modeling.fitting import Fitting
+
+
+@dataclass
+class LinkerFit:
+    """The modules that train are imported only when they are used, since Lightning takes seconds to import."""
+
+    settings: LinkSettings
+    cache: StageCache
+    terminology: Terminology
+    train: Sequence[Mention]
+    validation: Sequence[Mention]
+    logger: Callable[[], "Logger | None"] = field(default=lambda: None)
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+
+    def run(self) -> tuple[Stages, Ranking | None]:
+        """The stages, and what they make of validation if there is one."""
+        settings = self.settings
+        stages = self.retrieval(Chat(settings.llm, self.cache, settings.trainer))
+        if settings.reranker.active:
+            self._add_reranker(stages)
+        ranking = stages.rank(self.validation) if self.validation else None
+        if ranking:
+            stages.calibrate(ranking)
+        elif self.train and not (stages.reranker or stages.simplifier or settings.adapts):
+            # Each training mention's own document is left out of its candidates, so train can stand in.
+            stages.calibrate(stages.rank(self.train))
+        return stages, ranking
+
+    def retrieval(self, chat: Chat) -> Stages:
+        """The stages before the reranker."""
+        settings = self.settings
+        search = self._search(adapted=settings.adapts)
+        if not settings.simplify.active:
+            return Stages(search)
+        from clinlab.linking.simplify.simplifier import Simplifier
+
+        # An adapted encoder has memorised train, so train shows neither its failures nor where a rewrite helps.
+        unbiased = self._search(adapted=False) if settings.adapts and self.train else search
+        train = (self.train, unbiased(self.train)) if self.train else None
+        simplifier = Simplifier(settings.simplify, chat)
+        with self.stopwatch("simplify"):
+            if self.validation and (settings.adapts or not train):
+                simplifier.fit(search, train=train, tuning=(self.validation, search(self.validation)))
+            else:
+                simplifier.fit(unbiased, train=train, tuning=train)
+        return Stages(search, simplifier)
+
+    def for_train(self, stages: Stages) -> Stages:
+        """The stages that find candidates for training mentions as they would for new ones."""
+        return replace(stages, search=self._search(adapted=False)) if self.settings.adapts else stages
+
+    def examples(self) -> list[Example]:
+        """The labelled mentions that the search learns from. A model folder holds them, so none is kept in vain."""
+        candidates = self.settings.candidates
+        examples = examples_of(self.train)
+        if candidates.train_aliases:
+            return examples + (examples_of(self.validation) if candidates.validation_aliases else [])
+        if candidates.new_concepts:
+            return examples
+        return [example._replace(text="") for example in examples] if candidates.prior else []
+
+    def _search(self, *, adapted: bool) -> CandidateSearch:
+        settings = self.settings
+        bench = Workbench(self.cache, settings.trainer, self.stopwatch)
+        model = self._adapted() if adapted else locate(settings.encoder) if settings.encodes else None
+        search = CandidateSearch(self.terminology, self.examples(), settings.candidates, settings.encoder, model, bench)
+        search.tune(self.validation or ([] if adapted else self.train))
+        return search
+
+    def _adapted(self) -> ModelFiles:
+        from clinlab.linking.adapt.fitting import adapt_encoder
+
+        return adapt_encoder(self.settings.encoder, self.terminology, self.train, self._fitting())
+
+    def _add_reranker(self, stages: Stages) -> None:
+        from clinlab.linking.rerank.fitting import fit_reranker
+
+        settings = self.settings
+        stages.reranker = fit_reranker(
+            settings.reranker,
+            settings.backbone,
+            settings.optimizer,
+            stages.search.terminology,
+            train=(self.train, self.for_train(stages).retrieve(self.train)[0]),
+            validation=(self.validation, stages.retrieve(self.validation)[0]) if self.validation else None,
+            fitting=self._fitting(),
+        )
+
+    def _fitting(self) -> "Fitting":
+        from clinlab.modeling.fitting import Fitting
+
+        return Fitting(self.cache, self.settings.trainer, self.settings.seed, self.logger, self.stopwatch)

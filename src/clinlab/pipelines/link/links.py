@@ -1,0 +1,67 @@
+"""A linker's answer for one mention."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clinlab.corpus.document import NO_CODE
+from clinlab.linking.composites import Reading
+from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Mention, gold_concepts
+from clinlab.store.records import Simplification
+from clinlab.terminology.concepts import Terminology
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    mention: Mention = field(repr=False)
+    codes: tuple[str, ...]
+    """The answer: one code, one for each part of a composite mention, or none if nothing was found."""
+    confidence: float | None
+    """The probability that the first code is right; None if there was nothing to calibrate it on."""
+    ranked: list[str] = field(repr=False)
+    scores: list[float] = field(repr=False)
+    candidate_rank: int | None = field(repr=False)
+    """Where the mention's gold code stood before reranking, from 1."""
+    simplification: Simplification | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """What the stages made of some mentions."""
+
+    mentions: Sequence[Mention]
+    retrieved: Candidates
+    final: Candidates
+    nil: NDArray[np.float32]
+    """The reranker's probability that no candidate is right."""
+    simplifications: Sequence[Simplification] | None = None
+    readings: Mapping[int, Reading] = field(default_factory=dict)
+
+    @property
+    def declined(self) -> NDArray[np.bool_]:
+        return (self.nil > 0) & (self.nil > self.final.scores[:, 0])
+
+    def links(self, terminology: Terminology, confidence: NDArray[np.floating] | None, threshold: float) -> list[Link]:
+        """`threshold` is the least similarity at which a mention is split."""
+        concepts, places = np.unique(self.final.concepts, return_inverse=True)
+        ids = np.array([terminology.concepts[concept].id for concept in concepts], object)
+        all_ranked, all_scores = ids[places].tolist(), self.final.scores.astype(float).round(4).tolist()
+        counts = (self.final.concepts != NO_CANDIDATE).sum(axis=1).tolist()
+        ranks = self.retrieved.ranks(gold_concepts(self.mentions, terminology)).tolist()
+        links = []
+        for row, (mention, count, declined) in enumerate(zip(self.mentions, counts, self.declined, strict=True)):
+            ranked, scores = all_ranked[row][:count], all_scores[row][:count]
+            sure = None if confidence is None else round(float(confidence[row]), 4)
+            codes, reading = ranked[:1], self.readings.get(row)
+            if declined:
+                nil = round(float(self.nil[row]), 4)
+                ranked, scores, codes, sure = [NO_CODE, *ranked], [nil, *scores], [NO_CODE], sure and nil
+            elif reading and reading.similarity >= threshold:
+                codes += [terminology.concepts[concept].id for concept in reading.concepts]
+            simplification = self.simplifications[row] if self.simplifications else None
+            links.append(
+                Link(mention, tuple(dict.fromkeys(codes)), sure, ranked, scores, ranks[row] or None, simplification)
+            )
+        return links

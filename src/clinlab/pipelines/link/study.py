@@ -1,0 +1,163 @@
+"""The linking study: from a corpus and a terminology to predictions and their scores."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from clinlab.corpus.document import Corpus
+from clinlab.corpus.statistics import describe
+from clinlab.linking.extraction import extract_mentions
+from clinlab.linking.mentions import Mention
+from clinlab.linking.normalise import normalise
+from clinlab.llm import inputs as llm_inputs
+from clinlab.llm.chat import Chat
+from clinlab.llm.usage import Estimate
+from clinlab.modeling.hub import locate
+from clinlab.pipelines.link.data import hash_inputs, load_link_data
+from clinlab.pipelines.link.fitting import LinkerFit
+from clinlab.pipelines.link.links import Link
+from clinlab.pipelines.link.model_folder import write_folder
+from clinlab.pipelines.link.settings import LinkSettings
+from clinlab.pipelines.link.stages import Stages
+from clinlab.pipelines.study import Run
+from clinlab.scoring.linking import score
+from clinlab.store.cache import StageCache
+from clinlab.store.errors import ClinlabError
+from clinlab.store.files import write_jsonl
+from clinlab.store.hashing import digest
+from clinlab.store.records import MODEL, PREDICTIONS, LinkPrediction, Outcome, Split
+from clinlab.terminology.concepts import Terminology
+
+SCORING = "strict: one-code mentions by main id, composite mentions apart"
+
+
+class LinkStudy:
+    def __init__(self, settings: LinkSettings, cache: StageCache) -> None:
+        self.settings, self.cache = settings, cache
+
+    def inputs(self) -> dict[str, str]:
+        settings = self.settings
+        hashes = hash_inputs(settings.data, settings.kb, settings.splits, self.cache)
+        if settings.encodes:
+            hashes["encoder"] = locate(settings.encoder).key
+        if settings.reranker.active:
+            hashes["backbone"] = locate(settings.backbone).key
+        return hashes | (llm_inputs.hash_inputs(settings.llm) if settings.simplify.active else {})
+
+    def estimate(self) -> Estimate:
+        settings = self.settings
+        if not settings.simplify.active:
+            return Estimate()
+        chat = Chat(settings.llm, self.cache, settings.trainer, dry_run=True)
+        fit = self._fit()
+        stages = fit.retrieval(chat)
+        for split in self._scored:
+            stages.retrieve(self._mentions[split])
+        if settings.simplify.analyse or settings.reranker.active:
+            fit.for_train(stages).retrieve(fit.train)
+        return chat.estimate
+
+    def run(self, run: Run) -> Outcome:
+        fit = replace(self._fit(), logger=run.logger)
+        stages, validation = fit.run()
+        rows = {}
+        for split in self._scored:
+            ranking = validation if validation and split == "validation" else stages.rank(self._mentions[split])
+            rows[split] = self._rows(split, stages.answer(ranking), stages.search.terminology)
+        metrics: dict[str, Any] = {"validation": {}} | {split: score(scored) for split, scored in rows.items()}
+        if stages.simplifier and self.settings.simplify.analyse and fit.train:
+            rows["train"] = self._rows("train", fit.for_train(stages).sketch(fit.train), stages.search.terminology)
+        write_jsonl(run.folder / PREDICTIONS, (row for scored in rows.values() for row in scored), private=True)
+        if run.export:
+            write_folder(run.folder / MODEL, self.settings, stages)
+        seconds = {"index": 0.0, "search": 0.0, "train": 0.0, **fit.stopwatch.seconds}
+        return Outcome(metrics=metrics, seconds=seconds, protocol=self._protocol(), details=self._details(stages))
+
+    @cached_property
+    def _data(self) -> tuple[Corpus, Terminology]:
+        return load_link_data(self.settings.data, self.settings.kb, self.settings.splits, self.cache)
+
+    @cached_property
+    def _mentions(self) -> dict[Split, list[Mention]]:
+        corpus, terminology = self._data
+        expand = self.settings.candidates.abbreviations
+        return {
+            split: extract_mentions(documents, terminology, split, abbreviations=expand)
+            for split, documents in corpus.splits.items()
+        }
+
+    @cached_property
+    def _scored(self) -> list[Split]:
+        splits: list[Split] = [split for split in self.settings.splits[1:] if split in self._mentions]
+        if not splits:
+            raise ClinlabError("evaluate=validation needs a validation split. Give data.validation, or data.path.")
+        return splits
+
+    @cached_property
+    def _seen(self) -> set[str]:
+        return {normalise(mention.text) for mention in self._mentions.get("train", ())}
+
+    def _fit(self) -> LinkerFit:
+        assert self._scored
+        train, validation = self._mentions.get("train", []), self._mentions.get("validation", [])
+        return LinkerFit(self.settings, self.cache, self._data[1], train, validation)
+
+    def _rows(self, split: Split, links: Iterable[Link], terminology: Terminology) -> list[LinkPrediction]:
+        rows = []
+        for link in links:
+            mention, text = link.mention, link.mention.text
+            row = LinkPrediction(
+                split=split,
+                document=mention.document.id,
+                start=mention.span.start,
+                end=mention.span.end,
+                text=text,
+                gold=list(mention.gold),
+                ranked=link.ranked,
+                scores=link.scores,
+                candidate_rank=link.candidate_rank,
+                seen=normalise(text) in self._seen,
+                in_terminology=bool(mention.gold) and all(code in terminology.positions for code in mention.gold),
+            )
+            if len(link.codes) > 1:
+                row["codes"] = list(link.codes)
+            if link.confidence is not None:
+                row["confidence"] = link.confidence
+            if link.simplification:
+                row["simplification"] = link.simplification
+            rows.append(row)
+        return rows
+
+    def _protocol(self) -> dict[str, Any]:
+        (corpus, terminology), settings = self._data, self.settings
+        scored: Sequence[Mention] = self._mentions[self._scored[-1]]
+        places = [(mention.document.id, mention.span.start, mention.span.end, mention.gold) for mention in scored]
+        aliases = settings.candidates.train_aliases
+        return {
+            "scoring": SCORING,
+            "test_data": digest(places, sorted(terminology.positions)),
+            "unit": corpus.unit,
+            "train_aliases": aliases,
+            "validation_aliases": aliases and settings.candidates.validation_aliases,
+            "new_concepts": settings.candidates.new_concepts,
+            "abbreviations": settings.candidates.abbreviations,
+        }
+
+    def _details(self, stages: Stages) -> dict[str, Any]:
+        corpus, terminology = self._data
+        search = stages.search
+        details = {
+            "corpus": describe(corpus),
+            "terminology": terminology.describe(),
+            "candidates": {
+                "weights": search.weights,
+                "new_concepts": len(search.terminology.concepts) - len(terminology.concepts),
+                "aliases": {block.name: len(block.strings) for block in search.aliases.blocks},
+                "split_threshold": stages.split_threshold if search.settings.composites else None,
+                "calibrated": stages.calibration is not None,
+            },
+        }
+        if stages.reranker:
+            details["reranker"] = stages.reranker.details
+        return details | (stages.simplifier.details if stages.simplifier else {})
