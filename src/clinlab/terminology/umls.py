@@ -85,7 +85,7 @@ def _places_by_cui(terminology: Terminology, path: Path, sources: list[str] | No
         chosen = {source for source in held if held[source] == max(held.values())}
     if not chosen or (not sources and len({frozenset(matches[source]) for source in chosen}) > 1):
         raise ClinlabError(
-            f"Set kb.umls.sources to the vocabulary whose codes the terminology uses. In {path} they occur in {summary}."
+            f"Set kb.umls.sources to the vocabulary whose codes the terminology uses. {path} has them in {summary}."
         )
     log.info("UMLS aliases are matched through the codes of %s.", ", ".join(sorted(chosen)))
     places = defaultdict(set)

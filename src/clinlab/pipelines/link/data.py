@@ -8,6 +8,7 @@ from pathlib import Path
 
 from clinlab.corpus.assembly import assemble, load_corpus, split_documents
 from clinlab.corpus.document import NO_CODE, Corpus
+from clinlab.corpus.notes import read_notes
 from clinlab.corpus.reading import Documents, read_documents, relabel
 from clinlab.corpus.sources import digest_input
 from clinlab.corpus.text import read_lines
@@ -85,8 +86,8 @@ def _corpus(data: LinkDataSettings, files: CorpusFiles, splits: Collection[Split
 
 
 def _symptemist(data: LinkDataSettings, files: CorpusFiles, splits: Collection[Split]) -> Corpus:
-    parts: dict[Split, Documents] = {
-        split: read_documents(files.annotations[split], "table", texts=files.texts[split], labels=data.labels)
+    parts = {
+        split: _every_report(files.annotations[split], files.texts[split], data.labels)
         for split in SPLITS
         if split in files.texts
     }
@@ -99,6 +100,14 @@ def _symptemist(data: LinkDataSettings, files: CorpusFiles, splits: Collection[S
     parts["validation"] = parts["train"].keep(lambda document: document.id in held_out, counts=False)
     parts["train"] = parts["train"].keep(lambda document: document.id not in held_out)
     return _assemble(data, parts, splits)
+
+
+def _every_report(table: Path, texts: Path, labels: list[str] | None) -> Documents:
+    """The documents of a table of mentions, and after them those that have none, which the corpus counts too."""
+    documents = read_documents(table, "table", texts=texts, labels=labels)
+    annotated = {document.id.casefold() for document in documents}
+    others = [note for note in read_notes(texts) if note.id.casefold() not in annotated]
+    return documents.like([*documents, *sorted(others, key=lambda note: note.id)])
 
 
 def _listed_documents(path: Path) -> set[str]:
