@@ -1,0 +1,2 @@
+# @package _global_
+# The best that we know, which is what every key defaults to.

@@ -1,0 +1,4 @@
+# @package _global_
+# No training: a few-shot LLM, chosen with llm=.
+strategy:
+  kind: llm

@@ -1,0 +1,41 @@
+"""Dropout and attention for training on a CPU, where PyTorch's own draw one random number for every element."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+_LEVELS = 2**16
+
+
+def dropout(values: Tensor, rate: float) -> Tensor:
+    """Dropout that cuts each 64 random bits into four numbers, which rounds `rate` to a 65,536th."""
+    dropped = round(rate * _LEVELS)
+    if values.device.type != "cpu" or not 0 < dropped < _LEVELS:
+        return torch.dropout(values, rate, train=True)
+    bits = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+    draws = bits.view(torch.int16)[: values.numel()].view(values.shape)
+    # Clamping gives 0 or 1 several times faster than a comparison does.
+    lowest_kept = dropped - _LEVELS // 2
+    mask = draws.clamp_(lowest_kept - 1, lowest_kept).sub_(lowest_kept - 1).to(values.dtype)
+    return (values * mask).mul_(_LEVELS / (_LEVELS - dropped))
+
+
+def attention(query: Tensor, key: Tensor, value: Tensor, rate: float) -> Tensor:
+    """Unmasked attention over (..., tokens, head size), with dropout of its weights at `rate`."""
+    if query.device.type != "cpu" or not (rate or query.requires_grad):
+        return scaled_dot_product_attention(query, key, value, dropout_p=rate)
+    # PyTorch's fused kernel has no dropout on a CPU, and its backward pass is slow in bf16.
+    weights = ((query * query.shape[-1] ** -0.5) @ key.mT).softmax(dim=-1)
+    return dropout(weights, rate) @ value
+
+
+class Dropout(torch.nn.Dropout):
+    def forward(self, values: Tensor) -> Tensor:
+        return dropout(values, self.p) if self.training else values
+
+
+def use_quick_dropout(model: torch.nn.Module) -> None:
+    """Replace a model's dropout layers. They have no weights, so it saves and loads as before."""
+    for name, layer in list(model.named_modules()):
+        if type(layer) is torch.nn.Dropout:
+            model.set_submodule(name, Dropout(layer.p).train(layer.training))

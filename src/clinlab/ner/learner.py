@@ -1,0 +1,92 @@
+"""Training for one round. What a round draws depends on (seed, site, round) alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isfinite
+
+import torch
+from torch.optim import AdamW
+
+from clinlab.federation.site import Update, Weights
+from clinlab.modeling.settings import OptimizerSettings
+from clinlab.ner.engine import Engine
+from clinlab.ner.examples import Examples
+from clinlab.ner.module import Turn
+from clinlab.ner.settings import TaggerSettings
+from clinlab.store.errors import ClinlabError
+from clinlab.store.hashing import derive_seed
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A course of training."""
+
+    seed: int
+    rounds: int
+    steps_per_round: int
+    batch_size: int
+    optimizer: OptimizerSettings
+    tagger: TaggerSettings
+
+    def rate(self, progress: float) -> float:
+        """The learning rate when this share of the training is done."""
+        if self.tagger.schedule == "constant":
+            return self.optimizer.lr
+        warmup = self.tagger.warmup
+        return self.optimizer.lr * (progress / warmup if progress < warmup else (1 - progress) / (1 - warmup))
+
+
+class Learner:
+    """Trains on one site's examples or, for pooled training, on those that several would each draw, mixed."""
+
+    def __init__(self, engine: Engine, sources: Sequence[Examples], plan: Plan) -> None:
+        self._engine, self._sources, self._plan = engine, sources, plan
+        self._optimizer: AdamW | None = None
+        self.loss: float | None = None
+        """The mean over the latest round."""
+
+    def train(self, weights: Weights, round: int) -> Update:
+        """The weights that come back are the engine's own, and hold until it is next used."""
+        plan, tagger = self._plan, self._plan.tagger
+        each = plan.steps_per_round * plan.batch_size
+        drawn = [source.draw(plan.seed, (round - 1) * each, each, tagger.empty_share) for source in self._sources]
+        mixed = [example for together in zip(*drawn, strict=True) for example in together]
+        batches = [mixed[start : start + plan.batch_size] for start in range(0, len(mixed), plan.batch_size)]
+        rates = [plan.rate((round - 1 + (step + 0.5) / len(batches)) / plan.rounds) for step in range(len(batches))]
+        seed = derive_seed(plan.seed, *(source.site for source in self._sources), round)
+        turn = Turn(self._optimizer or self._new_optimizer(), rates, seed, tagger.proximal)
+
+        self._engine.load(weights)
+        self._engine.fit(batches, turn)
+        self._optimizer = turn.optimizer if tagger.keep_optimizer else None
+        self.loss = torch.stack(turn.losses).mean().item()
+        if not isfinite(self.loss):
+            raise ClinlabError(
+                f"Training diverged in round {round}: the loss is {self.loss}. "
+                f"Lower optimizer.lr (now {plan.optimizer.lr:g}), or set trainer.precision=32-true."
+            )
+        return Update({name: weight.detach() for name, weight in self._engine.module.trainable.items()}, turn.samples)
+
+    def state(self) -> Weights:
+        moments = self._optimizer.state_dict()["state"] if self._optimizer else {}
+        return {f"{number}.{name}": value for number, held in moments.items() for name, value in held.items()}
+
+    def restore(self, state: Weights) -> None:
+        self._optimizer = self._new_optimizer() if state else None
+        if self._optimizer:
+            saved = self._optimizer.state_dict()
+            for key, value in state.items():
+                number, name = key.split(".")
+                saved["state"].setdefault(int(number), {})[name] = value.clone()
+            self._optimizer.load_state_dict(saved)
+
+    def _new_optimizer(self) -> AdamW:
+        weights = self._engine.module.trainable.values()
+        # Biases and the gains of layer norms are not decayed, as in BERT's own training.
+        groups = [
+            {"params": [weight for weight in weights if weight.ndim > 1]},
+            {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
+        ]
+        # Under fp16 a fused optimizer unscales the gradients itself, too late for clipping.
+        fused = self._engine.hardware.precision != "16-mixed"
+        return AdamW(groups, lr=self._plan.optimizer.lr, weight_decay=self._plan.optimizer.weight_decay, fused=fused)

@@ -1,0 +1,67 @@
+"""Putting a new tagging head on a backbone, and choosing which of its weights are trained."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForTokenClassification, PreTrainedModel
+
+from clinlab.modeling.dropout import use_quick_dropout
+from clinlab.modeling.loading import load_config, load_model
+from clinlab.ner.settings import LoraSettings, TaggerSettings
+from clinlab.ner.tags import tag_names
+from clinlab.store.errors import ClinlabError
+from clinlab.store.hashing import derive_seed
+
+
+def new_network(
+    folder: Path, labels: Sequence[str], settings: TaggerSettings, lora: LoraSettings, seed: int
+) -> PreTrainedModel:
+    """The same network at every site that has the same backbone, labels and seed."""
+    names = tag_names(labels)
+    changes: dict[str, Any] = {"id2label": dict(enumerate(names)), "label2id": {n: i for i, n in enumerate(names)}}
+    config = load_config(folder)
+    if settings.dropout is not None:
+        rates = [key for key, value in config.to_dict().items() if "dropout" in key and isinstance(value, float)]
+        changes |= dict.fromkeys(rates, settings.dropout)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(derive_seed(seed, "head"))
+        network = load_model(folder, AutoModelForTokenClassification, **changes)
+        if not isinstance(getattr(network, "classifier", None), torch.nn.Linear):
+            raise ClinlabError(
+                f"The backbone is a {config.model_type} model, which is not an encoder with a linear tagging head. "
+                "Choose one of the BERT family, such as backbone=minilm."
+            )
+        use_quick_dropout(network)
+        if lora.rank:
+            _add_adapters(network, lora)
+        elif not settings.train_embeddings:
+            network.get_input_embeddings().requires_grad_(False)
+    return network
+
+
+def plain(network: PreTrainedModel) -> PreTrainedModel:
+    """The network as transformers alone can load it: any adapters are merged, in a copy, into the weights."""
+    if not hasattr(network, "peft_config"):
+        return network
+    merged = deepcopy(network)
+    for name, layer in list(merged.named_modules()):
+        if hasattr(layer, "base_layer"):
+            layer.merge()
+            merged.set_submodule(name, layer.base_layer)
+    del merged.peft_config
+    return merged
+
+
+def _add_adapters(network: PreTrainedModel, lora: LoraSettings) -> None:
+    try:
+        import peft
+    except ImportError:
+        raise ClinlabError("lora.rank needs the package peft. Run: pip install 'clinlab[lora]'") from None
+    linear = [name for name, layer in network.named_modules() if isinstance(layer, torch.nn.Linear)]
+    targets = [name for name in linear if name.startswith(network.base_model_prefix)]
+    config = peft.LoraConfig(r=lora.rank, lora_alpha=lora.scale * lora.rank, target_modules=targets)
+    peft.inject_adapter_in_model(config, network)
+    network.classifier.requires_grad_(True)

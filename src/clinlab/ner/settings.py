@@ -1,0 +1,65 @@
+"""Settings of the tagger."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from clinlab.store.settings import Settings
+
+SPECIAL_TOKENS = 2
+"""The most that an encoder puts around one sequence."""
+
+
+class TaggingSettings(Settings):
+    """How text becomes spans. A model folder keeps these."""
+
+    window: Annotated[int, Field(ge=8)] = 256
+    """The most tokens that the model reads at once, special tokens included. The backbone's own limit caps it."""
+    overlap: NonNegativeInt = 64
+    """The tokens that two neighbouring windows share. Each tags its own half of them."""
+    decoding: Literal["constrained", "greedy"] = "constrained"
+    """constrained takes the likeliest valid tag sequence; greedy, the likeliest tag of each word's first token."""
+
+    @model_validator(mode="after")
+    def _windows_advance(self) -> Self:
+        if self.overlap >= self.window - SPECIAL_TOKENS:
+            raise ValueError(
+                f"tagger.overlap is {self.overlap}, which leaves no room in tagger.window={self.window}. "
+                f"Set tagger.overlap={self.window // 4}, or widen the window."
+            )
+        return self
+
+
+class TaggerSettings(TaggingSettings):
+    """How the tagger is trained, too."""
+
+    schedule: Literal["linear", "constant"] = "linear"
+    """linear warms the learning rate up over the first `warmup` of the rounds, then lowers it to 0 at the last."""
+    warmup: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    empty_share: Annotated[float, Field(ge=0, le=1)] = 1.0
+    """The share of the windows without an entity that each pass over a site's data takes. 1 favours none."""
+    dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """In place of every dropout rate of the backbone."""
+    train_embeddings: bool = False
+    """Whether the table of word embeddings is trained, and so sent between sites."""
+    keep_optimizer: bool = True
+    """Whether a site keeps Adam's moments from one round to the next."""
+    proximal: NonNegativeFloat = 0.0
+    """FedProx's mu: how hard a site's weights are pulled towards those that it was sent."""
+    finetune_rounds: NonNegativeInt = 0
+    """Rounds that each site trains alone after a federation, for a model of its own."""
+    validation_sample: PositiveInt | None = 400
+    """Between rounds, a site scores as many of its notes as make up this many windows. None is all of them."""
+
+    def unread(self) -> dict[str, str]:
+        return {"warmup": "tagger.schedule=constant"} if self.schedule == "constant" else {}
+
+
+class LoraSettings(Settings):
+    rank: NonNegativeInt = 0
+    """Above 0, only adapters of this rank and the head are trained and sent between sites."""
+    scale: PositiveFloat = 2.0
+    """LoRA's alpha, as a multiple of the rank."""
+
+    def unread(self) -> dict[str, str]:
+        return {} if self.rank else {"scale": "lora.rank=0"}

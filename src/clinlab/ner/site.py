@@ -1,0 +1,167 @@
+"""The tagger as a site of a federation."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from random import Random
+
+from safetensors.torch import load_file, save_file
+
+from clinlab.corpus.document import Corpus, Document
+from clinlab.federation.site import Update, Weights
+from clinlab.ner.engine import Engine
+from clinlab.ner.examples import Examples
+from clinlab.ner.folder import save_engine
+from clinlab.ner.learner import Learner, Plan
+from clinlab.ner.rows import Scorer, count_tagged
+from clinlab.ner.tokens import Tokens
+from clinlab.scoring.ner import row_scores
+from clinlab.store.cache import StageCache
+from clinlab.store.files import atomic, write_jsonl
+from clinlab.store.hashing import derive_seed, digest
+from clinlab.store.records import Counts, Split
+from clinlab.store.timing import Stopwatch
+
+_FINETUNE_RATE = 0.3
+"""Of `optimizer.lr`: fine-tuning is to adjust the shared model, not to forget it."""
+
+
+def strict_f1(counts: Counts) -> float:
+    """What rounds are chosen by."""
+    return row_scores(counts["strict"]["micro"])["f1"] or 0.0
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """What the sites in one process have in common."""
+
+    engine: Engine
+    initial: Weights
+    plan: Plan
+    cache: StageCache
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+
+
+class TaggerSite:
+    """Trains and scores on one corpus. `conclude` leaves its predictions, and any fine-tuned weights, in `folder`."""
+
+    def __init__(self, corpus: Corpus, workshop: Workshop, folder: Path | None = None) -> None:
+        self.name, self.corpus, self.folder = corpus.name, corpus, folder
+        self._shop, self._engine = workshop, workshop.engine
+
+    @cached_property
+    def sources(self) -> Sequence[Examples]:
+        with self._shop.stopwatch("tokenize"):
+            return [Examples(self.name, self.corpus.splits.get("train", []), self._engine.reader, self._shop.cache)]
+
+    @cached_property
+    def learner(self) -> Learner:
+        return Learner(self._engine, self.sources, self._shop.plan)
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.sources))
+
+    def initial_weights(self) -> Weights:
+        return self._shop.initial
+
+    def train(self, weights: Weights, round: int) -> Update:
+        with self._shop.stopwatch("train"):
+            return self.learner.train(weights, round)
+
+    def state(self) -> Weights:
+        return self.learner.state()
+
+    def restore(self, state: Weights) -> None:
+        self.learner.restore(state)
+
+    def evaluate(self, weights: Weights) -> Counts:
+        with self._shop.stopwatch("validate"):
+            documents, texts = self._sample
+            self._engine.load(weights)
+            tagged = zip(documents, self._engine.tag_tokens(texts), strict=True)
+            return count_tagged(tagged, self._engine.reader.labels)
+
+    def conclude(self, model: str, weights: Weights) -> dict[Split, Counts]:
+        if self._shop.plan.tagger.finetune_rounds:
+            weights = self._finetune(weights)
+        scorer = Scorer(model, self.name, self._engine.reader.labels)
+        scored = {split: documents for split, documents in self.corpus.splits.items() if split != "train"}
+        rows = chain.from_iterable(scorer.rows(split, self._engine.tag(each)) for split, each in scored.items())
+        with self._shop.stopwatch("evaluate"):
+            self._engine.load(weights)
+            if self.folder:
+                write_jsonl(self.predictions(model), rows, private=True)
+            else:
+                for _ in rows:
+                    pass
+        return scorer.counts
+
+    def predictions(self, model: str) -> Path:
+        assert self.folder
+        return self.folder / f"predictions-{digest(model, self.name)}.jsonl"
+
+    def save(self, weights: Weights, folder: Path) -> None:
+        """Write the model that `conclude` scored for these weights."""
+        self._engine.load(load_file(self.finetuned) if self.finetuned else weights)
+        save_engine(self._engine, folder)
+
+    @property
+    def finetuned(self) -> Path | None:
+        """The site's own weights, if fine-tuning gained on validation."""
+        return self._tuned_file if self.folder and self._tuned_file.exists() else None
+
+    @property
+    def _tuned_file(self) -> Path:
+        assert self.folder, "Fine-tuning needs a folder."
+        return self.folder / f"finetuned-{digest(self.name)}.weights"
+
+    def _finetune(self, shared: Weights) -> Weights:
+        plan = self._shop.plan
+        short = replace(
+            plan,
+            seed=derive_seed(plan.seed, "finetune"),
+            rounds=plan.tagger.finetune_rounds,
+            optimizer=plan.optimizer.model_copy(update={"lr": plan.optimizer.lr * _FINETUNE_RATE}),
+            tagger=plan.tagger.model_copy(update={"proximal": 0.0, "keep_optimizer": True}),
+        )
+        learner, weights = Learner(self._engine, self.sources, short), shared
+        with self._shop.stopwatch("train"):
+            for round in range(1, short.rounds + 1):
+                weights = learner.train(weights, round).weights
+        tuned = self._engine.weights()
+        if strict_f1(self.evaluate(tuned)) <= strict_f1(self.evaluate(shared)):
+            return shared
+        with atomic(self._tuned_file, private=True) as draft:
+            save_file(tuned, draft)
+        return tuned
+
+    @cached_property
+    def _sample(self) -> tuple[list[Document], list[Tokens]]:
+        sample = list(self._draw_sample())
+        return [document for document, _ in sample], [tokens for _, tokens in sample]
+
+    def _draw_sample(self) -> Iterator[tuple[Document, Tokens]]:
+        """The same notes for every seed and strategy, so that their curves can be compared."""
+        documents, reader = self.corpus.splits.get("validation", []), self._engine.reader
+        limit, windows = self._shop.plan.tagger.validation_sample, 0
+        for document in Random(derive_seed(self.name, "sample")).sample(documents, len(documents)):
+            [tokens] = reader.tokenize([document])
+            yield document, tokens
+            windows += len(reader.cutter.cut(len(tokens.ids)))
+            if limit and windows >= limit:
+                return
+
+
+class PooledSite(TaggerSite):
+    """All sites' notes in one place. Each round it sees what they would each draw, mixed in its batches."""
+
+    def __init__(self, name: str, sites: Sequence[TaggerSite], workshop: Workshop) -> None:
+        super().__init__(Corpus(name, {}), workshop)
+        self._sites = sites
+
+    @cached_property
+    def sources(self) -> Sequence[Examples]:
+        return [source for site in self._sites for source in site.sources]

@@ -1,0 +1,70 @@
+"""Cutting a note into overlapping windows, and windows into a batch.
+
+Every token is tagged by exactly one window, in training as in prediction, and spans are decoded from the whole note.
+An entity therefore survives however long it is and wherever a cut falls.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from clinlab.modeling.packing import Packed
+
+
+class Window(NamedTuple):
+    """The model reads tokens `start:stop` and tags `first:last`; the rest is context."""
+
+    start: int
+    first: int
+    last: int
+    stop: int
+
+
+@dataclass
+class Batch:
+    sequences: Packed
+    tagged: Tensor
+    """The positions in `sequences.ids` that get a tag."""
+    tags: Tensor | None = None
+
+
+Piece = tuple[NDArray[np.int32], Window]
+"""A window, with the token ids that it points into."""
+
+
+@dataclass(frozen=True)
+class Cutter:
+    length: int
+    """The most tokens in a window, without the special ones."""
+    overlap: int
+    before: tuple[int, ...]
+    after: tuple[int, ...]
+    """The special tokens on either side of a window."""
+
+    def cut(self, tokens: int) -> list[Window]:
+        """As few windows as cover a text of this many tokens, with parts to tag of like size."""
+        if tokens <= self.length:
+            return [Window(0, 0, tokens, tokens)] if tokens else []
+        # The first and the last window need context on one side only, so they tag more.
+        left, right = self.overlap - self.overlap // 2, self.overlap // 2
+        inner = tokens - self.overlap
+        count = -(-inner // (self.length - self.overlap))
+        cuts = [0, *(left + inner * number // count for number in range(1, count)), tokens]
+        return [Window(max(0, first - left), first, last, min(tokens, last + right)) for first, last in pairwise(cuts)]
+
+    def batch(self, pieces: Sequence[Piece]) -> Batch:
+        parts: list[Sequence[int] | NDArray[np.int32]] = []
+        lengths, tagged, position = [], [], 0
+        for ids, (start, first, last, stop) in pieces:
+            parts += [self.before, ids[start:stop], self.after]
+            tagged.append(np.arange(first, last) + (position + len(self.before) - start))
+            lengths.append(len(self.before) + stop - start + len(self.after))
+            position += lengths[-1]
+        joined = np.concatenate(parts, dtype=np.int64, casting="unsafe")
+        return Batch(Packed(torch.from_numpy(joined), lengths), torch.from_numpy(np.concatenate(tagged)))

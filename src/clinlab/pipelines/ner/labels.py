@@ -1,0 +1,36 @@
+"""The entity types of a run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from clinlab.corpus.document import Corpus, Document
+from clinlab.store.errors import ClinlabError, suggest
+
+MAX_LABELS = 1_000
+
+
+def choose_labels(sites: Sequence[Corpus], wanted: Sequence[str] | None, *, every_site: bool = True) -> list[str]:
+    """The types to tag, sorted. A real site is not `every_site`, and may lack some that are wanted."""
+    found = {span.label for site in sites for document in site.splits.get("train", []) for span in document.spans}
+    labels = sorted(set(wanted or found))
+    if not found and (every_site or not wanted):
+        raise ClinlabError("No train split has an annotated span. Check the sites' files and their labels.")
+    if every_site and (unknown := [label for label in labels if label not in found]):
+        raise ClinlabError(f"labels names {unknown[0]}, which no train split has. {suggest(unknown[0], found)}")
+    if len(labels) > MAX_LABELS:
+        raise ClinlabError(
+            f"The train splits have {len(labels):,} labels, and a tagger takes up to {MAX_LABELS:,}. "
+            "Check that they are entity types and not codes, or name those to keep in labels."
+        )
+    return labels
+
+
+def keep_labels(site: Corpus, wanted: Sequence[str] | None) -> Corpus:
+    """The site without the spans of other types."""
+    if wanted is None:
+        return site
+
+    def keep(document: Document) -> Document:
+        return replace(document, spans=tuple(span for span in document.spans if span.label in wanted))
+
+    return replace(site, splits={split: list(map(keep, documents)) for split, documents in site.splits.items()})

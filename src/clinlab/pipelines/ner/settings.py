@@ -1,0 +1,71 @@
+"""The config of `clinlab ner`."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from clinlab.federation.settings import RoundSettings
+from clinlab.modeling.settings import OptimizerSettings
+from clinlab.ner.prompting.settings import PromptingSettings
+from clinlab.ner.settings import LoraSettings, TaggerSettings
+from clinlab.pipelines.ner.data_settings import NerDataSettings
+from clinlab.pipelines.study import StudySettings
+
+_TRAINING_KEYS = (
+    *("backbone", "optimizer", "tagger", "lora", "federation"),
+    *("rounds", "steps_per_round", "batch_size", "evaluate_every", "select"),
+)
+_LENGTH_KEYS = ("max_steps", "min_steps", "min_epochs", "max_time")
+
+
+class TaggerOptimizerSettings(OptimizerSettings):
+    lr: PositiveFloat = 3e-4
+
+
+class NerSettings(StudySettings, RoundSettings):
+    data: NerDataSettings = NerDataSettings()
+    labels: Annotated[list[str], Field(min_length=1)] | None = None
+    """The entity types to tag and score; others are left out. By default, all that the sites' train splits have."""
+    rounds: PositiveInt = 50
+    steps_per_round: PositiveInt = 10
+    """At each site."""
+    batch_size: PositiveInt = 8
+    """In windows."""
+    optimizer: TaggerOptimizerSettings = TaggerOptimizerSettings()
+    tagger: TaggerSettings = TaggerSettings()
+    lora: LoraSettings = LoraSettings()
+    prompting: PromptingSettings = PromptingSettings()
+
+    @property
+    def federated(self) -> bool:
+        return self.strategy.kind not in ("local", "pooled", "llm")
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if not self.strategy.trains and self.llm.kind == "none":
+            raise ValueError("strategy=llm needs a model. Set llm=openai, llm=local or llm=recorded.")
+        if self.trainer.processes > 1 or self.trainer.strategy != "auto":
+            raise ValueError(
+                "A site trains on one device. Set trainer.devices=1 and trainer.strategy=auto; "
+                "to use more GPUs, run a sweep's points side by side with hydra/launcher=joblib."
+            )
+        for key in _LENGTH_KEYS:
+            if key in (self.trainer.model_extra or {}):
+                raise ValueError(f"trainer.{key} does not apply to rounds. Set rounds and steps_per_round instead.")
+        return self
+
+    def unread(self) -> dict[str, str]:
+        strategy = f"strategy={self.strategy.kind}"
+        unread = {
+            "trainer.max_epochs": "rounds sets the length of training",
+            "checkpoint_every": "it changes no result",
+            **dict.fromkeys(("federation.skip_after", "federation.min_sites"), "a simulated site always answers"),
+        }
+        if not self.strategy.trains:
+            return unread | dict.fromkeys(_TRAINING_KEYS, strategy)
+        unread |= dict.fromkeys(("llm", "prompting"), strategy)
+        if not self.federated:
+            unread |= dict.fromkeys(("federation", "tagger.finetune_rounds", "tagger.proximal"), strategy)
+        if self.lora.rank:
+            unread["tagger.train_embeddings"] = f"lora.rank={self.lora.rank}"
+        return unread

@@ -1,0 +1,90 @@
+"""A run that trains taggers: its rounds, predictions, costs and model folders."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from clinlab.corpus.document import Corpus, Document
+from clinlab.federation.rounds import Federation
+from clinlab.modeling.cost import summarise_seconds, weight_memory
+from clinlab.ner.engine import Engine
+from clinlab.ner.site import TaggerSite
+from clinlab.pipelines.ner.outcome import make_outcome
+from clinlab.pipelines.ner.settings import NerSettings
+from clinlab.pipelines.ner.sites import open_workshop, train_sites
+from clinlab.pipelines.study import Run
+from clinlab.scoring.ner import SCHEMES, row_scores
+from clinlab.store.cache import StageCache
+from clinlab.store.files import atomic, write_jsonl
+from clinlab.store.records import MODEL, PREDICTIONS, ROUNDS, Outcome, RoundRecord
+
+log = logging.getLogger(__name__)
+
+TIMED_NOTES = 20
+
+
+def run_taggers(
+    settings: NerSettings, cache: StageCache, corpora: Sequence[Corpus], labels: Sequence[str], run: Run
+) -> Outcome:
+    workshop = open_workshop(settings, labels, cache)
+    sites = [TaggerSite(corpus, workshop, run.state / "sites") for corpus in corpora]
+    done = train_sites(settings, sites, workshop, run.state / "rounds", partial(_track, run, sites))
+
+    write_jsonl(run.folder / ROUNDS, done.records())
+    with atomic(run.folder / PREDICTIONS, private=True) as draft, draft.open("wb") as merged:
+        for path in (site.predictions(model) for model in done.teams for site in sites):
+            with path.open("rb") as part:
+                shutil.copyfileobj(part, merged)
+    if run.export:
+        _export(done, sites, run.folder / MODEL)
+
+    seconds = {corpus.name: _time_notes(workshop.engine, corpus.splits[settings.evaluate]) for corpus in corpora}
+    cost = {**weight_memory(workshop.engine.module), "seconds_per_note": seconds}
+    details: dict[str, Any] = {
+        "selected": done.selected(),
+        "cost": dict.fromkeys(done.teams, cost),
+        "training": {site.name: site.sources[0].counts for site in sites},
+        "stopped": done.progress.stopped,
+    }
+    if settings.federated:
+        details["participation"] = done.participation()
+        details["finetuned"] = [site.name for site in sites if site.finetuned]
+    return make_outcome(settings, corpora, done.progress.counts, workshop.stopwatch.seconds, details)
+
+
+def _track(run: Run, sites: Sequence[TaggerSite], records: list[RoundRecord]) -> None:
+    curves = {f"train/{site.name}/loss": site.learner.loss for site in sites}
+    for record in records:
+        for scheme in SCHEMES:
+            name = f"validation/{record['model']}/{record['site']}/{scheme}_f1"
+            curves[name] = row_scores(record["counts"][scheme]["micro"])["f1"]
+    if logger := run.logger():
+        known = {name: value for name, value in curves.items() if value is not None}
+        logger.log_metrics({"round": records[0]["round"], **known}, step=records[0]["round"])
+
+
+def _export(done: Federation, sites: Sequence[TaggerSite], folder: Path) -> None:
+    """One folder if all sites end with the same model, or else one inside it for each site."""
+    own = {site.name: site.name if site.name in done.teams else next(iter(done.teams)) for site in sites}
+    distinct = {site.finetuned or done.progress.best[own[site.name]][site.name].weights for site in sites}
+    if len(distinct) == 1:
+        sites[0].save(done.chosen(own[sites[0].name], sites[0].name), folder)
+        return
+    with atomic(folder, private=True) as draft:
+        for site in sites:
+            site.save(done.chosen(own[site.name], site.name), draft / site.name)
+    log.info("Each site has a model of its own, in %s.", folder / "SITE")
+
+
+def _time_notes(engine: Engine, documents: Sequence[Document]) -> dict[str, float]:
+    """From text to spans, one note at a time, after one call to warm up."""
+    seconds = []
+    for document in [documents[0], *documents[:TIMED_NOTES]]:
+        start = perf_counter()
+        next(engine.tag([document]))
+        seconds.append(perf_counter() - start)
+    return summarise_seconds(seconds[1:])
