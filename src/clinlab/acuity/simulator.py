@@ -1,0 +1,36 @@
+"""Two sites of simulated eye-clinic notes. Scores on them do not replicate those on the paper's private notes."""
+
+from collections.abc import Iterator, Sequence
+from random import Random
+
+import orjson
+
+from clinlab.acuity import uk_notes, us_notes
+from clinlab.acuity.settings import SimulatorSettings
+from clinlab.corpus.document import Corpus, Document
+from clinlab.store.hashing import derive_seed
+from clinlab.store.records import SPLITS, Split
+
+_WRITERS = {"us": us_notes.write_note, "uk": uk_notes.write_note}
+SITES = tuple(_WRITERS)
+VERSION = 1
+"""Goes up whenever the same settings would give other notes."""
+_UNMEASURED_SHARE = 0.1
+
+
+def simulate_site(site: str, settings: SimulatorSettings, splits: Sequence[Split] = SPLITS) -> Corpus:
+    """A site's notes. Each has its templates' ids in `meta`, and a weakly labelled one its true spans too."""
+    return Corpus(site, {split: list(_notes(site, split, settings)) for split in splits})
+
+
+def _notes(site: str, split: Split, settings: SimulatorSettings) -> Iterator[Document]:
+    # Errors have a stream of their own, so that their rate changes no text.
+    random, errors = (Random(derive_seed(settings.seed, site, split, stream)) for stream in ("text", "errors"))
+    weak = settings.weak_labels and site == "us" and split != "test"
+    for number in range(getattr(getattr(settings, site), split)):
+        draft = _WRITERS[site](random, split, settings.sections, measured=random.random() >= _UNMEASURED_SHARE)
+        meta = {"template": " ".join(draft.templates)}
+        if weak:
+            meta["true_spans"] = orjson.dumps([(span.start, span.end, span.label) for span in draft.spans]).decode()
+        spans = us_notes.weak_labels(errors, draft, settings.label_noise) if weak else draft.spans
+        yield Document(f"{site}-{split}-{number}", draft.text.rstrip(), tuple(spans), meta)

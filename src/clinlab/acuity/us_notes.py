@@ -1,0 +1,79 @@
+"""The US site: a flattened table inside a templated note, and the weak labels that its fields give."""
+
+import re
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from clinlab.acuity.exam import US, Exam, draw_exam
+from clinlab.acuity.labels import EYES, label
+from clinlab.acuity.sentences import acuity_slots, distractor_slots, passages
+from clinlab.acuity.writing import Draft, Piece, Value, fill, templates
+from clinlab.corpus.document import Span
+from clinlab.store.records import Split
+
+_PROSE_SHARE = 0.15
+_BLANK_SHARE = 0.03
+_MODIFIER = re.compile(r" ?[+-]\d$")
+
+
+def write_note(random: Random, split: Split, sections: int, *, measured: bool) -> Draft:
+    exam, draft = draw_exam(random, US), Draft()
+    for passage in passages(random, "us", "before", sections // 2, exam):
+        draft.add([*passage, "  "])
+    if measured:
+        name, layout = random.choice(templates("us", "tables", split))
+        draft.templates.append(name)
+        draft.add([*_table(random, layout, exam), "  "], table=True)
+    for passage in passages(random, "us", "after", max(sections - sections // 2, 0 if measured else 2), exam):
+        draft.add([*passage, "  "])
+    if measured and random.random() < _PROSE_SHARE:
+        name, pattern = random.choice(templates("us", "prose", split))
+        draft.templates.append(name)
+        draft.add(fill(random, pattern, acuity_slots(random, "us", draw_exam(random, US))))
+    return draft
+
+
+def weak_labels(random: Random, draft: Draft, rate: float) -> list[Span]:
+    """The table's spans, each with a chance of being dropped, losing its modifier or moving to an equal string."""
+    kept = []
+    for span in draft.in_table:
+        if random.random() >= rate:
+            kept.append(span)
+            continue
+        text = draft.text[span.start : span.end]
+        faults: list[Span | None] = [None]
+        if modifier := _MODIFIER.search(text):
+            faults.append(replace(span, end=span.start + modifier.start()))
+        taken = [*draft.in_table, *kept]
+        for other in re.finditer(rf"(?<!\w){re.escape(text)}(?!\w)", draft.text):
+            if not any(each.start < other.end() and other.start() < each.end for each in taken):
+                faults.append(replace(span, start=other.start(), end=other.end()))
+        kept += filter(None, [random.choice(faults)])
+    return sorted(kept, key=lambda span: span.start)
+
+
+def _table(random: Random, layout: dict[str, Any], exam: Exam) -> list[Piece]:
+    slots = distractor_slots(random, exam)
+    row_gap, cell_gap = " " * layout["gaps"][0], " " * layout["gaps"][1]
+    pieces = [*fill(random, layout["title"], slots), row_gap, cell_gap.join(["Right", "Left"])]
+    for condition in layout["order"].split():
+        cells = [(eye, exam.values.get((eye, condition))) for eye in EYES]
+        if not any(text for _, text in cells):
+            continue
+        blank = random.choice(EYES) if random.random() < _BLANK_SHARE and all(text for _, text in cells) else None
+        pieces += [
+            row_gap,
+            f"Dist {'ph ' if 'PH' in condition else ''}{condition[:2].lower()}{layout.get('colon', '')}",
+        ]
+        for eye, text in cells:
+            # Some exports keep the gap of an empty cell; in the others only the worse eye tells whose a lone value is.
+            if text and eye != blank:
+                pieces += [cell_gap, Value(text, label(eye, condition))]
+            elif layout["keeps_blanks"]:
+                pieces.append(cell_gap + " ")
+    if random.random() < 0.25:
+        pieces += [row_gap, *fill(random, "Near <cc|sc> <J1+ J2|J3 J1|{like} {like}|J2>", slots)]
+    if "CC" in exam.corrections and random.random() < 0.8:
+        pieces += [row_gap, *fill(random, "Correction: <Glasses|Glasses|Contacts>", slots)]
+    return pieces

@@ -1,0 +1,89 @@
+from collections import Counter
+
+import orjson
+import pytest
+
+from clinlab.acuity.labels import CONDITIONS, LABELS
+from clinlab.acuity.normalise import to_logmar
+from clinlab.acuity.settings import SimulatorSettings
+from clinlab.acuity.simulator import SITES, simulate_site
+
+SIZES = {"train": 1500, "validation": 300, "test": 1500}
+SETTINGS = SimulatorSettings(us=SIZES, uk=SIZES)
+PAPER_SHARES = {"us": [0.306, 0.447, 0.127, 0.120], "uk": [0.621, 0.210, 0.170, 0.0]}
+
+
+@pytest.fixture(scope="module")
+def sites():
+    return {site: simulate_site(site, SETTINGS).splits for site in SITES}
+
+
+def templates_of(notes):
+    return {name for note in notes for name in note.meta["template"].split()}
+
+
+@pytest.mark.parametrize("site", SITES)
+def test_no_template_is_in_two_splits_and_a_fifth_are_in_test(sites, site):
+    train, validation, test = map(templates_of, sites[site].values())
+
+    assert len(train | validation | test) == len(train) + len(validation) + len(test)
+    assert len(test) >= 0.2 * len(train | validation | test)
+
+
+@pytest.mark.parametrize("site", SITES)
+def test_types_have_the_shares_of_the_papers_test_sets_and_occur_in_every_split(sites, site):
+    found = Counter(span.label[8:] for note in sites[site]["test"] for span in note.spans)
+    expected = {label for label in LABELS if site == "us" or not label.endswith("CCPH")}
+
+    assert [found[condition] / found.total() for condition in CONDITIONS] == pytest.approx(PAPER_SHARES[site], abs=0.04)
+    for notes in sites[site].values():
+        assert {span.label for note in notes for span in note.spans} == expected
+
+
+@pytest.mark.parametrize("site", SITES)
+def test_every_span_is_a_value_alone(sites, site):
+    for note in sites[site]["test"]:
+        for span in note.spans:
+            text = note.quote(span)
+            notation = "logmar" if "." in text else "letters"
+            assert text.upper() == "NI" or to_logmar(text, notation=notation).logmar is not None, text
+            assert text == text.strip() and "letters" not in text.lower()
+
+
+def test_a_pinhole_value_is_no_worse_than_its_base(sites):
+    pairs = 0
+    for note in sites["us"]["test"]:
+        values = {span.label: to_logmar(note.quote(span)).logmar for span in note.spans}
+        for label, through in values.items():
+            if "prose" not in note.meta["template"] and label.endswith("PH") and through and label[:-2] in values:
+                pairs += 1
+                assert through <= values[label[:-2]]
+    assert pairs > 100
+
+
+def test_a_tenth_of_notes_hold_no_acuity(sites):
+    for splits in sites.values():
+        assert sum(not note.spans for note in splits["test"]) / SIZES["test"] == pytest.approx(0.1, abs=0.03)
+        assert all(note.text for note in splits["test"])
+
+
+def test_weak_labels_miss_prose_and_err_at_the_stated_rate_in_us_training_alone(sites):
+    right = total = 0
+    for note in sites["us"]["train"]:
+        true = {tuple(span) for span in orjson.loads(note.meta["true_spans"])}
+        given = {(span.start, span.end, span.label) for span in note.spans}
+        if "prose" in note.meta["template"]:
+            assert true - given
+        else:
+            right, total = right + len(true & given), total + len(true)
+
+    assert 1 - right / total == pytest.approx(0.05, abs=0.015)
+    assert not any("true_spans" in note.meta for note in [*sites["us"]["test"], *sites["uk"]["train"]])
+
+
+def test_a_split_depends_on_the_seed_and_on_nothing_about_other_splits(sites):
+    def test_notes(**changes):
+        return simulate_site("us", SimulatorSettings(us={"test": 20}, **changes), ["test"]).splits["test"]
+
+    assert test_notes(label_noise=0.5) == sites["us"]["test"][:20]
+    assert test_notes(seed=1) != sites["us"]["test"][:20]
