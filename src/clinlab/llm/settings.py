@@ -75,6 +75,11 @@ class LlmSettings(Settings):
     def active(self) -> bool:
         return self.kind != "none"
 
+    @property
+    def is_table(self) -> bool:
+        """Whether the answers are recorded in a table, which knows mentions and no prompts."""
+        return self.kind == "recorded" and self.path is not None and ".json" not in "".join(self.path.suffixes).lower()
+
     def portable(self) -> dict[str, Any]:
         """What a model folder may hold. Leave to send text away, and the key to send, are for its user to give."""
         return self.model_dump(mode="json", exclude={"allow_remote", "api_key_env", "path"})

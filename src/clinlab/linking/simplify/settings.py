@@ -60,6 +60,6 @@ class SimplifySettings(Settings):
         """The keys, dotted from the top of the config, that this choice of simplifier and LLM leaves unread."""
         if not self.active:
             return {"llm": "simplify=none"}
-        if llm.kind == "recorded" and llm.path and llm.path.suffix.lower() != ".jsonl":
+        if llm.is_table:
             return {f"simplify.{key}": "llm.path has one answer for each mention" for key in _PROMPT_KEYS}
         return {}

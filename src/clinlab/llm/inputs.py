@@ -1,0 +1,31 @@
+"""What identifies an LLM."""
+
+from clinlab.llm.settings import LlmSettings
+from clinlab.modeling.hub import ModelFiles, locate
+from clinlab.modeling.settings import ModelSettings, TrainerSettings
+from clinlab.store.hashing import digest, digest_path
+
+
+def locate_llm(settings: LlmSettings) -> ModelFiles:
+    assert settings.model
+    return locate(ModelSettings(name=settings.model, revision=settings.revision))
+
+
+def hash_inputs(settings: LlmSettings) -> dict[str, str]:
+    """Fetch and hash the files that the LLM is read from. A server is not contacted."""
+    if settings.kind == "local":
+        return {"llm": locate_llm(settings).key}
+    if settings.kind == "recorded" and settings.path:
+        return {"llm": digest_path(settings.path)}
+    return {}
+
+
+def identify(settings: LlmSettings, trainer: TrainerSettings) -> str:
+    """The hash of all that shapes an answer, apart from the prompt. Stored answers are lost to use if this changes."""
+    decoding = [settings.temperature, settings.seed if settings.temperature != 0 else None, settings.structured]
+    if settings.kind != "local":
+        # The address is left out, so that a server can move to another port or node.
+        return digest(settings.kind, settings.model, decoding, settings.options)
+    from clinlab.modeling.hardware import choose_hardware
+
+    return digest(settings.kind, locate_llm(settings).key, decoding, choose_hardware(trainer).precision)

@@ -1,0 +1,164 @@
+"""A chat model in this process.
+
+It runs outside Lightning's Trainer, which would move the whole model off its GPU after every call.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+import llguidance.hf
+import torch
+from llguidance import LLMatcher
+from transformers import AutoModelForCausalLM
+
+from clinlab.llm.inputs import locate_llm
+from clinlab.llm.protocol import Answer, Keep, Request
+from clinlab.llm.settings import LlmSettings
+from clinlab.llm.usage import shared_start
+from clinlab.modeling.hardware import choose_hardware
+from clinlab.modeling.loading import load_model, load_tokenizer
+from clinlab.modeling.settings import TrainerSettings
+from clinlab.store.errors import ClinlabError
+from clinlab.store.hashing import derive_seed
+
+# The spacing of the examples. With free white space, a weak model pads its answer until it is cut off.
+_JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+
+
+@dataclass
+class _Row:
+    request: Request
+    prompt: list[int]
+    written: list[int] = field(default_factory=list)
+    matcher: LLMatcher | None = None
+
+
+class LocalModel:
+    waited = 0.0
+
+    def __init__(self, settings: LlmSettings, trainer: TrainerSettings) -> None:
+        self.settings = settings
+        folder, hardware = locate_llm(settings).folder, choose_hardware(trainer)
+        self.tokenizer = load_tokenizer(folder)
+        if not self.tokenizer.chat_template:
+            raise ClinlabError(f"{settings.model} has no chat template. Set llm.model to an instruction-tuned model.")
+        device = hardware.accelerator if isinstance(trainer.devices, int) else f"cuda:{trainer.devices[0]}"
+        self.model = load_model(folder, AutoModelForCausalLM, dtype=hardware.dtype).to(device)
+        config = self.model.config.get_text_config()
+        declared = self.model.generation_config.eos_token_id
+        ends = [self.tokenizer.eos_token_id, *(declared if isinstance(declared, list) else [declared])]
+        self._ends = [token for token in dict.fromkeys(ends) if token is not None]
+        self._vocabulary = llguidance.hf.from_tokenizer(self.tokenizer, config.vocab_size, self._ends)
+        self._context = getattr(config, "max_position_embeddings", None) or settings.context_tokens
+        special = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
+        self._special = re.compile("|".join(map(re.escape, special)))
+        # Padding after a shared prefix would use up a sliding window, and would enter a recurrent state.
+        layers = set(getattr(config, "layer_types", None) or [])
+        self._shares_prefix = layers == {"full_attention"} or not (layers or getattr(config, "sliding_window", None))
+
+    def answer(self, requests: Sequence[Request], keep: Keep) -> None:
+        groups: dict[str, list[_Row]] = defaultdict(list)
+        for request in requests:
+            groups[request.instruction].append(_Row(request, self._encode(request)))
+        try:
+            for rows in groups.values():
+                for request, answer in self._answer_group(rows):
+                    keep(request, answer)
+        except torch.OutOfMemoryError:
+            raise ClinlabError(
+                "The LLM ran out of GPU memory. Lower llm.batch_size; the answers so far are kept."
+            ) from None
+
+    def _encode(self, request: Request) -> list[int]:
+        # A note that spells out the template's end-of-turn token must not end the turn.
+        messages = [
+            {**message, "content": self._special.sub(lambda token: " ".join(token[0]), message["content"])}
+            for message in request.messages
+        ]
+        text = self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        prompt: list[int] = self.tokenizer(text, add_special_tokens=False, split_special_tokens=False)["input_ids"]
+        if len(prompt) + request.max_tokens > self._context:
+            raise ClinlabError(
+                f"A prompt of {len(prompt)} tokens and its answer do not fit the {self._context} that "
+                f"{self.settings.model} takes. Lower llm.context_tokens, or the prompt's shots or max_tokens."
+            )
+        return prompt
+
+    @torch.inference_mode()
+    def _answer_group(self, rows: list[_Row]) -> Iterator[tuple[Request, Answer]]:
+        """Read once what all prompts begin with, then write answers in batches of like length."""
+        shared, prefix = 0, None
+        if self._shares_prefix and len(rows) > 1:
+            shared = shared_start(*(row.prompt[:-1] for row in rows))
+        if shared:
+            tokens = torch.tensor([rows[0].prompt[:shared]], device=self.model.device)
+            prefix = self.model(tokens, use_cache=True, logits_to_keep=1).past_key_values
+        rows.sort(key=lambda row: -len(row.prompt))
+        for start in range(0, len(rows), self.settings.batch_size):
+            yield from self._write(rows[start : start + self.settings.batch_size], shared, deepcopy(prefix))
+
+    def _write(self, rows: list[_Row], shared: int, past: Any) -> Iterator[tuple[Request, Answer]]:
+        device, longest = self.model.device, len(rows[0].prompt)
+        gaps = [longest - len(row.prompt) for row in rows]
+        tokens = torch.tensor([[0] * gap + row.prompt[shared:] for gap, row in zip(gaps, rows, strict=True)])
+        mask = torch.tensor([[1] * shared + [0] * gap + [1] * (longest - shared - gap) for gap in gaps], device=device)
+        if past is not None:
+            past.reorder_cache(torch.zeros(len(rows), dtype=torch.long))
+        for row in rows:
+            row.matcher = self._matcher(row.request)
+        while rows:
+            positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
+            output = self.model(
+                tokens.to(device),
+                attention_mask=mask,
+                position_ids=positions,
+                past_key_values=past,
+                use_cache=True,
+                logits_to_keep=1,
+            )
+            past, going = output.past_key_values, []
+            for place, (row, logits) in enumerate(zip(rows, output.logits[:, -1].float().cpu(), strict=True)):
+                if answer := self._extend(row, logits):
+                    yield row.request, answer
+                else:
+                    going.append(place)
+            if going and len(going) < len(rows):
+                past.reorder_cache(torch.tensor(going))
+            rows = [rows[place] for place in going]
+            tokens = torch.tensor([row.written[-1:] for row in rows])
+            mask = torch.nn.functional.pad(mask[going], (0, 1), value=1)
+
+    def _matcher(self, request: Request) -> LLMatcher | None:
+        if request.schema is None or self.settings.structured == "none":
+            return None
+        schema = request.schema if self.settings.structured == "schema" else {"type": "object"}
+        return LLMatcher(self._vocabulary, LLMatcher.grammar_from_json_schema(schema, _JSON_STYLE), log_level=0)
+
+    def _extend(self, row: _Row, logits: torch.Tensor) -> Answer | None:
+        """Write one more token, and give the answer if that ends it."""
+        if not logits.isfinite().any():
+            raise ClinlabError(f"{self.settings.model} overflowed at this precision. Set trainer.precision=32-true.")
+        if row.matcher is not None:
+            allowed = torch.frombuffer(bytearray(row.matcher.compute_logit_bias()), dtype=torch.uint8)
+            logits = logits.masked_fill(allowed[: len(logits)] == 0, -torch.inf)
+        if self.settings.temperature:
+            # A stream for each token makes an answer independent of its batch.
+            stream = torch.Generator().manual_seed(derive_seed(self.settings.seed, row.request.key, len(row.written)))
+            token = int(torch.multinomial((logits / self.settings.temperature).softmax(0), 1, generator=stream))
+        else:
+            token = int(logits.argmax())
+        row.written.append(token)
+        ended = token in self._ends
+        if row.matcher is not None and not ended:
+            row.matcher.consume_token(token)
+            ended = row.matcher.is_stopped()
+        if row.matcher is not None and row.matcher.is_error():
+            raise ClinlabError(f"{self.settings.model} cannot be held to a schema. Set llm.structured=none.")
+        if not ended and len(row.written) < row.request.max_tokens:
+            return None
+        text = self.tokenizer.decode(row.written, skip_special_tokens=True)
+        return Answer(text, cut_off=not ended, prompt_tokens=len(row.prompt), answer_tokens=len(row.written))

@@ -1,0 +1,163 @@
+"""Few-shot NER at one site."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from clinlab.corpus.document import Document, Span
+from clinlab.llm.chat import Chat
+from clinlab.llm.examples import Neighbours
+from clinlab.llm.protocol import Answer, Request
+from clinlab.llm.usage import count_prompt_tokens
+from clinlab.ner.prompting.alignment import align, find_places
+from clinlab.ner.prompting.guidelines import write_prompts
+from clinlab.ner.prompting.pieces import excerpt, split_note
+from clinlab.ner.prompting.prompts import NO_TYPE, read_quotes, read_types
+from clinlab.ner.prompting.settings import PromptingSettings
+from clinlab.store.errors import ClinlabError
+from clinlab.store.hashing import digest
+
+FAULTS = ("split_notes", "malformed", "invented", "repeated", "unknown_type")
+_POOL = {"fixed": 200, "nearest": 20_000}
+"""How many training notes the examples are chosen from."""
+_USABLE = 0.9
+"""The share of the context that is filled, since tokens are estimated."""
+_EXAMPLES_SHARE = 0.7
+_FEWEST_TOKENS = 16
+
+
+class Extractor:
+    def __init__(
+        self, settings: PromptingSettings, chat: Chat, labels: Sequence[str], train: Sequence[Document], seed: int = 0
+    ) -> None:
+        if chat.settings.is_table:
+            raise ClinlabError("A table of mentions cannot answer NER. Give llm.path a `clinlab answers export` file.")
+        self.settings, self.chat = settings, chat
+        self.prompts = write_prompts(settings, labels)
+        self._faults: Counter[str] = Counter()
+        self._labels = {label.lower(): label for label in labels}
+        self._room = int(chat.source.context_tokens * _USABLE) - settings.max_tokens
+        self._bare = count_prompt_tokens(self.prompts.find([], ""))
+        if self._room - self._bare < _FEWEST_TOKENS * 2 * (settings.shots + 2):
+            raise ClinlabError(
+                f"llm.context_tokens={chat.source.context_tokens} has no room for a note beside the instruction, "
+                f"{settings.shots} examples and the answer. Raise it, or lower prompting.max_tokens or prompting.shots."
+            )
+        drawn = sorted((note for note in train if note.text.strip()), key=lambda note: digest(seed, note.id))
+        self._pool = drawn[: _POOL[settings.examples] if settings.shots else 0]
+        self._excerpts: dict[int, Document] = {}
+
+    def extract(self, notes: Sequence[Document], *, timed: bool = False) -> tuple[list[list[Span]], Counter[str]]:
+        """Each note's spans, and the counts of what was wrong with the answers. A note's own spans are never read."""
+        self._faults = Counter(dict.fromkeys(FAULTS, 0))
+        owners, pieces, shots = [], [], []
+        for number, (note, examples) in enumerate(zip(notes, self._examples(notes), strict=True)):
+            room = self._room - count_prompt_tokens(self.prompts.find(examples, ""))
+            # The second step adds a mark to each span.
+            parts = split_note(note.text, room * 3 // 4 if self.settings.two_steps else room)
+            self._faults["split_notes"] += len(parts) > 1
+            for part in parts:
+                if note.text[part.start : part.end].strip():
+                    owners.append((number, part))
+                    pieces.append(Document(note.id, note.text[part.start : part.end]))
+                    shots.append(examples)
+        pieces = self._find(pieces, shots, timed)
+        if self.settings.two_steps:
+            pieces = self._classify(pieces, shots, timed)
+        found: list[list[Span]] = [[] for _ in notes]
+        for (number, part), piece in zip(owners, pieces, strict=True):
+            for span in piece.spans:
+                start, earlier = span.start + part.start, found[number]
+                if start in part.owns and not (earlier and start < earlier[-1].end):
+                    earlier.append(Span(start, span.end + part.start, span.label))
+        return found, self._faults
+
+    @property
+    def shots(self) -> int:
+        return min(self.settings.shots, len(self._pool))
+
+    def _find(self, pieces: list[Document], shots: list[list[Document]], timed: bool) -> list[Document]:
+        requests = [self.prompts.find(examples, piece.text) for piece, examples in zip(pieces, shots, strict=True)]
+        tagged = []
+        for piece, answer in zip(pieces, self._ask(requests, timed), strict=True):
+            if answer is None:
+                # A dry run cannot know the spans. One stands in for them, so that the second step is counted.
+                tagged.append(replace(piece, spans=(Span(0, 1),)))
+                continue
+            quotes, sound = read_quotes(answer.text)
+            self._faults["malformed"] += not (sound or answer.cut_off)
+            spans = []
+            for quote, place in zip(quotes, align(piece.text, quotes), strict=True):
+                if place is None:
+                    self._faults["repeated" if find_places(piece.text, quote.text) else "invented"] += 1
+                else:
+                    spans.append(Span(*place, quote.label))
+            spans.sort(key=lambda span: span.start)
+            tagged.append(replace(piece, spans=tuple(spans) if self.settings.two_steps else self._known(spans, answer)))
+        return tagged
+
+    def _classify(self, pieces: list[Document], shots: list[list[Document]], timed: bool) -> list[Document]:
+        rows = [row for row, piece in enumerate(pieces) if piece.spans]
+        requests = [self.prompts.classify(shots[row], pieces[row]) for row in rows]
+        typed = list(pieces)
+        for row, answer in zip(rows, self._ask(requests, timed), strict=True):
+            if answer is not None:
+                types, sound = read_types(answer.text, len(pieces[row].spans))
+                self._faults["malformed"] += not (sound or answer.cut_off)
+                spans = [replace(span, label=label) for span, label in zip(pieces[row].spans, types, strict=True)]
+                kept = self._known([span for span in spans if span.label not in ("", NO_TYPE)], answer)
+                typed[row] = replace(pieces[row], spans=kept)
+        return typed
+
+    def _known(self, spans: list[Span], answer: Answer) -> tuple[Span, ...]:
+        """The spans whose type is one of ours. A last span that was cut off before its type is no fault of its own."""
+        labels = [self._labels.get(span.label.strip().lower()) for span in spans]
+        pairs = list(zip(spans, labels, strict=True))
+        self._faults["unknown_type"] += sum(
+            not label and bool(span.label or not answer.cut_off) for span, label in pairs
+        )
+        return tuple(replace(span, label=label) for span, label in pairs if label)
+
+    def _ask(self, requests: list[Request], timed: bool) -> list[Answer | None]:
+        answers = self.chat.ask(requests, timed=timed)
+        if self.chat.recording and None in answers:
+            raise ClinlabError(
+                f"{self.chat.settings.path} lacks the answers to {answers.count(None)} of {len(answers)} prompts. "
+                "Give data, evaluate, seed and prompting the values of the run that was exported."
+            )
+        return answers
+
+    def _examples(self, notes: Sequence[Document]) -> list[list[Document]]:
+        if self.settings.examples == "fixed" or not self._pool:
+            return [self._fixed] * len(notes)
+        nearest = self._neighbours.nearest([note.text for note in notes], self.shots)
+        return [[self._excerpt(place) for place in reversed(places)] for places in nearest]
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours([note.text for note in self._pool])
+
+    @cached_property
+    def _fixed(self) -> list[Document]:
+        """Notes in random order, each time the first that shows a type not yet shown, or else any span."""
+        left, chosen = [self._excerpt(place) for place in range(len(self._pool))], []
+        unseen = set(self.prompts.types)
+        for _ in range(self.shots):
+            merits = [(any(span.label in unseen for span in note.spans), bool(note.spans)) for note in left]
+            chosen.append(left.pop(merits.index(max(merits))))
+            unseen -= {span.label for span in chosen[-1].spans}
+        return chosen
+
+    def _excerpt(self, place: int) -> Document:
+        """A training note, or as much of it as fits, with its answer, in one example's share of the context."""
+        if place not in self._excerpts:
+            note = self._pool[place]
+            note = replace(note, spans=tuple(span for span in note.spans if span.label in self.prompts.types))
+            share = limit = int((self._room - self._bare) * _EXAMPLES_SHARE / self.shots)
+            shown = excerpt(note, limit)
+            while limit >= 2 and count_prompt_tokens(self.prompts.find([shown], "")) - self._bare > share:
+                limit = limit * 3 // 4
+                shown = excerpt(note, limit)
+            self._excerpts[place] = shown
+        return self._excerpts[place]

@@ -1,0 +1,148 @@
+"""The prompts of few-shot NER, their schemas, and the reading of their answers."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import from_json
+
+from clinlab.corpus.document import Document, Span
+from clinlab.llm.protocol import Request
+from clinlab.ner.prompting.alignment import Quote
+from clinlab.ner.prompting.settings import PromptingSettings
+
+NO_TYPE = "NONE"
+_WORDS_BEFORE = 3
+_STRING = {"type": "string"}
+
+_FIND = (
+    "Find every entity of the types below in each clinical text, in reading order. Reply with JSON alone, like {form}. "
+    '"text" is the entity, copied exactly. "before" is the {words} words just before it, copied exactly, which tell '
+    "repeated strings apart. List each occurrence once. If there are none, the list is empty."
+)
+_TYPE = (
+    "In each clinical text some spans are marked like [[1: span]]. Give each number the type of its span, or "
+    f"{NO_TYPE} if it has none of the types below. Reply with JSON alone, like {{form}}."
+)
+_REASON = 'In "reasoning", first work out briefly what each candidate is from the words around it.'
+
+
+@dataclass(frozen=True)
+class Prompts:
+    settings: PromptingSettings
+    types: Mapping[str, str]
+    """Each type with its description, which may be empty."""
+    guidelines: str = ""
+
+    def find(self, examples: Sequence[Document], text: str) -> Request:
+        """Ask for a text's spans, and for their types unless a second step does."""
+        fields: dict[str, Any] = {"before": _STRING, "text": _STRING}
+        if not self.settings.two_steps:
+            fields["type"] = {"type": "string", "enum": list(self.types)}
+        shots = []
+        for example in examples:
+            found = [
+                {"before": _before(example, span), "text": example.quote(span), "type": span.label}
+                for span in example.spans
+            ]
+            shots.append((example.text, self._answer(example, entities=[{k: e[k] for k in fields} for e in found])))
+        form = self._form(entities=[dict.fromkeys(fields, "...")])
+        schema = self._schema(entities={"type": "array", "items": _object(fields)})
+        return self._request(_FIND.format(form=form, words=_WORDS_BEFORE), shots, text, schema)
+
+    def classify(self, examples: Sequence[Document], note: Document) -> Request:
+        """Ask for the types of a text's spans."""
+        shots = [
+            (_marked(example), self._answer(example, types={str(n): s.label for n, s in _numbered(example)}))
+            for example in examples
+            if example.spans
+        ]
+        choice = {"type": "string", "enum": [*self.types, NO_TYPE]}
+        schema = self._schema(types=_object({str(number): choice for number, _ in _numbered(note)}))
+        return self._request(_TYPE.format(form=self._form(types={"1": "..."})), shots, _marked(note), schema)
+
+    def _request(self, task: str, shots: list[tuple[str, str]], question: str, schema: dict[str, Any]) -> Request:
+        types = "\n".join(f"- {name}: {meaning}" if meaning else f"- {name}" for name, meaning in self.types.items())
+        parts = [task, _REASON if self.settings.reasoning else "", f"Types:\n{types}", self.guidelines]
+        turns = tuple((f"Text:\n{text}", answer) for text, answer in shots)
+        return Request("\n\n".join(filter(None, parts)), turns, f"Text:\n{question}", self.settings.max_tokens, schema)
+
+    def _with_reasoning(self, reasoning: object, fields: dict[str, Any]) -> dict[str, Any]:
+        return {"reasoning": reasoning, **fields} if self.settings.reasoning else fields
+
+    def _form(self, **fields: Any) -> str:
+        return json.dumps(self._with_reasoning("...", fields))
+
+    def _schema(self, **fields: Any) -> dict[str, Any]:
+        return _object(self._with_reasoning(_STRING, fields))
+
+    def _answer(self, example: Document, **fields: Any) -> str:
+        # A corpus has no reasons for its labels, so an example's are put together from its spans.
+        steps = [
+            f"{example.quote(span)}, after '{_before(example, span)}', is {self.types[span.label] or span.label}."
+            for span in example.spans
+        ]
+        return json.dumps(
+            self._with_reasoning(" ".join(steps) or "Nothing here fits a type.", fields), ensure_ascii=False
+        )
+
+
+def read_quotes(answer: str) -> tuple[list[Quote], bool]:
+    """The entities in an answer, as far as it can be read, and whether all of it could."""
+    parsed, sound = _parse(answer)
+    entities = parsed.get("entities") if isinstance(parsed, dict) else parsed
+    if not isinstance(entities, list):
+        return [], False
+    quotes = [
+        Quote(entity["text"], str(entity.get("before") or ""), str(entity.get("type") or ""))
+        for entity in entities
+        if isinstance(entity, dict) and isinstance(entity.get("text"), str)
+    ]
+    return quotes, sound and len(quotes) == len(entities)
+
+
+def read_types(answer: str, count: int) -> tuple[list[str], bool]:
+    """The type given to each marked span, empty where there is none, and whether the answer was complete."""
+    parsed, sound = _parse(answer)
+    given = parsed.get("types") if isinstance(parsed, dict) else None
+    types = [str(given.get(str(number + 1)) or "") if isinstance(given, dict) else "" for number in range(count)]
+    return types, sound and all(types)
+
+
+def _parse(answer: str) -> tuple[object, bool]:
+    """The JSON in an answer that may have prose or a fence around it. Of one that is cut off, what is whole."""
+    answer = answer.rpartition("</think>")[2]
+    if start := re.search(r'\{\s*"|\[\s*[{\]]', answer):
+        with suppress(ValueError, RecursionError):
+            return json.JSONDecoder(strict=False).raw_decode(answer, start.start())[0], True
+        with suppress(ValueError):
+            return from_json(answer[start.start() :], allow_partial=True), False
+    return None, False
+
+
+def _object(fields: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def _before(document: Document, span: Span) -> str:
+    return " ".join(document.text[max(0, span.start - 80) : span.start].split()[-_WORDS_BEFORE:])
+
+
+def _numbered(document: Document) -> list[tuple[int, Span]]:
+    """The spans that can be marked: in order, less any that overlaps an earlier one."""
+    kept: list[Span] = []
+    for span in document.spans:
+        if not kept or span.start >= kept[-1].end:
+            kept.append(span)
+    return list(enumerate(kept, 1))
+
+
+def _marked(document: Document) -> str:
+    parts, cursor = [], 0
+    for number, span in _numbered(document):
+        parts += [document.text[cursor : span.start], f"[[{number}: {document.quote(span)}]]"]
+        cursor = span.end
+    return "".join([*parts, document.text[cursor:]])

@@ -1,0 +1,92 @@
+"""strategy=llm: each site's notes, tagged by an LLM with examples from that site's own train split."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from clinlab.corpus.document import Corpus, Document, Span
+from clinlab.llm.chat import Chat
+from clinlab.llm.inputs import hash_inputs
+from clinlab.llm.usage import Estimate
+from clinlab.ner.prompting.extractor import Extractor
+from clinlab.pipelines.ner.settings import NerSettings
+from clinlab.store.cache import StageCache
+from clinlab.store.files import read_json, write_json
+from clinlab.store.hashing import digest
+from clinlab.store.records import Split
+
+Tagged = dict[tuple[str, Split], list[tuple[Document, list[Span]]]]
+
+
+def inputs(settings: NerSettings) -> dict[str, str]:
+    return hash_inputs(settings.llm)
+
+
+def estimate(settings: NerSettings, cache: StageCache, sites: Sequence[Corpus], labels: Sequence[str]) -> Estimate:
+    chat = Chat(settings.llm, cache, settings.trainer, dry_run=True)
+    for site in sites:
+        extractor = _extractor(settings, chat, site, labels)
+        extractor.extract(_notes_to_time(settings, site), timed=True)
+        extractor.extract([note for notes in _scored(site).values() for note in notes])
+    return chat.estimate
+
+
+def tag_with_llm(
+    settings: NerSettings, cache: StageCache, sites: Sequence[Corpus], labels: Sequence[str], state: Path | None = None
+) -> tuple[Tagged, dict[str, Any]]:
+    """The spans found in each scored split, and the run's details. Timings are kept in `state` across a kill."""
+    chat = Chat(settings.llm, cache, settings.trainer)
+    tagged: Tagged = {}
+    faults: Counter[str] = Counter()
+    seconds, selected = {}, {}
+    for site in sites:
+        extractor = _extractor(settings, chat, site, labels)
+        # Timing comes first, so that the answers which it pays for also serve the scores.
+        if timed := _notes_to_time(settings, site):
+            seconds[site.name] = _time(extractor, timed, state / f"seconds-{digest(site.name)}.json" if state else None)
+        for split, notes in _scored(site).items():
+            spans, counts = extractor.extract(notes)
+            tagged[site.name, split] = list(zip(notes, spans, strict=True))
+            faults.update(counts)
+        selected[site.name] = {"round": 0, "samples": extractor.shots, "bytes": 0}
+    details = chat.describe()
+    details["llm"] |= faults
+    return tagged, {**details, "cost": {"llm": _cost(chat, seconds)}, "selected": {"llm": selected}}
+
+
+def _extractor(settings: NerSettings, chat: Chat, site: Corpus, labels: Sequence[str]) -> Extractor:
+    return Extractor(settings.prompting, chat, labels, site.splits.get("train", []), settings.seed)
+
+
+def _scored(site: Corpus) -> dict[Split, list[Document]]:
+    return {split: notes for split, notes in site.splits.items() if split != "train"}
+
+
+def _notes_to_time(settings: NerSettings, site: Corpus) -> list[Document]:
+    """One more than was asked for, since a server may load its model during the first."""
+    if settings.llm.kind == "recorded" or not settings.prompting.timed_notes:
+        return []
+    return site.splits[settings.evaluate][: settings.prompting.timed_notes + 1]
+
+
+def _time(extractor: Extractor, notes: list[Document], progress: Path | None) -> list[float]:
+    seconds: list[float] = read_json(progress) if progress and progress.exists() else []
+    for note in notes[len(seconds) :]:
+        start = extractor.chat.seconds
+        extractor.extract([note], timed=True)
+        seconds.append(extractor.chat.seconds - start)
+        if progress:
+            write_json(progress, seconds)
+    return seconds[1:] or seconds
+
+
+def _cost(chat: Chat, seconds: dict[str, list[float]]) -> dict[str, Any]:
+    if not seconds:
+        return {"memory_bytes": None, "seconds_per_note": {}}
+    from clinlab.modeling.cost import summarise_seconds, weight_memory
+
+    # A server's memory cannot be seen from here.
+    model = getattr(chat.backend, "model", None)
+    memory = {"memory_bytes": None} if model is None else weight_memory(model)
+    return {**memory, "seconds_per_note": {site: summarise_seconds(times) for site, times in seconds.items()}}
