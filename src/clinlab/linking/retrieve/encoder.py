@@ -42,10 +42,11 @@ class Encoder(LightningModule):
         del self._vectors, self._bar
         return vectors
 
-    def predict_step(self, batch: tuple[NDArray[np.intp], Packed]) -> None:
+    def predict_step(self, batch: tuple[NDArray[np.intp], Packed]) -> int:
         rows, packed = batch
         self._vectors[rows] = embed(self.model, packed, self.pooling).cpu().numpy()
         self._bar.update(len(rows))
+        return len(rows)  # Lightning warns of a step that returns nothing.
 
     def _batches(self, strings: Sequence[str], size: int) -> Iterator[tuple[NDArray[np.intp], Packed]]:
         for start in range(0, len(strings), _TOKENISED_AT_ONCE):
