@@ -1,0 +1,246 @@
+"""Runs that may be compared, and the systems among them. Nothing is averaged or tested across families."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
+
+from clinlab.report.runs import Run, Target
+from clinlab.report.table import Cell, Column, average, bold, columns, labels, number, sentences
+from clinlab.report.variation import Variant, find_variants, label, varied_keys
+from clinlab.store.records import Split
+
+STUDIES = {"link": "Entity linking", "ner": "NER"}
+MEASURES = {"link": "accuracy", "ner": "strict micro F1"}
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """One row of a table: a variant or, where its runs train a model at each site, one of those models."""
+
+    variant: Variant
+    model: str
+
+    @property
+    def first(self) -> Run:
+        return self.variant.runs[0]
+
+    @property
+    def trained_at(self) -> str:
+        """The site of a local model, and otherwise nothing."""
+        return self.model if self.first.strategy == "local" else ""
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, [self.variant.label, self.trained_at and f"trained at {self.trained_at}"]))
+
+    @cached_property
+    def runs(self) -> dict[str, list[Run]]:
+        """The runs that scored it at each site: one for each seed. Linking has a single site, without a name."""
+        by_site = defaultdict(list)
+        for run in self.variant.runs:
+            for model, site in run.targets():
+                if model == self.model:
+                    by_site[site].append(run)
+        return dict(by_site)
+
+    def target(self, site: str) -> Target:
+        return self.model, site
+
+    def figure(self, *path: str, site: str = "", spec: str = ".3f", missing: str = "–") -> Cell:
+        """The value at a path in result.json, averaged over the seeds."""
+        runs = self.runs.get(site, [])
+        if not runs:
+            return number(None)
+        return average([run.get(*path) for run in runs], spec, [run.name for run in runs], missing)
+
+    def headline(self, split: Split, site: str = "") -> Cell:
+        runs = self.runs.get(site, [])
+        return average([run.headline(split, self.target(site)) for run in runs], runs=[run.name for run in runs])
+
+    def overall(self, split: Split, sites: Sequence[str]) -> Cell:
+        """The headline figure's mean over the sites, if it was scored at them all."""
+        by_seed = defaultdict(list)
+        for site in sites:
+            for run in self.runs.get(site, []):
+                if (value := run.headline(split, self.target(site))) is not None:
+                    by_seed[run.config.get("seed")].append(value)
+        means = [fmean(values) for values in by_seed.values() if len(values) == len(sites)]
+        return average(means, runs=[run.name for run in self.variant.runs])
+
+
+@dataclass(eq=False)
+class Family:
+    """The runs of one study that were scored in the same way on the same data."""
+
+    runs: list[Run]
+    slug: str = ""
+    """What its files' names start with."""
+    fixed: dict[str, str] = field(default_factory=dict)
+    """The settings that tell it from other families on the same dataset."""
+
+    @property
+    def study(self) -> str:
+        return self.runs[0].study
+
+    @property
+    def split(self) -> Split:
+        return self.runs[0].split
+
+    @property
+    def dataset(self) -> str:
+        run = self.runs[0]
+        return run.result["choices"].get("data") or run.config.get("data.kind") or "data"
+
+    @property
+    def name(self) -> str:
+        settings = label(self.fixed.items())
+        return f"{self.dataset} ({settings})" if settings else self.dataset
+
+    @cached_property
+    def variants(self) -> list[Variant]:
+        return find_variants(self.runs)
+
+    @cached_property
+    def systems(self) -> list[System]:
+        return [
+            System(variant, model)
+            for variant in self.variants
+            for model in dict.fromkeys(model for run in variant.runs for model, _ in run.targets())
+        ]
+
+    @cached_property
+    def sites(self) -> list[str]:
+        return list(dict.fromkeys(site for run in self.runs for _, site in run.targets()))
+
+    def best(self, systems: Iterable[System]) -> System | None:
+        """The best on validation, of those that were validated at every site. Test figures choose nothing."""
+        scores = {system: system.overall("validation", self.sites).value for system in systems}
+        known = {system: score for system, score in scores.items() if score is not None}
+        return max(known, key=known.__getitem__) if known else None
+
+    def pick(self, systems: Sequence[System]) -> System:
+        """The best on validation, or else the first."""
+        return self.best(systems) or systems[0]
+
+    @cached_property
+    def winner(self) -> System | None:
+        sizes = {
+            (site, self.corpus(system.runs[site][0], site).get("splits", {}).get("validation", {}).get("spans"))
+            for system in self.systems
+            for site in system.runs
+        }
+        one_validation_set = len(sizes) == len(self.sites)
+        return self.best(self.systems) if len(self.systems) > 1 and one_validation_set else None
+
+    def corpus(self, run: Run, site: str = "") -> dict:
+        """A run's statistics of the corpus at a site."""
+        return (run.get("details", "sites", site) if site else run.get("details", "corpus")) or {}
+
+    def unit(self) -> str:
+        """What the bootstrap draws."""
+        units = {self.corpus(run, site).get("unit") for run in self.runs for _, site in run.targets()} - {None}
+        return " or ".join(sorted(map(str, units))) or "documents"
+
+    @cached_property
+    def _shows_model(self) -> bool:
+        return any(system.trained_at for system in self.systems)
+
+    def key_columns(self) -> list[Column]:
+        names = [*self.variants[0].values] or ["strategy" if self.study == "ner" else "data"]
+        return columns(*names, *["trained at"] * self._shows_model)
+
+    def key_cells(self, system: System) -> list[Cell]:
+        values = [*system.variant.values.values()] or [system.first.strategy or self.dataset]
+        cells = labels(*values, *[system.trained_at] * self._shows_model)
+        return [bold(cell) for cell in cells] if system is self.winner else cells
+
+    @cached_property
+    def seeds(self) -> str | None:
+        counts = sorted({len(runs) for system in self.systems for runs in system.runs.values()})
+        if counts == [1]:
+            return None
+        amount = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+        return f"Mean ± standard deviation over {amount} seeds."
+
+    @cached_property
+    def caveats(self) -> str:
+        return caveats(self.runs)
+
+
+def caveats(runs: Sequence[Run]) -> str:
+    """What a reader of any figure from these runs must know."""
+    limits = sorted({limit for run in runs if (limit := run.config.get("data.limit"))})
+    notes = {
+        f"Only a sample: data.limit={' or '.join(map(str, limits))} caps the documents in each split.": limits,
+        "The notes are simulated.": any(run.get("protocol", "simulated") for run in runs),
+        "The terminology is a stand-in for the official one.": any(
+            run.get("details", "terminology", "stand_in") for run in runs
+        ),
+        "The test set was not read.": all(run.split == "validation" for run in runs),
+        "† From counts alone: there are no predictions to recompute it from.": any(
+            not run.has_predictions for run in runs
+        ),
+    }
+    return sentences(*(note for note, applies in notes.items() if applies))
+
+
+def find_families(runs: Sequence[Run]) -> list[Family]:
+    found: list[tuple[tuple, dict[str, str], Family]] = []
+    # The runs with most sites come first, and those of single sites then find their place among them.
+    for run in sorted(runs, key=lambda run: (run.study, -len(_data_hashes(run)))):
+        protocol = (run.study, run.split, run.get("protocol", "scoring"))
+        hashes = _data_hashes(run)
+        for their_protocol, theirs, family in found:
+            if protocol == their_protocol and _belongs(run, hashes, family, theirs):
+                theirs.update(hashes)
+                family.runs.append(run)
+                break
+        else:
+            found.append((protocol, hashes, Family([run])))
+    families = [family for _, _, family in found]
+    _name(families)
+    return families
+
+
+def _data_hashes(run: Run) -> dict[str, str]:
+    sites = dict.fromkeys(site for _, site in run.targets())
+    # A run that does not say what it was scored on is compared with no other.
+    whole = run.get("protocol", "test_data") or run.name
+    return {site: run.get("protocol", "site_data", site) or whole for site in sites}
+
+
+def _belongs(run: Run, hashes: dict[str, str], family: Family, theirs: dict[str, str]) -> bool:
+    shared = hashes.keys() & theirs.keys()
+    if any(hashes[site] != theirs[site] for site in shared):
+        return False
+    # Results that sites sent in have no site in common, and are set side by side.
+    sent_in = not run.has_predictions or not all(other.has_predictions for other in family.runs)
+    return bool(shared) or sent_in
+
+
+def _name(families: Sequence[Family]) -> None:
+    stems = [
+        f"{family.study}-{re.sub(r'[^a-z0-9]+', '-', family.dataset.lower()).strip('-')[:40]}" for family in families
+    ]
+    for stem, total in Counter(stems).items():
+        alike = [family for family, other in zip(families, stems, strict=True) if other == stem]
+        for place, family in enumerate(alike, 1):
+            family.slug = f"{stem}-{place}" if total > 1 else stem
+        if total > 1:
+            _tell_apart(alike)
+
+
+def _tell_apart(families: Sequence[Family]) -> None:
+    keys = varied_keys([run for family in families for run in family.runs])
+    start = 0
+    for family in families:
+        own = {key: set(values[start : start + len(family.runs)]) for key, values in keys.items()}
+        family.fixed = {key: values.pop() for key, values in own.items() if len(values) == 1}
+        start += len(family.runs)
+    names = Counter(family.name for family in families)
+    for place, family in enumerate(families, 1):
+        if names[family.name] > 1:
+            family.fixed[f"{family.split} set"] = str(place)

@@ -1,0 +1,1 @@
+"""The linking paper's tables and figures."""

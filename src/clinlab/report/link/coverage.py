@@ -1,0 +1,90 @@
+"""Accuracy against coverage: what is gained by passing the doubtful links to a person."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clinlab.report.family import Family, System
+from clinlab.report.figures import Figure, add_legend, line_style
+from clinlab.report.table import Cell, Table, columns, number, sentences
+from clinlab.scoring.linking import is_composite, judge
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+MOST_CURVES = 4
+_COVERAGES = (25, 50, 75, 90, 100)
+_PLOTTED = np.arange(5, 101)
+_CALIBRATION_BINS = 10
+
+Floats = NDArray[np.float64]
+
+
+def accuracy_at(coverages: NDArray, confidence: Floats, correct: Floats) -> Floats:
+    """The accuracy of the most confident links, for each percentage of them. Ties count at their mean."""
+    _, level, sizes = np.unique(-confidence, return_inverse=True, return_counts=True)
+    taken = np.maximum(1, coverages * len(correct) / 100)
+    hits = np.interp(taken, np.r_[0, sizes.cumsum()], np.r_[0, np.bincount(level, correct).cumsum()])
+    return hits / taken
+
+
+def calibration_error(confidence: Floats, correct: Floats) -> float:
+    bins = (confidence * _CALIBRATION_BINS).astype(int).clip(0, _CALIBRATION_BINS - 1)
+    return float(np.abs(np.bincount(bins, confidence - correct)).sum() / len(correct))
+
+
+def plot(family: Family) -> Iterator[Figure | Table]:
+    ranked = sorted(family.systems, key=lambda system: system.headline("validation").value or 0, reverse=True)
+    shown = [system for system in ranked if system.first.has_predictions][:MOST_CURVES]
+    links = {system: found for system in shown if len((found := _read(system))[0]) > 1}
+    if not links:
+        return
+    curves = {system.label: accuracy_at(_PLOTTED, *found[:2]) for system, found in links.items()}
+
+    def draw(canvas: "Canvas") -> None:
+        axes = canvas.subplots()
+        handles = {
+            name: axes.plot(_PLOTTED, curve, **line_style(position, len(curve)))[0]
+            for position, (name, curve) in enumerate(curves.items())
+        }
+        axes.set(xlabel="Coverage (% of mentions, most confident first)", ylabel="Accuracy", xlim=(0, 101))
+        if any(handles):
+            add_legend(canvas, handles)
+
+    caption = sentences(
+        f"Accuracy on the most confident of the one-code {family.split} mentions.",
+        None if all(found[2] for found in links.values()) else "Links without a confidence are ordered by their score.",
+        f"The {len(links)} best settings on validation are shown." if len(family.systems) > len(links) else None,
+        "Each is of one seed." if family.seeds else None,
+    )
+    name, title = f"{family.slug}-coverage", f"Accuracy against coverage on {family.name}"
+    runs = tuple(system.first.name for system in links)
+    yield Figure(name, title, sentences(caption, family.caveats), (5.6, 3.2 + 0.1 * len(links)), draw, runs)
+    yield Table(
+        f"{name}-points",
+        f"Confidence on {family.name}",
+        sentences(caption, f"ECE is the expected calibration error, in {_CALIBRATION_BINS} bins.", family.caveats),
+        [
+            *family.key_columns(),
+            *columns(*(f"{at}%" for at in _COVERAGES), group="Accuracy at coverage"),
+            *columns("ECE"),
+        ],
+        [family.key_cells(system) + _row(system, *found) for system, found in links.items()],
+    )
+
+
+def _read(system: System) -> tuple[Floats, Floats, bool]:
+    """Each link's confidence, whether it is correct, and whether the confidences are probabilities."""
+    run = system.first
+    rows = [row for row in run.predictions(run.split) if not is_composite(row)]
+    calibrated = all("confidence" in row for row in rows)
+    confidence = [row["confidence"] if calibrated else (row.get("scores") or [-np.inf])[0] for row in rows]
+    return np.array(confidence, dtype=float), np.array([judge(row) == "correct" for row in rows], float), calibrated
+
+
+def _row(system: System, confidence: Floats, correct: Floats, calibrated: bool) -> list[Cell]:
+    values = accuracy_at(np.array(_COVERAGES), confidence, correct).tolist()
+    error = calibration_error(confidence, correct) if calibrated else None
+    return [number(value, runs=[system.first.name]) for value in [*values, error]]

@@ -1,0 +1,69 @@
+"""The `simplification` records of a run's predictions, as arrays."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clinlab.report.runs import Run
+from clinlab.scoring.linking import is_composite
+from clinlab.store.records import SPLITS, Retrieval, Simplification, Split
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Lists:
+    """How one candidate list for each mention did."""
+
+    score: NDArray[np.float64]
+    rank: NDArray[np.float64]
+    """Infinite where the gold code is not in the list."""
+    tokens: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, retrievals: Sequence[Retrieval]) -> "Lists":
+        return cls(
+            np.array([found["score"] or 0.0 for found in retrievals]),
+            np.array([found["rank"] or np.inf for found in retrievals], dtype=float),
+            np.array([found["tokens"] for found in retrievals]),
+        )
+
+
+@dataclass(frozen=True)
+class Rewrites:
+    before: Lists
+    after: Lists
+    """With each rewrite that there is."""
+    result: Lists
+    """With the rewrites that the run applied."""
+    asked: Mask
+
+    @property
+    def reach(self) -> float:
+        """The highest threshold whose effect is known: the lowest score above all that the LLM was asked about."""
+        scores = self.before.score
+        return float(scores[scores > scores[self.asked].max(initial=-np.inf)].min(initial=np.inf))
+
+    def changes_at(self, k: int) -> tuple[Mask, Mask]:
+        """The mentions whose gold code entered the top k, and those whose code left it."""
+        before, after = self.before.rank <= k, self.result.rank <= k
+        return after & ~before, before & ~after
+
+
+def read_rewrites(run: Run) -> dict[Split, Rewrites]:
+    records: dict[Split, list[Simplification]] = defaultdict(list)
+    for row in run.predictions(*SPLITS):
+        if "simplification" in row and not is_composite(row):
+            records[row["split"]].append(row["simplification"])
+    return {
+        split: Rewrites(
+            Lists.of([record["before"] for record in found]),
+            Lists.of([record["after"] or record["before"] for record in found]),
+            Lists.of([(record["applied"] and record["after"]) or record["before"] for record in found]),
+            np.array([record["after"] is not None for record in found]),
+        )
+        for split, found in records.items()
+    }

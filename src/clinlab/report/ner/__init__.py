@@ -1,0 +1,1 @@
+"""The federated NER paper's tables and figures."""

@@ -1,0 +1,147 @@
+"""Finding finished runs, and reading their records."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from clinlab.store.errors import ClinlabError
+from clinlab.store.files import read_jsonl
+from clinlab.store.records import PREDICTIONS, RESULT, ROUNDS, Result, RoundRecord, Split, read_result
+
+log = logging.getLogger(__name__)
+
+Target = tuple[str, str]
+"""A model and the site that it was scored at. A linking run has the single target WHOLE."""
+WHOLE: Target = ("", "")
+
+_OPTIONAL = ("choices", "inputs", "protocol", "details", "seconds", "versions", "hardware")
+_ROW_FIELDS = {
+    "link": {"split", "document", "gold", "ranked", "candidate_rank", "seen", "in_terminology"},
+    "ner": {"split", "model", "site", "document", "gold", "spans"},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    folder: Path
+    name: str
+    """The folder as a report names it: without the part of the path that all runs share."""
+    result: Result
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """The config by dotted key."""
+        return flatten(self.result["config"])
+
+    @cached_property
+    def has_predictions(self) -> bool:
+        return (self.folder / PREDICTIONS).exists()
+
+    @property
+    def study(self) -> str:
+        return self.result["study"]
+
+    @property
+    def strategy(self) -> str:
+        return self.config.get("strategy.kind", "")
+
+    @property
+    def split(self) -> Split:
+        """The split that its headline figures are from."""
+        return "test" if self.result["metrics"].get("test") else "validation"
+
+    def get(self, *path: str) -> Any:
+        """A value of result.json, or None if the run has none."""
+        value: Any = self.result
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def model_name(self, key: str) -> str:
+        """The model that a key names, without its owner or folder."""
+        return short_name(self.config.get(key) or "")
+
+    def targets(self) -> list[Target]:
+        if self.study == "link":
+            return [WHOLE]
+        return [(model, site) for model, sites in self.result["metrics"][self.split].items() for site in sites]
+
+    def headline(self, split: Split, target: Target = WHOLE) -> float | None:
+        """Accuracy, or strict micro F1."""
+        path = ("accuracy",) if self.study == "link" else (*target, "strict", "micro", "f1")
+        return self.get("metrics", split, *path)
+
+    def predictions(self, *splits: Split) -> Iterator[Any]:
+        path = self.folder / PREDICTIONS
+        needed = _ROW_FIELDS[self.study]
+        for number, row in enumerate(read_jsonl(path), 1):
+            if not (isinstance(row, dict) and needed <= row.keys()):
+                raise ClinlabError(
+                    f"{path}, line {number}: a prediction needs the fields {', '.join(sorted(needed))}. "
+                    "Restore the file from a copy, or delete its folder and run it again."
+                )
+            if row["split"] in splits:
+                yield row
+
+    def rounds(self) -> Iterator[RoundRecord]:
+        if (self.folder / ROUNDS).exists():
+            yield from read_jsonl(self.folder / ROUNDS)
+
+
+def short_name(model: str) -> str:
+    return model.rstrip("/").rpartition("/")[2]
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in values.items():
+        flat.update(flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value})
+    return flat
+
+
+def find_runs(folders: Iterable[Path]) -> list[Run]:
+    """Every finished run in or under the folders, each once."""
+    found: dict[Path, None] = {}
+    empty = []
+    for folder in (Path(folder).expanduser() for folder in folders):
+        if not folder.exists():
+            raise ClinlabError(f"{folder} does not exist. Give the output_dir of a run or of a sweep.")
+        inside = list(_run_folders(folder.parent if folder.name == RESULT else folder))
+        found.update(dict.fromkeys(path.resolve() for path in inside))
+        if not inside:
+            empty.append(str(folder))
+    if not found:
+        raise ClinlabError(
+            f"There is no {RESULT} under {', '.join(empty)}, so no run has finished there. "
+            "Give the output_dir of a run or of a sweep."
+        )
+    if empty:
+        log.warning("No finished run is under %s.", ", ".join(empty))
+    root = os.path.commonpath([folder.parent for folder in found])
+    return [Run(folder, folder.relative_to(root).as_posix(), _read(folder)) for folder in found]
+
+
+def _run_folders(folder: Path) -> Iterator[Path]:
+    seen = set()
+    for parent, children, files in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        children[:] = [] if real in seen else sorted(child for child in children if not child.startswith("."))
+        seen.add(real)
+        if RESULT in files:
+            yield Path(parent)
+
+
+def _read(folder: Path) -> Result:
+    result: Any = dict.fromkeys(_OPTIONAL, {}) | dict(read_result(folder))  # noqa: RUF024 - nothing writes to them
+    metrics = result.get("metrics")
+    whole = all(isinstance(result.get(key), dict) for key in ("config", "metrics", *_OPTIONAL))
+    if not (whole and result.get("study") in _ROW_FIELDS and (metrics.get("test") or metrics.get("validation"))):
+        raise ClinlabError(
+            f"{folder / RESULT} lacks its study, config or metrics. "
+            "Restore it from a copy, or delete its folder and run it again."
+        )
+    return result

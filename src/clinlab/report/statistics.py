@@ -1,0 +1,71 @@
+"""Bootstrap intervals and paired tests over documents. All figures of a table share one set of resamples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+RESAMPLES = 1999
+_BATCH = 250
+
+Tally = NDArray[np.float64]
+"""Two rows with a column for each document. The figure is the sum of the first over the sum of the second."""
+
+
+def intervals(tallies: Sequence[Tally]) -> list[tuple[float, float]]:
+    """The 95% percentile interval of each figure, when the documents are drawn again with replacement."""
+    from scipy.stats import bootstrap
+
+    stacked = np.stack(tallies)
+    size = stacked.shape[-1]
+
+    def figures(drawn: NDArray, axis: int) -> NDArray:
+        times_drawn = np.apply_along_axis(np.bincount, axis, drawn.astype(np.intp), minlength=size)
+        return _ratios(_weighted_sums(times_drawn, stacked)).T
+
+    found = bootstrap(
+        (np.arange(size),), figures, n_resamples=RESAMPLES, batch=_BATCH, vectorized=True, method="percentile", rng=0
+    )
+    low, high = found.confidence_interval
+    return list(zip(low.tolist(), high.tolist(), strict=True))
+
+
+def paired_tests(pairs: Sequence[tuple[Tally, Tally]]) -> list[float]:
+    """Two-sided p for each pair, from swapping the two systems' answers in documents chosen at random."""
+    from scipy.stats import permutation_test
+
+    gaps = np.stack([first - second for first, second in pairs])
+    both = np.stack([(first + second).sum(axis=-1) for first, second in pairs])
+
+    def distances(signs: NDArray, axis: int) -> NDArray:
+        shift = _weighted_sums(signs, gaps)
+        # Rounding lets a swap that changes nothing tie with what was observed.
+        return np.abs(_ratios(both + shift) - _ratios(both - shift)).round(12)
+
+    found = permutation_test(
+        (np.ones(gaps.shape[-1]),),
+        distances,
+        permutation_type="samples",
+        vectorized=True,
+        n_resamples=RESAMPLES,
+        batch=_BATCH,
+        alternative="greater",
+        rng=0,
+    )
+    return np.atleast_1d(found.pvalue).tolist()
+
+
+def corrected(p_values: Sequence[float]) -> list[float]:
+    """Benjamini-Hochberg adjusted p-values."""
+    from scipy.stats import false_discovery_control
+
+    return np.atleast_1d(false_discovery_control(p_values)).tolist()
+
+
+def _weighted_sums(weights: NDArray, tallies: NDArray) -> NDArray:
+    return np.tensordot(weights.astype(np.float64), tallies, axes=(-1, -1))
+
+
+def _ratios(sums: NDArray) -> NDArray:
+    hits, totals = sums[..., 0], sums[..., 1]
+    return np.divide(hits, totals, out=np.zeros_like(hits), where=totals > 0)

@@ -1,0 +1,172 @@
+"""The tables that any sweep of either study has: its results, its differences and its ablations."""
+
+from collections.abc import Iterator, Sequence
+
+from clinlab.report.evidence import Evidence, Pair
+from clinlab.report.family import MEASURES, STUDIES, Family, System, caveats
+from clinlab.report.table import Cell, Column, Table, columns, difference, labels, number, sentences
+from clinlab.report.variation import Settings, varied_keys
+from clinlab.scoring.linking import RANKS
+
+_CHOSEN = "*"
+
+
+def results(evidence: Evidence) -> Table:
+    family = evidence.family
+    heads, rows, note = (_link_results if family.study == "link" else _ner_results)(evidence)
+    keys = [family.key_cells(system) for system in family.systems]
+    marks = [_marks(family, system) for system in family.systems]
+    if any(marks):
+        keys = [[*cells, Cell(mark)] for cells, mark in zip(keys, marks, strict=True)]
+    caption = sentences(
+        note, family.winner and f"{_CHOSEN} Best on validation.", family.seeds, evidence.interval_note, family.caveats
+    )
+    return Table(
+        f"{family.slug}-sweep",
+        f"{STUDIES[family.study]} on {family.name}",
+        caption,
+        [*family.key_columns(), *columns("note") * any(marks), *heads],
+        [key + row for key, row in zip(keys, rows, strict=True)],
+        main=True,
+    )
+
+
+def _marks(family: Family, system: System) -> str:
+    return _CHOSEN * (system is family.winner) + "†" * any(not run.has_predictions for run in system.variant.runs)
+
+
+def _validation(family: Family, name: str) -> tuple[list[Column], list[list[Cell]]]:
+    """The column that the winner is picked by, unless the whole table is of validation."""
+    cells = [system.overall("validation", family.sites) for system in family.systems]
+    repeated = family.split == "validation" and len(family.sites) == 1
+    if repeated or all(cell.value is None for cell in cells):
+        return [], [[] for _ in cells]
+    return [Column(name, "Validation")], [[cell] for cell in cells]
+
+
+def _link_results(evidence: Evidence) -> tuple[list[Column], list[list[Cell]], str]:
+    family = evidence.family
+    split = family.split
+    recalls = [f"recall@{k}" for k in RANKS]
+    heads, rows = _validation(family, "accuracy")
+    for system, row in zip(family.systems, rows, strict=True):
+        row += [system.headline(split), evidence.interval(system)]
+        row += [system.figure("metrics", split, recall) for recall in recalls]
+    mentions = family.runs[0].get("metrics", split, "mentions") or 0
+    short = any(0 < (run.config.get("candidates.k") or 0) < max(RANKS) for run in family.runs)
+    note = sentences(
+        f"{mentions:,} {split} mentions with one code. Accuracy is after any reranking; recall is of the candidates.",
+        "Recall stops growing at candidates.k." if short else None,
+    )
+    return [*heads, *columns("accuracy", "95% CI", *recalls, group=split.capitalize())], rows, note
+
+
+def _ner_results(evidence: Evidence) -> tuple[list[Column], list[list[Cell]], str]:
+    family = evidence.family
+    heads, rows = _validation(family, "mean F1")
+    for site in family.sites:
+        heads += columns("F1", "95% CI", group=f"{family.split.capitalize()} at {site}")
+        for system, row in zip(family.systems, rows, strict=True):
+            row += [system.headline(family.split, site), evidence.interval(system, site)]
+    return heads, rows, "Strict micro F1 at each site."
+
+
+def differences(evidence: Evidence) -> Iterator[Table]:
+    family = evidence.family
+    reference = family.winner or family.systems[0]
+    others = [system for system in family.systems if system is not reference]
+    if not others:
+        return
+    heads, rows = _against(evidence, [(system, reference) for system in others])
+    chosen = "the best on validation" if family.winner else "the first row of the sweep"
+    yield Table(
+        f"{family.slug}-differences",
+        f"Differences on {family.name}",
+        sentences(
+            f"{family.split.capitalize()} {MEASURES[family.study]}, and its difference (Δ) from {chosen}:",
+            f"{reference.label}.",
+            family.seeds,
+            evidence.test_note,
+            family.caveats,
+        ),
+        [*family.key_columns(), *heads],
+        [family.key_cells(system) + row for system, row in zip(others, rows, strict=True)],
+    )
+
+
+def _against(evidence: Evidence, pairs: Sequence[tuple[System, System]]) -> tuple[list[Column], list[list[Cell]]]:
+    """At each site: the first system's figure, its difference from the second's, and p."""
+    family = evidence.family
+    split = family.split
+    tested: list[Pair] = [(one, other, site) for one, other in pairs for site in family.sites if one is not other]
+    p_values = evidence.test(tested)
+    heads = []
+    rows: list[list[Cell]] = [[] for _ in pairs]
+    for site in family.sites:
+        group = f"{split.capitalize()} at {site}" if site else split.capitalize()
+        heads += columns("F1" if site else "accuracy", "Δ", "p", group=group)
+        for (one, other), row in zip(pairs, rows, strict=True):
+            figure = one.headline(split, site)
+            gap = number(None) if one is other else difference(figure, other.headline(split, site))
+            row += [figure, gap, p_values.get((one, other, site), number(None))]
+    return heads, rows
+
+
+def ablation(evidence: Evidence) -> Iterator[Table]:
+    family = evidence.family
+
+    def rest(system: System) -> tuple[Settings, str]:
+        return system.variant.apart_from("ablation"), system.trained_at
+
+    whole = {rest(system): system for system in family.systems if system.variant.values.get("ablation") == "none"}
+    pairs = [(system, whole[rest(system)]) for system in family.systems if rest(system) in whole]
+    if len(pairs) == len(whole):
+        return
+    heads, rows = _against(evidence, pairs)
+    if family.split == "test" and family.best(whole.values()):
+        heads = [*columns("mean F1" if family.study == "ner" else "accuracy", "Δ", group="Validation"), *heads]
+        for (one, other), row in zip(pairs, rows, strict=True):
+            figure, full = (system.overall("validation", family.sites) for system in (one, other))
+            row[:0] = [figure, number(None) if one is other else difference(figure, full)]
+    yield Table(
+        f"{family.slug}-ablation",
+        f"Ablation on {family.name}",
+        sentences(
+            f"Each row changes one part of the recipe. Δ is the change in {MEASURES[family.study]} from ablation=none,",
+            "so a negative Δ for a part that was switched off is what that part is worth.",
+            family.seeds,
+            evidence.test_note,
+            family.caveats,
+        ),
+        [*family.key_columns(), *heads],
+        [family.key_cells(system) + row for (system, _), row in zip(pairs, rows, strict=True)],
+        main=True,
+    )
+
+
+def overview(families: Sequence[Family]) -> Table:
+    """One study's runs on different data, side by side."""
+    study = families[0].study
+    runs = [run for family in families for run in family.runs]
+    keys = varied_keys(runs)
+    values = {run: values for run, *values in zip(runs, *keys.values(), strict=True)}
+    rows, breaks = [], set()
+    for place, family in enumerate(families, 1):
+        breaks.add(len(rows))
+        for system in family.systems:
+            figures = [system.overall(split, family.sites) for split in ("validation", "test")]
+            model = [system.trained_at or system.model] * (study == "ner")
+            rows.append([*labels(place, *values[system.first], *model), *figures])
+    return Table(
+        f"{study}-overview",
+        f"{STUDIES[study]}: all runs",
+        sentences(
+            "Accuracy." if study == "link" else "Strict micro F1, averaged over the sites.",
+            "Each group has other test data or other scoring, so rows are compared only within a group.",
+            caveats(runs),
+        ),
+        columns("group", *keys, *["model"] * (study == "ner"), "Validation", "Test"),
+        rows,
+        frozenset(breaks - {0}),
+        main=True,
+    )

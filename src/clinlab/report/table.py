@@ -1,0 +1,151 @@
+"""The one table object. It holds plain text and numbers; each format escapes them for itself."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from statistics import fmean, stdev
+from typing import Literal
+
+BLANK = "–"
+
+Value = str | float | None
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    value: float | None = None
+    numeric: bool = False
+    """Whether the cell stands for a number, even one that is missing."""
+    parts: dict[str, float] = field(default_factory=dict)
+    """Further numbers in the text, such as the deviation. Each gets a column of its own in CSV."""
+    runs: tuple[str, ...] = ()
+    """The runs that it was computed from."""
+    style: Literal["", "bold", "underline"] = ""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    group: str = ""
+    """A heading that neighbouring columns share."""
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.group} {self.name}".strip()
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """The stem of its files."""
+    title: str
+    caption: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Cell]]
+    breaks: frozenset[int] = frozenset()
+    """The rows that have a rule above them."""
+    main: bool = False
+    """Whether the terminal shows it."""
+
+    def groups(self) -> list[tuple[str, int]]:
+        """Each upper heading with the number of columns under it; empty if there are none."""
+        spans = [(group, len(list(under))) for group, under in groupby(column.group for column in self.columns)]
+        return spans if any(group for group, _ in spans) else []
+
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds numbers alone."""
+        return [all(cell.numeric for cell in cells) for cells in zip(*self.rows, strict=True)]
+
+    def header(self) -> list[str]:
+        """Distinct names for the columns of `records`."""
+        names: list[str] = []
+        for name, _ in self._flat_columns():
+            while name in names:
+                name += "'"
+            names.append(name)
+        return names
+
+    def records(self) -> list[list[Value]]:
+        """The rows with numbers unrounded. A column holds either text, or numbers and None."""
+        return [list(row) for row in zip(*(values for _, values in self._flat_columns()), strict=True)]
+
+    def _flat_columns(self) -> Iterator[tuple[str, list[Value]]]:
+        for column, numeric, cells in zip(self.columns, self.numeric(), zip(*self.rows, strict=True), strict=True):
+            parts = dict.fromkeys(part for cell in cells for part in cell.parts)
+            if not numeric:
+                yield column.full_name, [cell.text for cell in cells]
+                continue
+            if not parts or any(cell.value is not None for cell in cells):
+                yield column.full_name, [cell.value for cell in cells]
+            for part in parts:
+                yield f"{column.full_name} {part}", [cell.parts.get(part) for cell in cells]
+
+
+def columns(*names: str, group: str = "") -> list[Column]:
+    return [Column(name, group) for name in names]
+
+
+def labels(*texts: object) -> list[Cell]:
+    return [Cell(str(text)) for text in texts]
+
+
+def number(value: float | None, spec: str = ".3f", runs: Iterable[str] = (), missing: str = BLANK) -> Cell:
+    text = missing if value is None else format(value, spec)
+    return Cell(text, value, numeric=True, runs=tuple(runs))
+
+
+def average(values: Iterable[float | None], spec: str = ".3f", runs: Iterable[str] = (), missing: str = BLANK) -> Cell:
+    """The mean of a figure over seeds, and its sample deviation if there are several."""
+    known = [value for value in values if value is not None]
+    cell = number(fmean(known) if known else None, spec, runs, missing)
+    return with_deviation(cell, stdev(known), spec) if len(known) > 1 else cell
+
+
+def with_deviation(cell: Cell, deviation: float, spec: str) -> Cell:
+    return replace(cell, text=f"{cell.text} ± {deviation:{spec}}", parts={"sd": deviation})
+
+
+def difference(after: Cell, before: Cell, spec: str = ".3f") -> Cell:
+    if after.value is None or before.value is None:
+        return number(None)
+    return number(
+        after.value - before.value,
+        f"+{spec}" if spec.endswith("d") else f"+z{spec}",
+        dict.fromkeys(after.runs + before.runs),
+    )
+
+
+def interval(bounds: tuple[float, float] | None, runs: Iterable[str]) -> Cell:
+    if bounds is None:
+        return number(None)
+    low, high = bounds
+    return Cell(f"[{low:.3f}, {high:.3f}]", numeric=True, parts={"low": low, "high": high}, runs=tuple(runs))
+
+
+def bold(cell: Cell) -> Cell:
+    return replace(cell, style="bold")
+
+
+def mark_best(cells: Sequence[Cell], *, second: bool = False) -> list[Cell]:
+    """Put the highest figure in bold and, if asked, underline the next. Figures that print alike share a place."""
+    shown = [None if cell.value is None else round(cell.value, 3) for cell in cells]
+    known = [value for value in shown if value is not None]
+    if len(known) < 2 or not max(known):
+        return list(cells)
+    best, *rest = sorted(set(known), reverse=True)
+    runner_up = rest[0] if second and rest and rest[0] and len(known) > 2 else None
+    return [
+        bold(cell) if value == best else replace(cell, style="underline") if value and value == runner_up else cell
+        for cell, value in zip(cells, shown, strict=True)
+    ]
+
+
+def sentences(*parts: str | None) -> str:
+    """A caption from those of its sentences that apply."""
+    return " ".join(filter(None, parts))
+
+
+def plain(text: str) -> str:
+    """One line of printable characters: a label must not break a row or steer a terminal."""
+    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
