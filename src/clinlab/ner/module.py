@@ -57,8 +57,10 @@ class TaggerModule(LightningModule):
     def configure_optimizers(self) -> Optimizer:
         return self.turn.optimizer
 
-    def on_train_start(self) -> None:
+    def on_fit_start(self) -> None:
         self.train()
+
+    def on_train_start(self) -> None:
         torch.manual_seed(self.turn.seed)
         self._anchor = [weight.detach().clone() for weight in self.trainable.values()] if self.turn.proximal else []
 

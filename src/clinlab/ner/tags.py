@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,7 +80,7 @@ def _best_valid(scores: NDArray[np.float64]) -> NDArray[np.intp]:
     if (_is_inner(tags) == _continues(tags)).all():
         return tags
     scores[0, _I] = -np.inf
-    for before, row in zip(scores, scores[1:], strict=False):
+    for before, row in pairwise(scores):
         row[_I] += np.maximum(before[_B], before[_I]) - before.max()
     path = scores.argmax(axis=1).tolist()
     for word in range(len(path) - 2, -1, -1):

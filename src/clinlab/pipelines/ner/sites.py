@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from clinlab.corpus.document import Corpus
 from clinlab.federation.rounds import Federation
 from clinlab.federation.simulation import simulate
 from clinlab.federation.strategies import POOLED

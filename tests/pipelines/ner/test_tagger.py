@@ -1,0 +1,125 @@
+import json
+import shutil
+from itertools import count, islice
+from random import Random
+
+import pytest
+import torch
+import transformers
+
+from clinlab.corpus.document import Document, Span
+from clinlab.ner.tokens import CHUNK_DOCUMENTS
+from clinlab.pipelines.ner.settings import NerSettings
+from clinlab.pipelines.ner.tagger import Tagger
+from clinlab.store.cache import StageCache
+from clinlab.store.errors import ClinlabError
+
+
+def note(random, words):
+    text = " ".join(random.choices("abcd7", k=words))
+    return Document("n", text, tuple(Span(place, place + 1, "SEVEN") for place, c in enumerate(text) if c == "7"))
+
+
+def settings(backbone, **changes):
+    return NerSettings(
+        **{
+            "backbone": {"name": str(backbone)},
+            "rounds": 4,
+            "optimizer": {"lr": 0.01},
+            "trainer": {"precision": "32-true"},
+            "tagger": {"window": 24, "overlap": 6, "train_embeddings": True},
+            **changes,
+        }
+    )
+
+
+@pytest.fixture(scope="module", params=["tiny_bert", "tiny_roberta"])
+def tagger(request, tmp_path_factory):
+    random, cache = Random(0), StageCache(tmp_path_factory.mktemp("cache"))
+    return Tagger(settings(request.getfixturevalue(request.param)), cache).fit([note(random, 50) for _ in range(30)])
+
+
+@pytest.fixture
+def folder(tagger, tmp_path):
+    tagger.save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_no_entity_is_lost_in_a_note_of_many_windows(tagger):
+    long = note(Random(1), 3_000)
+
+    assert list(tagger.predict([long.text])) == [Document("0", long.text, long.spans)]
+
+
+def test_blank_and_damaged_notes_keep_their_place(tagger):
+    tagged = list(tagger.predict(["", " \n", "\ud83d a 7"]))
+
+    assert [document.spans for document in tagged[:2]] == [(), ()]
+    assert Span(4, 5, "SEVEN") in tagged[2].spans
+
+
+def test_prediction_reads_only_a_chunk_ahead(tagger):
+    numbers = count()
+
+    first = list(islice(tagger.predict("7" for _ in numbers), 3))
+
+    assert [document.id for document in first] == ["0", "1", "2"]
+    assert next(numbers) == CHUNK_DOCUMENTS
+
+
+def test_the_folder_loads_in_plain_transformers_and_names_no_path(folder, tmp_path):
+    found = transformers.pipeline("token-classification", model=str(folder))("a b 7 c")
+
+    assert [(each["entity"], each["end"]) for each in found] == [("B-SEVEN", 5)]
+    assert {file.suffix for file in folder.iterdir()} == {".json", ".safetensors"}
+    assert not any(str(tmp_path.parent) in file.read_text() for file in folder.glob("*.json"))
+
+
+def test_saving_never_replaces_a_folder_of_other_files(tagger, tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+
+    with pytest.raises(ClinlabError, match="left alone"):
+        tagger.save(tmp_path)
+
+    assert (tmp_path / "thesis.tex").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"format": 99}, "Upgrade"), ({"kind": "linker"}, "not a tagger"), ({"labels": ["X"]}, "labels in")],
+)
+def test_a_changed_description_is_refused(folder, change, message):
+    path = folder / "clinlab.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+
+    with pytest.raises(ClinlabError, match=message):
+        Tagger.load(folder)
+
+
+def test_an_untrained_tagger_says_so():
+    with pytest.raises(ClinlabError, match="Call fit"):
+        Tagger().predict(["a"])
+
+
+def test_fitting_leaves_the_callers_random_numbers_alone(tiny_bert):
+    before = torch.get_rng_state()
+
+    Tagger(settings(tiny_bert, rounds=1, steps_per_round=1)).fit([note(Random(0), 20)])
+
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("kind", ["distilbert", "electra", "mpnet", "modernbert"])
+def test_other_encoders_give_the_tags_that_transformers_does(kind, tiny_bert, tmp_path):
+    shape = {"vocab_size": 200, "hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "pad_token_id": 0}
+    backbone = shutil.copytree(tiny_bert, tmp_path / kind)
+    transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **shape)).save_pretrained(backbone)
+    random = Random(0)
+    Tagger(settings(backbone, rounds=3, optimizer={"lr": 0.005})).fit([note(random, 20) for _ in range(30)]).save(
+        tmp_path / "model"
+    )
+
+    [ours] = Tagger.load(tmp_path / "model").predict("a 7 c 7")
+
+    theirs = transformers.pipeline("token-classification", model=str(tmp_path / "model"))("a 7 c 7")
+    assert [span.start for span in ours.spans] == [each["start"] for each in theirs] == [2, 6]
