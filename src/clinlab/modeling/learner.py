@@ -23,6 +23,14 @@ from clinlab.store.hashing import derive_seed
 Rows = NDArray[np.intp]
 
 
+def without_dropout(model: Any) -> Any:
+    """On a CPU, drawing dropout's masks takes a large part of a step, and a short run gains little from them."""
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+    return model
+
+
 class Learner(LightningModule):
     """AdamW with a linear schedule, randomness drawn afresh for each epoch, and a checkpoint after each."""
 

@@ -12,6 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerFast
 from clinlab.linking.rerank.layout import Marker
 from clinlab.linking.rerank.settings import RERANKERS, RerankerSettings
 from clinlab.linking.rerank.tokens import Batch, Tokeniser
+from clinlab.modeling.learner import without_dropout
 from clinlab.modeling.loading import load_model, load_tokenizer
 from clinlab.modeling.packing import max_tokens
 from clinlab.store.errors import ClinlabError
@@ -73,10 +74,7 @@ class Scorer(LightningModule):
         # Markers drawn around the mean embedding would all but equal each other.
         words = encoder.resize_token_embeddings(encoder.config.vocab_size + _MARKERS, mean_resizing=False)
         words.requires_grad_(settings.train_embeddings)
-        for module in encoder.modules():
-            if isinstance(module, nn.Dropout) and not settings.dropout:
-                module.p = 0.0
-        return cls(encoder, tokenizer, settings)
+        return cls(encoder if settings.dropout else without_dropout(encoder), tokenizer, settings)
 
     @classmethod
     def load(cls, folder: Path, settings: RerankerSettings) -> Self:

@@ -1,0 +1,49 @@
+"""Adapting an encoder, as a cached stage."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from clinlab.linking.adapt.learner import Aligner
+from clinlab.linking.adapt.names import Names
+from clinlab.linking.mentions import Mention
+from clinlab.linking.retrieve.encoder import Encoder
+from clinlab.linking.settings import EncoderSettings
+from clinlab.modeling.fitting import Fitting
+from clinlab.modeling.hub import ModelFiles, locate
+from clinlab.modeling.settings import ModelSettings
+from clinlab.store.errors import ClinlabError
+from clinlab.store.hashing import derive_seed, digest
+from clinlab.terminology.concepts import Terminology
+
+STAGE, VERSION = "adapted-encoder", 1
+
+
+def adapt_encoder(
+    settings: EncoderSettings, terminology: Terminology, train: Sequence[Mention], fitting: Fitting
+) -> ModelFiles:
+    """A folder with the encoder, fine-tuned on the terminology's synonyms and on the training mentions, if any."""
+    base = locate(settings)
+    examples = [(mention.query, mention.gold) for mention in train]
+    shape = settings.model_dump(include={"pooling", "max_tokens", "lowercase", "adaptation"})
+    key = digest(base.key, shape, terminology.key, examples, fitting.key)
+
+    def build(folder: Path) -> None:
+        names = Names.of(terminology, train, settings.lowercase)
+        aliases = names.with_synonyms(names.aliases)[: settings.adaptation.synonyms]
+        if not len(aliases) + len(names.with_synonyms(names.mentions)):
+            raise ClinlabError(
+                "encoder.adapt learns from concepts that have two names or more, and finds none. Give a terminology "
+                "with synonyms and encoder.adaptation.synonyms above 0, or data.train, or set encoder.adapt=false."
+            )
+        torch.manual_seed(derive_seed(fitting.seed, STAGE))
+        encoder = Encoder(base.folder, settings, torch.float32)
+        learner = Aligner(encoder, names, settings.adaptation, fitting.seed)
+        with fitting.stopwatch("adapt"):
+            fitting.fit(learner, settings.adaptation.epochs, fitting.cache.workspace(STAGE, VERSION, key))
+        encoder.model.save_pretrained(folder)
+        encoder.tokenizer.save_pretrained(folder)
+
+    # The key comes from the weights: a stage that is built again, on a GPU, need not give the same ones.
+    return locate(ModelSettings(name=str(fitting.cache.stage(STAGE, VERSION, key, build))))

@@ -1,0 +1,82 @@
+"""The strings on which an encoder is adapted, and the drawing of an epoch's lessons from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from clinlab.linking.mentions import NO_CONCEPT, Mention, gold_concepts
+from clinlab.linking.normalise import normalise
+from clinlab.terminology.concepts import Terminology
+
+Integers = NDArray[np.int64]
+
+_NEIGHBOURS = 48
+_HARDEST = 4
+"""Negatives are drawn from this many times as many of the nearest, so that epochs differ."""
+
+
+@dataclass(frozen=True)
+class Names:
+    strings: list[str]
+    aliases: Integers
+    """(string, concept) for the terminology's aliases."""
+    mentions: Integers
+    """The same for the training mentions."""
+    concepts: int
+
+    @classmethod
+    def of(cls, terminology: Terminology, mentions: Sequence[Mention], lowercase: bool) -> Self:
+        numbers: dict[str, int] = {}
+
+        def senses(named: list[tuple[str, int]]) -> Integers:
+            pairs = [(numbers.setdefault(normalise(text, lowercase), len(numbers)), place) for text, place in named]
+            return np.unique(np.array(pairs, dtype=np.int64).reshape(-1, 2), axis=0)
+
+        golds = zip(mentions, gold_concepts(mentions, terminology).tolist(), strict=True)
+        listed = senses([(alias, place) for place, one in enumerate(terminology.concepts) for alias in one.aliases])
+        seen = senses([(mention.query, place) for mention, place in golds if place != NO_CONCEPT])
+        return cls(list(numbers), listed, seen, len(terminology.concepts))
+
+    @cached_property
+    def _members(self) -> csr_array:
+        """(concepts, strings): which strings name each concept."""
+        strings, concepts = np.vstack([self.aliases, self.mentions]).T
+        return csr_array((np.ones(len(strings), bool), (concepts, strings)), shape=(self.concepts, len(self.strings)))
+
+    def name(self, strings: Integers, concepts: Integers) -> NDArray[np.bool_]:
+        """Whether each string names its concept. The two are broadcast against each other."""
+        strings, concepts = np.broadcast_arrays(strings, concepts)
+        named: NDArray[np.bool_] = self._members[concepts.ravel(), strings.ravel()].reshape(strings.shape)
+        return named
+
+    def with_synonyms(self, senses: Integers) -> Integers:
+        return senses[np.diff(self._members.indptr)[senses[:, 1]] > 1]
+
+    def draw_anchors(self, synonyms: int, random: np.random.Generator) -> Integers:
+        """(string, concept), shuffled: every training mention and some aliases, of concepts with several strings."""
+        aliases = random.permutation(self.with_synonyms(self.aliases))[:synonyms]
+        return random.permutation(np.vstack([self.with_synonyms(self.mentions), aliases]))
+
+    def draw_synonyms(self, anchors: Integers, random: np.random.Generator) -> Integers:
+        """For each anchor, another string of its concept."""
+        starts, ends = self._members.indptr[anchors[:, 1]], self._members.indptr[anchors[:, 1] + 1]
+        drawn = self._members.indices[random.integers(starts, ends - 1)]
+        # The last string is never drawn, and so can stand in for the anchor.
+        return np.where(drawn == anchors[:, 0], self._members.indices[ends - 1], drawn)
+
+    def draw_negatives(
+        self, anchors: Integers, vectors: NDArray[np.float32], count: int, random: np.random.Generator
+    ) -> Integers:
+        """For each anchor, near strings that do not name its concept. Where too few are near, synonyms fill the row."""
+        depth = min(_NEIGHBOURS + _HARDEST * count, len(vectors))
+        _, nearest = faiss.knn(vectors[anchors[:, 0]], vectors, depth, faiss.METRIC_INNER_PRODUCT)
+        wrong = ~self.name(nearest, anchors[:, 1:])
+        hardest = wrong & (wrong.cumsum(axis=1) <= _HARDEST * count)
+        chosen = np.argsort(random.random(nearest.shape) - hardest, axis=1)[:, :count]
+        return np.take_along_axis(nearest, chosen, axis=1)
