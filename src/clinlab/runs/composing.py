@@ -19,7 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from clinlab.pipelines.study import StudySettings
-from clinlab.runs.overrides import key_of, normalise, parse
+from clinlab.runs.overrides import given_to, key_of, normalise, parse
 from clinlab.runs.point import Point
 from clinlab.runs.schema import validate
 from clinlab.runs.studies import CONF, Request, StudyName, built_in_options, settings_class
@@ -90,7 +90,7 @@ class Composer:
             group: name for group, name in hydra.runtime.choices.items() if name and not group.startswith("hydra/")
         }
         settings = validate(model, values, self.groups)
-        return Point(self.request.study, settings, self.saved_choices | taken, tuple(map(key_of, hydra.overrides.task)))
+        return Point(self.request.study, settings, self.saved_choices | taken, tuple(map(key_of, given_to(hydra))))
 
     def normalise(self, overrides: Sequence[str], *, sweeping: bool) -> list[str]:
         model = settings_class(self.request.study)

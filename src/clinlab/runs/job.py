@@ -16,6 +16,7 @@ from clinlab.pipelines.study import Run
 from clinlab.runs import folders
 from clinlab.runs.composing import Composer
 from clinlab.runs.machine import Share
+from clinlab.runs.overrides import given_to, key_of
 from clinlab.runs.point import Point
 from clinlab.runs.studies import open_study
 from clinlab.runs.tracker import Tracker, group_of, numbers
@@ -63,7 +64,7 @@ def run_point(point: Point, *, sweep: Path | None = None, label: str = "") -> At
             except (ClinlabError, OSError):
                 raise
             except Exception as error:
-                raise _kept_private(error, folder / STATE / "failure.txt") from error
+                raise kept_private(error, folder / STATE / "failure.txt") from error
         folders.drop_state(folder)
     return Attempt(label, str(folder), skipped=not needed)
 
@@ -84,8 +85,8 @@ class SweepJob:
         if self.share:
             self.share.take(self.ledger)
         hydra = HydraConfig.get()
-        given = [override.lstrip("+") for override in hydra.overrides.task]
-        label = " ".join(override for override in given if override.partition("=")[0] in self.swept)
+        given = [override.lstrip("+") for override in given_to(hydra)]
+        label = " ".join(override for override in given if key_of(override) in self.swept)
         score = math.nan
         try:
             log.info("Point %d: %s", hydra.job.num + 1, label)
@@ -114,7 +115,7 @@ def _objective(point: Point, folder: Path) -> float:
     return fmean(value for key, value in named if key == name)
 
 
-def _kept_private(error: Exception, path: Path) -> ClinlabError:
+def kept_private(error: Exception, path: Path) -> ClinlabError:
     """An error that we did not foresee may quote a note, so its message goes to a private file."""
     write_text(path, "".join(traceback.format_exception(error)), private=True)
     memory = isinstance(error, MemoryError) or "OutOfMemory" in type(error).__name__

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any, cast
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
+from omegaconf import OmegaConf
 from pydantic import BaseModel
 
 from clinlab.runs.schema import holds_text
@@ -17,6 +19,11 @@ _SAME_AS_OUTPUT_DIR = ("hydra.run.dir", "hydra.sweep.dir")
 
 def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
+
+
+def given_to(hydra: Any) -> list[str]:
+    """The overrides of the job that a `hydra` node describes, as they were written."""
+    return cast(list[str], OmegaConf.to_container(hydra.overrides.task, resolve=False))
 
 
 def quoted(text: object) -> str:

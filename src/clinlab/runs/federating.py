@@ -1,0 +1,170 @@
+"""Running one party of a real federation from a request: its checks, its folder and its result."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clinlab.federation.keys import SERVER, Keyring
+from clinlab.pipelines.ner.settings import NerSettings
+from clinlab.runs import folders
+from clinlab.runs.composing import compose_point
+from clinlab.runs.job import kept_private
+from clinlab.runs.point import NOT_THE_EXPERIMENT, leaves
+from clinlab.runs.studies import Request
+from clinlab.store.errors import ClinlabError, suggest
+from clinlab.store.files import write_jsonl
+from clinlab.store.records import MODEL, PREDICTIONS, RESULT, ROUNDS
+
+if TYPE_CHECKING:
+    from clinlab.federation.members import Host
+    from clinlab.federation.party import Charter
+    from clinlab.federation.rounds import Federation
+
+log = logging.getLogger(__name__)
+
+STATE = "federation"
+COUNTS = "counts"
+_OWN_KEYS = frozenset(["data", "labels", "backbone", "trainer.accelerator", "trainer.devices", "trainer.precision"])
+"""What sites may set differently. They agree on labels and backbone by content, wherever their copies lie."""
+
+
+@dataclass(frozen=True)
+class Files:
+    folder: Path
+    watch: bool = False
+    parcel: Path | None = None
+    keep: bool = False
+
+
+class Role:
+    """Torch is imported only once the config and the keys have been checked."""
+
+    def __init__(self, request: Request, name: str, keys: Path | None) -> None:
+        self.point, self.name, self.keys = compose_point(request), name, keys or Path("keys", name)
+        assert isinstance(self.point.settings, NerSettings)
+        self.settings = settings = self.point.settings
+        self.sites = settings.data.site_names
+        self.folder = settings.output_dir or self.point.output_dir / f"{name}-{settings.strategy.kind}-{settings.seed}"
+        if settings.strategy.kind == "pooled":
+            raise ClinlabError("strategy=pooled needs all notes in one place. Run it with `clinlab ner`.")
+        if SERVER in (site.lower() for site in self.sites):
+            raise ClinlabError(f"No site may be named {SERVER}. Rename data.sites.{SERVER}.")
+
+    def run_site(self, way: Files | tuple[str, int] | None) -> None:
+        if self.name not in self.sites:
+            raise ClinlabError(f"There is no site {self.name}. {suggest(self.name, self.sites)}")
+        if not self.settings.strategy.trains:
+            self._run_llm()
+        elif isinstance(way, Files):
+            self._run_by_files(way)
+        elif way:
+            self._run_over_flower(*way)
+        else:
+            raise ClinlabError("Say how weights travel: --folder DIR by files, or --server HOST:PORT over Flower.")
+
+    def run_server(self, host: str, port: int) -> None:
+        if not self.settings.strategy.trains:
+            raise ClinlabError("strategy=llm needs no server. Run `clinlab federate site` at each site.")
+        keys = self._keyring(self.sites)
+        from clinlab.federation.flower.server import Server
+        from clinlab.federation.hub import Hub
+        from clinlab.federation.routes import make_plan
+
+        charter = self._charter()
+        print(make_plan(charter, SERVER).describe(None), flush=True)
+        if keys:
+            with self._own_folder():
+                Server(Hub(charter, keys, self.folder / STATE / "hub")).run(host, port, self._publish)
+            self._say_finished()
+
+    def _run_by_files(self, files: Files) -> None:
+        keys = self._keyring(self.sites)
+        if keys and not files.folder.is_dir():
+            raise ClinlabError(f"The folder {files.folder} does not exist. Make it, or check that it is mounted.")
+        from clinlab.federation.exchange import Exchange, FileSite, coordinator_by_files
+
+        charter, state = self._charter(), self.folder / STATE
+        with self._own_folder():
+            host = self._host(charter, coordinator_by_files(charter))
+            if not keys:
+                return
+            site = FileSite(charter, keys, state, host, Exchange(files.folder, state / "parcels", files.keep))
+            if files.parcel:
+                site.take(files.parcel)
+            if files.watch:
+                site.watch()
+            else:
+                site.turn()
+        if site.done:
+            self._say_finished()
+        else:
+            print(f"Nothing more is due at {self.name}. Run this again when a new parcel for it is in {files.folder}.")
+
+    def _run_over_flower(self, address: str, port: int) -> None:
+        keys = self._keyring([SERVER])
+        from clinlab.federation.flower.client import Client
+        from clinlab.federation.members import Member
+
+        charter = self._charter()
+        with self._own_folder():
+            host = self._host(charter, SERVER)
+            if keys:
+                Client(Member(charter, keys, self.folder / STATE / "site", host, SERVER), address, port).run()
+                self._say_finished()
+
+    def _run_llm(self) -> None:
+        if self.settings.dry_run:
+            raise ClinlabError(f"For an LLM's calls and tokens, run `clinlab ner` with data.include={self.name}.")
+        from clinlab.pipelines.ner.federate import run_llm_alone
+
+        with self._own_folder():
+            inputs, outcome = run_llm_alone(self.settings, self.name, self.folder)
+            folders.drop_state(self.folder)
+            folders.write_result(self.folder / COUNTS, self.point, inputs, outcome)
+        self._say_finished()
+
+    def _keyring(self, trusted: list[str]) -> Keyring | None:
+        """None for a dry run, which only says the plan."""
+        return None if self.settings.dry_run else Keyring(self.keys, self.name, trusted)
+
+    def _charter(self) -> "Charter":
+        from clinlab.pipelines.ner.federate import make_charter
+
+        ignored = NOT_THE_EXPERIMENT | _OWN_KEYS | dict(self.settings.all_unread()).keys()
+        return make_charter(self.settings, dict(leaves(self.point.config, ignored)))
+
+    def _host(self, charter: "Charter", coordinator: str | None) -> "Host":
+        from clinlab.federation.routes import make_plan
+        from clinlab.pipelines.ner.federate import open_host
+
+        host = open_host(self.settings, self.name, self.folder, self.folder / STATE / "scored", self._publish)
+        parameters = sum(tensor.numel() for tensor in host.initial.values())
+        print(make_plan(charter, coordinator).describe(parameters), flush=True)
+        return host
+
+    @contextmanager
+    def _own_folder(self) -> Iterator[None]:
+        state = self.folder / STATE
+        taken = [name for name in (RESULT, MODEL, PREDICTIONS, COUNTS) if (self.folder / name).exists()]
+        if taken and not (state.exists() and self.settings.strategy.trains):
+            raise ClinlabError(f"{self.folder} already has the {taken[0]} of a run. Set output_dir to a new folder.")
+        with folders.locked(self.folder):
+            state.mkdir(mode=0o700, exist_ok=True)
+            try:
+                yield
+            except (ClinlabError, OSError):
+                raise
+            except Exception as error:
+                raise kept_private(error, state / "failure.txt") from error
+
+    def _publish(self, federation: "Federation") -> None:
+        from clinlab.pipelines.ner.federate import federated_outcome
+
+        write_jsonl(self.folder / COUNTS / ROUNDS, federation.records())
+        folders.write_result(self.folder / COUNTS, self.point, *federated_outcome(self.settings, federation))
+
+    def _say_finished(self) -> None:
+        print(f"Finished. {self.folder / COUNTS} holds counts alone and may be shared; `clinlab report` reads it.")

@@ -1,0 +1,114 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from clinlab.runs.composing import Composer, compose_settings, plan
+from clinlab.runs.studies import Request, built_in_options
+
+OPTIONS = [
+    (study, f"{group}={name}")
+    for study in ("link", "ner")
+    for group, names in built_in_options(study).items()
+    for name in names
+]
+
+
+def test_every_config_file_is_an_option_of_a_study():
+    files = list(Path(__file__).parents[2].joinpath("conf").glob("*/**/*.yaml"))
+
+    assert len(files) > 50
+    assert {f"{file.parent.name}={file.stem}" for file in files} == {option for _, option in OPTIONS}
+
+
+@pytest.mark.parametrize(("study", "option"), OPTIONS)
+def test_every_option_composes_into_valid_settings(study, option):
+    needed = ["llm=recorded", "llm.path=answers.tsv"] if not option.startswith("llm=") else ["llm.model=m"]
+    needed += ["llm.path=answers.tsv"] if option == "llm=recorded" else []
+    needed += ["llm.allow_remote=true"] if option.startswith("llm=") else []
+    if option == "data=files":
+        needed += ["data.test=a.jsonl", "kb.path=a.obo"] if study == "link" else ["data.sites.a.path=a.jsonl"]
+
+    points = plan(Request(study, [option, *needed])).points
+
+    group, name = option.split("=")
+    assert points and all(point.choices[group] == name for point in points)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["candidates.priorr=1"], "Did you mean candidates.prior?"),
+        (["+candidats=dense"], "Did you mean candidates?"),
+        (["fusion=max"], "Did you mean candidates.fusion?"),
+        (["candidates=tfdif"], "Did you mean tfidf?"),
+        (["candidates.fusion=maxx"], "Did you mean max?"),
+        (["trainer.max_epoch=2"], "Did you mean max_epochs?"),
+        (["backbone=google/bert"], "backbone.name=google/bert"),
+        (["candidates.members=dense"], "candidates.members=[dense]"),
+        (["seed"], "key=value"),
+        (["candidates.k=5,10"], "Add -m"),
+        (["-m", "candidates.k=5,x"], "candidates.k cannot be 'x'"),
+        (["-m", "reranker.k=8,16"], "No active stage reads reranker.k (reranker=none)"),
+        (["-m", "candidates=tfidf", "encoder=minilm,sapbert"], "No active stage reads encoder"),
+        (["-m", "experiment=thresholds,rerankers"], "itself a sweep"),
+        (["-m", "candidates.k=range(1,100000)"], "10,000 points"),
+        (["-m", "candidates.prior=interval(0,1)"], "hydra/sweeper=optuna"),
+        (["hydra/launcher=nothing"], "hydra/launcher/nothing"),
+        (["output_dir=${nowhere}"], "nowhere"),
+    ],
+)
+def test_a_wrong_config_fails_with_its_fix_before_anything_is_written(clinlab, tmp_path, arguments, message):
+    assert message in clinlab("link", *arguments, ok=False).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_all_wrong_keys_are_reported_together(clinlab):
+    error = clinlab("ner", "round=3", "optimizer.lr=-1", ok=False).stderr
+
+    assert "Did you mean rounds?" in error and "optimizer.lr cannot be -1" in error
+
+
+@pytest.mark.parametrize("name", ["2024", "1e3", "a,b", "données (v2)", "it's", "a=b", "true"])
+def test_a_path_is_taken_as_typed(name):
+    assert compose_settings("link", [f"output_dir={name}", f"data.root={name}"]).data.root == Path(name)
+
+
+def test_the_command_line_beats_the_recipe_and_an_experiments_sweep():
+    assert "bluebert" in compose_settings("ner", ["recipe=paper"]).backbone.name
+    assert "MiniLM" in compose_settings("ner", ["backbone=minilm", "recipe=paper"]).backbone.name
+    assert compose_settings("ner", ["experiment=strategies", "strategy=cwt"]).strategy.kind == "cwt"
+
+
+def test_an_interpolation_may_name_a_default():
+    assert compose_settings("link", ["output_dir=runs/k${candidates.k}"]).output_dir == Path("runs/k64")
+
+
+def test_cfg_job_shows_defaults_and_overrides(clinlab):
+    shown = yaml.safe_load(clinlab("link", "--cfg", "job", "candidates.k=7").stdout)
+
+    assert (shown["candidates"]["k"], shown["seed"]) == (7, 0)
+
+
+def test_a_users_options_are_found_unless_a_built_in_would_hide_them(clinlab, tmp_path):
+    (tmp_path / "mine/candidates").mkdir(parents=True)
+    (tmp_path / "mine/candidates/few.yaml").write_text("k: 3")
+    assert "few" in Composer(Request("link", config_dir=tmp_path / "mine")).groups["candidates"]
+    assert compose_settings("link", ["candidates=few"], tmp_path / "mine").candidates.k == 3
+
+    (tmp_path / "mine/candidates/few.yaml").rename(tmp_path / "mine/candidates/tfidf.yaml")
+
+    assert "Rename it" in clinlab("link", "--config-dir", "mine", ok=False).stderr
+
+
+def test_help_and_config_errors_import_nothing_heavy():
+    program = (
+        "import sys; from clinlab.cli.main import COMMANDS, main\n"
+        "for name in COMMANDS: main([name, '--help'])\n"
+        "main(['link', 'typo=1']); main(['ner', 'trainer.typo=1'])\n"
+        "sys.exit(str({'torch', 'lightning', 'transformers', 'sklearn', 'scipy', 'openai'} & set(sys.modules)))"
+    )
+
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr.endswith("set()\n")
