@@ -60,6 +60,12 @@ def align(draft: Draft) -> list[Span | None]:
     return [span or other for span, other in zip(best, plain, strict=True)]
 
 
+def cuts_word(text: str, span: Span) -> bool:
+    """Whether a span begins or ends between two letters of a script that has spaces between its words."""
+    pairs = (text[edge - 1 : edge + 1] for edge in (span.start, span.end) if 0 < edge < len(text))
+    return any(all(letter.lower() != letter.upper() for letter in pair) for pair in pairs)
+
+
 def _fits(text: str, span: Span, quote: str | None) -> bool:
     pieces = span.fragments or [(span.start, span.end)]
     if not all(0 <= start < end <= len(text) for start, end in pieces):

@@ -7,8 +7,10 @@ from dataclasses import replace
 from itertools import combinations
 
 from clinlab.corpus.document import Corpus, Document
+from clinlab.corpus.documents import Documents, as_documents
+from clinlab.corpus.labels import Labels, count_labels, respell
 from clinlab.corpus.readers.conll import DOCUMENT
-from clinlab.corpus.reading import Documents, Labels, as_documents, read_documents
+from clinlab.corpus.reading import read_documents
 from clinlab.corpus.settings import SplitSettings
 from clinlab.corpus.sources import Readable
 from clinlab.corpus.tables import plain_name
@@ -64,7 +66,8 @@ def load_corpus(
 
 def assemble(name: str, parts: Mapping[Split, Sequence[Document]], settings: SplitSettings) -> Corpus:
     """Drop repeated documents, refuse a leak or an empty split, count other overlap, and apply the limit."""
-    given = {split: as_documents(documents) for split, documents in parts.items()}
+    order = [split for split in SPLITS if split in parts]
+    given = dict(zip(order, respell(as_documents(parts[split]) for split in order), strict=True))
     for split, documents in given.items():
         if not documents:
             raise ClinlabError(f"The {split} split of {name} is empty. Give it documents, or a larger share.")
@@ -73,7 +76,7 @@ def assemble(name: str, parts: Mapping[Split, Sequence[Document]], settings: Spl
     unique = {split: without_repeats(documents) for split, documents in given.items()}
     counts: Counter[str] = sum((documents.counts for documents in unique.values()), Counter())
     texts = {split: {text_key(document) for document in documents} for split, documents in unique.items()}
-    for first, second in combinations([split for split in SPLITS if split in texts], 2):
+    for first, second in combinations(order, 2):
         counts[f"{second}_texts_in_{first}"] = len(texts[first] & texts[second])
     kept: dict[Split, list[Document]] = {
         split: documents.like(documents[: settings.limit], counts=False) for split, documents in unique.items()
@@ -187,11 +190,9 @@ def _ties(document: Document, documents: Documents, split_by: str | None) -> lis
     if documents.unit == "sentences" and DOCUMENT in document.meta:
         ties.append(f"document {document.meta[DOCUMENT].rpartition('/')[2]}")
     # Copies of a text stay together, unless that would chain unrelated patients or papers through a stock sentence.
-    return [*ties, f"text {digest(text_key(document))}"] if not ties or _is_whole(documents, split_by) else ties
-
-
-def _is_whole(documents: Documents, split_by: str | None) -> bool:
-    return documents.unit == "documents" and not split_by
+    if not ties or (documents.unit == "documents" and not split_by):
+        ties.append(f"text {digest(text_key(document))}")
+    return ties
 
 
 def refuse_leak(subject: str, train: Documents, test: Documents, split_by: str | None = None) -> None:
@@ -207,17 +208,7 @@ def refuse_leak(subject: str, train: Documents, test: Documents, split_by: str |
 
 
 def _warn_of_labels(name: str, parts: Iterable[Documents], labels: Labels | None) -> None:
-    found = {span.label for documents in parts for document in documents for span in document.spans}
+    found = {label for documents in parts for label in count_labels(documents)}
     asked = set(labels.values() if isinstance(labels, Mapping) else labels or ())
     if found and (absent := asked - found):
         logger.warning("%s has no training span for the label %s. Check its spelling.", name, ", ".join(sorted(absent)))
-    if alike := labels_alike(found):
-        logger.warning("%s has labels that differ only in case or marks: %s. The key labels joins them.", name, alike)
-
-
-def labels_alike(labels: Iterable[str]) -> str:
-    """The labels that are probably one label typed in two ways, in words; empty if there are none."""
-    spellings = defaultdict(list)
-    for label in sorted(labels):
-        spellings[plain_name(label)].append(label)
-    return "; ".join(" and ".join(group) for group in spellings.values() if len(group) > 1)

@@ -39,7 +39,7 @@ def split_codes(value: str, where: object, separators: str = "|+") -> tuple[str,
     if "," not in separators:
         check_code(value, where)
     # The plus of an exponent joins nothing.
-    parts = re.split(rf"(?!(?<=\d[Ee])\+\d)[{re.escape(separators)}]", value)
+    parts = re.split(rf"(?!(?<=\d[Ee])\+\d)[{re.escape(separators)}]", value) if separators else [value]
     codes = (check_code(part, where) for part in parts)
     return tuple(NO_CODE if code.lower() in _NO_CODE else code for code in codes if code)
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from clinlab.corpus.assembly import group_keys
 from clinlab.corpus.document import Corpus, Document
-from clinlab.corpus.reading import as_documents
+from clinlab.corpus.documents import as_documents
+from clinlab.corpus.labels import count_labels
 from clinlab.corpus.settings import DealSettings, SplitSettings
 from clinlab.store.errors import ClinlabError
 from clinlab.store.hashing import derive_seed, digest
@@ -15,7 +16,7 @@ from clinlab.store.hashing import derive_seed, digest
 def deal(corpus: Corpus, settings: DealSettings, splitting: SplitSettings) -> list[Corpus]:
     """Each split is dealt alone and in the same proportions, so a site is scored on documents like its own."""
     names = settings.names
-    frequency = Counter(span.label for document in corpus.splits["train"] for span in document.spans)
+    frequency = count_labels(corpus.splits["train"])
     sites = [Corpus(name, {}, dict(corpus.counts) if name == names[0] else {}, corpus.unit) for name in names]
     for split, documents in corpus.splits.items():
         keys = group_keys(as_documents(documents), splitting.split_by)
@@ -39,8 +40,7 @@ def deal(corpus: Corpus, settings: DealSettings, splitting: SplitSettings) -> li
 
 
 def _rarest_label(documents: Sequence[Document], frequency: Counter[str]) -> str:
-    labels = {span.label for document in documents for span in document.spans}
-    return min(labels, key=lambda label: (frequency[label], label), default="")
+    return min(count_labels(documents), key=lambda label: (frequency[label], label), default="")
 
 
 def _weights(label: str, settings: DealSettings, seed: int) -> list[float]:

@@ -1,22 +1,22 @@
 """Streaming notes that have no annotations: a text file, a folder or archive of them, JSONL or a table."""
 
-import codecs
 import io
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from clinlab.corpus.alignment import Draft, align
 from clinlab.corpus.document import Document
-from clinlab.corpus.readers.jsonl import read_record
+from clinlab.corpus.readers.jsonl import JSON_SUFFIXES, read_record
 from clinlab.corpus.sources import Readable, Source, check_size, walk
 from clinlab.corpus.tables import TABLE_SUFFIXES, read_table
-from clinlab.corpus.text import MAX_LINE_LENGTH, decode, parse_json
+from clinlab.corpus.text import MAX_LINE_LENGTH, UTF16_MARKS, decode, parse_json, read_records
 from clinlab.store.errors import ClinlabError
 
 MAX_NOTE_BYTES = 2**25
 TEXT_SUFFIXES = (".txt", ".text")
-_JSONL_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_NOT_PLAIN = (".pdf", ".doc", ".docx", ".rtf")
 _COLUMNS = {
     "id": ["id", "note_id", "document_id", "doc_id", "document", "filename", "report_id"],
     "text": ["text", "note_text", "document_text", "note", "report", "content", "body"],
@@ -30,7 +30,7 @@ def read_notes(path: Readable | str, on_error: Callable[[ClinlabError], object] 
     """
     path = path if isinstance(path, Source) else Path(path).expanduser()
     found = False
-    for source in walk(path, (*TEXT_SUFFIXES, ".jsonl", ".ndjson")):
+    for source in walk(path, (*TEXT_SUFFIXES, *_NOT_PLAIN, ".jsonl", ".ndjson")):
         for draft in read_drafts(source):
             found = True
             note = draft if isinstance(draft, ClinlabError) else _checked(draft)
@@ -49,8 +49,8 @@ def read_notes(path: Readable | str, on_error: Callable[[ClinlabError], object] 
 def read_drafts(source: Source) -> Iterator[Draft | ClinlabError]:
     """Each note of one file, or what is wrong with it."""
     try:
-        if source.suffix in _JSONL_SUFFIXES:
-            yield from _jsonl_notes(source)
+        if source.suffix in JSON_SUFFIXES:
+            yield from _json_notes(source)
         elif source.suffix in TABLE_SUFFIXES:
             for row in read_table(source, _COLUMNS, ["text"]):
                 yield Draft(row["id"] or f"{source.stem}-{row.line}", row.raw("text"), meta=row.others)
@@ -62,37 +62,49 @@ def read_drafts(source: Source) -> Iterator[Draft | ClinlabError]:
 
 def read_text_note(source: Source) -> Draft:
     """A file that is one note. Its id is its path from the folder that was named, without the suffix."""
-    if source.suffix in (".pdf", ".doc", ".docx", ".rtf"):
+    if source.suffix in _NOT_PLAIN:
         raise ClinlabError(f"{source} is not plain text. Save it as a .txt file.")
     decoded = decode(source.read(MAX_NOTE_BYTES), source)
     text = str(decoded)
     # Fixed-width exports pad their end with NULs; elsewhere they mean a binary file, or UTF-16 without its mark.
     if text.rstrip("\0 \r\n").count("\0") > len(text) / 10:
         raise ClinlabError(f"{source} is not plain text. Save it as UTF-8.")
-    return Draft(source.relative.removesuffix(source.name) + source.stem, text, bom=decoded.bom)
+    name = source.relative.removesuffix(source.name) + source.stem
+    return Draft(name.encode(errors="surrogateescape").decode(errors="replace"), text, bom=decoded.bom)
 
 
-def _jsonl_notes(source: Source) -> Iterator[Draft | ClinlabError]:
+def _json_notes(source: Source) -> Iterator[Draft | ClinlabError]:
     with source.open() as file:
-        is_wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        head = file.read(64)
+    is_array = head.strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"[")
+    records = read_records(source) if is_array and source.suffix == ".json" else _json_lines(source, head)
+    for number, (where, record) in enumerate(records, 1):
+        try:
+            if isinstance(record, ClinlabError):
+                raise record
+            draft = read_record(record, where, tags_needed=False)
+            check_size(len(draft.text), MAX_NOTE_BYTES, where)
+            yield draft if draft.id is not None else replace(draft, id=f"{source.stem}-{number}")
+        except ClinlabError as error:
+            yield error
+
+
+def _json_lines(source: Source, head: bytes) -> Iterator[tuple[str, object]]:
+    """Each line is decoded alone, so that a damaged one neither stops the others nor changes how they are read."""
+    is_wide = head.startswith(UTF16_MARKS)
     with source.open() as file:
-        # Each line is decoded alone, so that a damaged one neither stops the others nor changes how they are read.
-        lines = io.TextIOWrapper(file, "utf-16", "replace") if is_wide else io.TextIOWrapper(file, "latin-1")
+        lines = io.TextIOWrapper(file, "utf-16" if is_wide else "latin-1")
         for number, line in enumerate(iter(partial(lines.readline, MAX_LINE_LENGTH + 1), ""), 1):
-            where = f"{source}, line {number}"
+            where, size = f"{source}, line {number}", len(line)
+            while size > MAX_LINE_LENGTH and line and not line.endswith("\n"):
+                line = lines.readline(2**20)
             try:
-                size = len(line)
-                while size > MAX_LINE_LENGTH and line and not line.endswith("\n"):
-                    line = lines.readline(2**20)
                 check_size(size, MAX_LINE_LENGTH, where)
-                if not (is_wide or line.isascii()):
-                    line = str(decode(line.encode("latin-1"), where))
-                if line.strip() and (draft := read_record(parse_json(line, where), where, tags_needed=False)):
-                    check_size(len(draft.text), MAX_NOTE_BYTES, where)
-                    draft.id = f"{source.stem}-{number}" if draft.id is None else draft.id
-                    yield draft
+                text = line if is_wide or line.isascii() else str(decode(line.encode("latin-1"), where))
+                if text.strip():
+                    yield where, parse_json(text, where)
             except ClinlabError as error:
-                yield error
+                yield where, error
 
 
 def _checked(draft: Draft) -> Document | ClinlabError:

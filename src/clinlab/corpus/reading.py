@@ -1,58 +1,25 @@
 """Reading annotated documents in any format."""
 
 import logging
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from inspect import signature
 from pathlib import Path
+from unicodedata import normalize
 
-from clinlab.corpus.alignment import Draft, Mark, align
-from clinlab.corpus.document import Document, Span
+from clinlab.corpus.alignment import Draft, Mark, align, cuts_word
+from clinlab.corpus.document import Document
+from clinlab.corpus.documents import Documents
 from clinlab.corpus.formats import format_of
+from clinlab.corpus.labels import Labels, relabel
 from clinlab.corpus.settings import READERS
 from clinlab.corpus.sources import Readable, Source
-from clinlab.store.errors import ClinlabError, suggest
+from clinlab.store.errors import ClinlabError
 
 MOST_MISMATCHES = 0.01
-Labels = Collection[str] | Mapping[str, str]
-"""The labels to keep, or a mapping from them to new names."""
+_MOST_CUT_WORDS = 0.05
 
 logger = logging.getLogger(__name__)
-
-
-class Documents(list[Document]):
-    """The documents of a file, with what reading it found."""
-
-    def __init__(
-        self,
-        documents: Iterable[Document] = (),
-        *,
-        counts: Mapping[str, int] | None = None,
-        unit: str = "documents",
-        named: bool = True,
-        origin: str = "",
-    ) -> None:
-        super().__init__(documents)
-        self.counts = Counter(counts)
-        self.unit = unit
-        self.named = named
-        """Whether the ids are the file's own."""
-        self.origin = origin
-        self.mismatches: list[str] = []
-        """Where each span that did not fit its text is written."""
-
-    def like(self, documents: Iterable[Document], *, counts: bool = True) -> "Documents":
-        """Other documents of the same file. Only one part of a file should take its counts along."""
-        kept = self.counts if counts else None
-        return Documents(documents, counts=kept, unit=self.unit, named=self.named, origin=self.origin)
-
-    def keep(self, wanted: Callable[[Document], bool], *, counts: bool = True) -> "Documents":
-        return self.like(filter(wanted, self), counts=counts)
-
-
-def as_documents(documents: Iterable[Document]) -> Documents:
-    return documents if isinstance(documents, Documents) else Documents(documents)
 
 
 def read_documents(
@@ -77,6 +44,13 @@ def read_documents(
                 "characters from 0 with the end left out, in the very text that was annotated."
             )
         logger.warning("%s They are left out.", problem)
+    if len(documents.doubtful) > _MOST_CUT_WORDS * spans_in_file(documents):
+        logger.warning(
+            "%d spans begin or end inside a word, the first at %s, so their offsets may be shifted. "
+            "Give each span its text, and they can be checked and mended.",
+            len(documents.doubtful),
+            documents.doubtful[0],
+        )
     return documents if labels is None else relabel(documents, labels)
 
 
@@ -87,13 +61,19 @@ def read_leniently(
     path = _readable(path)
     documents = Documents(origin=str(path))
     for number, draft in enumerate(_drafts(path, format, texts), 1):
-        spans = align(draft)
-        documents.mismatches += [mark.where for mark, span in zip(draft.marks, spans, strict=True) if span is None]
+        spans = []
+        for mark, span in zip(draft.marks, align(draft), strict=True):
+            if span is None:
+                documents.mismatches.append(mark.where)
+                continue
+            if mark.quote is None and cuts_word(draft.text, span):
+                documents.doubtful.append(mark.where)
+            spans.append(span if span.label.isascii() else replace(span, label=normalize("NFC", span.label)))
         documents.counts.update(draft.counts)
         documents.unit = draft.unit
         documents.named &= draft.id is not None
         name = f"{path.name.partition('.')[0]}-{number}" if draft.id is None else draft.id
-        ordered = sorted(filter(None, spans), key=lambda span: (span.start, span.end))
+        ordered = sorted(spans, key=lambda span: (span.start, span.end))
         documents.append(Document(name, draft.text, tuple(ordered), draft.meta))
     documents.counts["offset_mismatches"] = len(documents.mismatches)
     documents.counts = +documents.counts
@@ -113,26 +93,6 @@ def describe_mismatches(documents: Documents) -> str:
         f"{documents.origin}: the offsets of {len(documents.mismatches):,} of {spans_in_file(documents):,} spans "
         f"do not match their text, the first at {documents.mismatches[0]}."
     )
-
-
-def relabel(documents: Documents, labels: Labels) -> Documents:
-    """Keep, and perhaps rename, the spans with these labels, in any letter case. The rest are counted."""
-    names = dict(labels) if isinstance(labels, Mapping) else {label: label for label in labels}
-    by_fold = {label.casefold(): name for label, name in names.items()}
-    found = Counter(span.label for document in documents for span in document.spans)
-    new = {label: names.get(label, by_fold[label.casefold()]) for label in found if label.casefold() in by_fold}
-    if found and not new:
-        raise ClinlabError(
-            f"{documents.origin} has no span labelled {' or '.join(names) or 'as asked'}. "
-            f"{suggest(next(iter(names), ''), found)} Correct the key labels."
-        )
-
-    def kept(spans: Iterable[Span]) -> tuple[Span, ...]:
-        return tuple(replace(span, label=new[span.label]) for span in spans if span.label in new)
-
-    result = documents.like(replace(document, spans=kept(document.spans)) for document in documents)
-    result.counts += Counter(spans_of_other_labels=sum(count for label, count in found.items() if label not in new))
-    return result
 
 
 def _readable(path: Readable | str) -> Readable:

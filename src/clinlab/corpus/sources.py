@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import lzma
 import os
 import tarfile
 import zipfile
@@ -20,7 +21,16 @@ from clinlab.store.hashing import digest, digest_path
 MAX_FILE_BYTES = 2**31
 """The most that is unpacked into memory for one file. Files that are read line by line may be larger."""
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-_READ_ERRORS = (OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile, NotImplementedError)
+_READ_ERRORS = (
+    OSError,
+    EOFError,
+    UnicodeError,
+    lzma.LZMAError,
+    zlib.error,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    NotImplementedError,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +114,13 @@ def walk(path: Readable, suffixes: Collection[str] = ()) -> Iterator[Source]:
     container, inside = _split_archive(path)
     with _reading(path):
         if container.is_dir():
-            yield from _walk_folder(container, suffixes)
+            found = False
+            for source in _walk_folder(container, suffixes):
+                found = True
+                yield source
+            # A download that was put in a folder and never unpacked.
+            if not found and len(archives := list(filter(_is_archive, container.iterdir()))) == 1:
+                yield from _walk_archive(archives[0], (), suffixes)
         elif _is_archive(container):
             yield from _walk_archive(container, inside, suffixes)
         else:

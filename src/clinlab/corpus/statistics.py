@@ -1,11 +1,11 @@
 """What a paper's table of corpus statistics shows."""
 
-from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean, median
 from typing import Any
 
 from clinlab.corpus.document import Corpus, Document
+from clinlab.corpus.labels import count_labels
 
 
 def describe(corpus: Corpus) -> dict[str, Any]:
@@ -20,7 +20,7 @@ def describe(corpus: Corpus) -> dict[str, Any]:
 
 
 def summarise(documents: Sequence[Document]) -> dict[str, Any]:
-    labels = Counter(span.label for document in documents for span in document.spans)
+    labels = count_labels(documents)
     return {
         "documents": len(documents),
         "spans": labels.total(),

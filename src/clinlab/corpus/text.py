@@ -1,5 +1,6 @@
 """Bytes to text."""
 
+import codecs
 import io
 import logging
 import re
@@ -15,6 +16,7 @@ from clinlab.corpus.sources import MAX_FILE_BYTES, Readable, as_source, check_si
 from clinlab.store.errors import ClinlabError
 
 MAX_LINE_LENGTH = 2**27
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _WINDOWS = "cp1252"
 _MOST_CHAOS = 0.2
 _HEAD_BYTES = 2**20
@@ -57,10 +59,10 @@ def read_lines(path: Readable) -> Iterator[tuple[int, str]]:
     source = as_source(path)
     with source.open() as file:
         head = file.read(_HEAD_BYTES)
-    if len(head) == _HEAD_BYTES:
-        # The cut must fall between characters, in UTF-16 too.
-        end = head.rfind(b"\n") + 1
-        head = head[: end + (end % 2 if head[end : end + 1] == b"\0" else 0)]
+    if head.startswith(UTF16_MARKS):
+        head = head[:2]
+    elif len(head) == _HEAD_BYTES:
+        head = head[: head.rfind(b"\n") + 1]
     encoding = decode(head, source).encoding
     number = 0
     with source.open() as file:
@@ -82,3 +84,21 @@ def parse_json(text: str, where: object) -> Any:
         raise ClinlabError(
             f"{where}: this is not valid JSON ({error.msg} at {place}). Export the file again."
         ) from None
+
+
+def read_records(path: Readable) -> Iterator[tuple[str, Any]]:
+    """The values of a file of JSON lines, or of one JSON array or object, each with its place for messages."""
+    source = as_source(path)
+    text = read_text(source)
+    lines = [(number, line.lstrip("\ufeff")) for number, line in enumerate(split_lines(text), 1) if line.strip()]
+    first = lines[0][1].strip() if lines else ""
+    if first.startswith("[") or (
+        first.startswith("{") and first.endswith(("{", "[", ",")) and not first.endswith("},")
+    ):
+        whole = parse_json(text, source)
+        records = enumerate(whole if isinstance(whole, list) else [whole], 1)
+        yield from ((f"{source}, record {number}", record) for number, record in records)
+    else:
+        for number, line in lines:
+            where = f"{source}, line {number}"
+            yield where, parse_json(line, where)

@@ -7,11 +7,10 @@ from lxml import etree
 
 from clinlab.corpus.alignment import Draft, Mark, align, enclose
 from clinlab.corpus.codes import split_codes
-from clinlab.corpus.document import Span
 from clinlab.corpus.readers.passages import lay_out
 from clinlab.corpus.sources import Readable, Source, walk
 from clinlab.corpus.tables import plain_name
-from clinlab.corpus.text import parse_json, read_text
+from clinlab.corpus.text import read_records, read_text
 from clinlab.store.errors import ClinlabError
 
 _CODES = ("identifier", "conceptid", "mesh", "omim", "cui", "code", "ncbigene", "ncbitaxonomy")
@@ -20,12 +19,12 @@ _Node = dict[str, Any]
 
 def read_bioc(path: Readable) -> Iterator[Draft]:
     for source in walk(path, (".xml", ".json", ".bioc")):
-        text = read_text(source).lstrip()
         where = str(source)
         try:
-            documents = (
-                _xml_documents(text, source) if text.startswith("<") else _json_documents(parse_json(text, source))
-            )
+            if source.suffix == ".xml" or read_text(source).lstrip().startswith("<"):
+                documents = _xml_documents(read_text(source).lstrip(), source)
+            else:
+                documents = _json_documents([record for _, record in read_records(source)])
             for number, document in enumerate(documents, 1):
                 where = f"{source}, document {number}"
                 yield _draft(document, where)
@@ -97,7 +96,7 @@ def _within(part: _Node, marks: list[Mark], text: str) -> list[Mark]:
 
 
 def _shifted(mark: Mark, by: int) -> Mark:
-    span: Span = mark.span
+    span = mark.span
     pieces = [(start + by, end + by) for start, end in span.fragments or [(span.start, span.end)]]
     return Mark(enclose(pieces, span.label, span.codes), mark.quote, mark.where)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 from clinlab.corpus.alignment import Draft, Mark
@@ -16,6 +17,7 @@ DOCUMENT = "document"
 """The meta field that holds the document that a sentence or a mention comes from."""
 _UNTYPED = "ENTITY"
 _TAG_COLUMNS = {"tag", "tags", "label", "labels", "ner", "nertag", "nertags", "bio", "iob"}
+_TOKEN_COLUMNS = {"token", "tokens", "word", "words", "form"}
 _SUFFIXES = (".conll", ".iob", ".iob2", ".iobes", ".bio", ".tsv", ".txt")
 
 
@@ -51,34 +53,58 @@ def from_tags(tokens: Sequence[str], tags: Sequence[str], where: str) -> Draft:
     return Draft(None, " ".join(tokens), marks, unit="sentences")
 
 
+@dataclass
+class _Sentence:
+    line: int
+    document: str | None
+    rows: list[list[str]] = field(default_factory=list)
+
+
 def _read_file(source: Source) -> Iterator[Draft]:
-    tokens: list[str] = []
-    tags: list[str] = []
-    meta: dict[str, str] = {}
-    begun = False
-    for number, line in enumerate([*split_lines(read_text(source)), ""], 1):
-        cells = line.rstrip().split("\t") if "\t" in line.rstrip() else line.split()
-        if cells and cells[0] != "-DOCSTART-":
-            if TAG.fullmatch(cells[-1].strip()) and len(cells) > 1:
-                tokens.append(cells[0].strip())
-                tags.append(cells[-1])
-                begun = True
-            elif not _is_heading(cells, begun, within_sentence=bool(tokens)):
-                raise ClinlabError(
-                    f"{source}, line {number}: a CoNLL line has a token first and a tag (O, B-TYPE, I-TYPE, E-TYPE or "
-                    "S-TYPE) last, with tabs or spaces between. Correct the line, or set the key format."
-                )
-            continue
-        if tokens:
-            draft = from_tags(tokens, tags, f"{source}, line {number - len(tokens)}")
-            draft.meta = dict(meta)
-            yield draft
-            tokens, tags = [], []
-        if cells:
-            meta = {DOCUMENT: f"{source.relative}:{number}"}
+    header, sentences = _sentences(source)
+    column = _token_column(header, sentences)
+    for sentence in sentences:
+        tokens = [_unquoted(row[min(column, len(row) - 2)].strip()) for row in sentence.rows]
+        draft = from_tags(tokens, [row[-1] for row in sentence.rows], f"{source}, line {sentence.line}")
+        draft.meta = {DOCUMENT: sentence.document} if sentence.document else {}
+        yield draft
 
 
-def _is_heading(cells: list[str], begun: bool, *, within_sentence: bool) -> bool:
-    """A comment above a sentence, or the names of the columns above the first."""
-    is_comment = cells[0].startswith("#") and not within_sentence
-    return is_comment or (not begun and plain_name(cells[-1]) in _TAG_COLUMNS)
+def _sentences(source: Source) -> tuple[list[str], list[_Sentence]]:
+    """The names of the columns, if the file gives them, and its sentences."""
+    header: list[str] = []
+    sentences: list[_Sentence] = []
+    document, documents, within = None, 0, False
+    for number, line in enumerate(map(str.rstrip, split_lines(read_text(source))), 1):
+        cells = line.split("\t") if "\t" in line else line.split()
+        if not cells or (line.startswith("# ") and not within and len(cells) > 4):
+            within = False
+        elif cells[0] == "-DOCSTART-":
+            documents += 1
+            document, within = f"{source.relative}:{documents}", False
+        elif len(cells) > 1 and TAG.fullmatch(cells[-1].strip()):
+            if not within:
+                sentences.append(_Sentence(number, document))
+            sentences[-1].rows.append(cells)
+            within = True
+        elif not sentences and plain_name(cells[-1]) in _TAG_COLUMNS:
+            header = [plain_name(cell) for cell in cells]
+        elif within or not line.startswith("#"):
+            raise ClinlabError(
+                f"{source}, line {number}: a CoNLL line has a token first and a tag (O, B-TYPE, I-TYPE, E-TYPE or "
+                "S-TYPE) last, with tabs or spaces between. Correct the line, or set the key format."
+            )
+    return header, sentences
+
+
+def _token_column(header: list[str], sentences: list[_Sentence]) -> int:
+    """The first column, unless the header names another or the first only numbers the tokens or sentences."""
+    if named := [place for place, name in enumerate(header) if name in _TOKEN_COLUMNS]:
+        return named[0]
+    return int(all(len(row) > 2 and row[0].strip().isdecimal() for sentence in sentences for row in sentence.rows))
+
+
+def _unquoted(token: str) -> str:
+    """A token that Excel wrapped because it holds a comma or a quote mark."""
+    wrapped = token.startswith('"') and re.fullmatch(r'"((?:[^"]|"")+)"', token)
+    return wrapped[1].replace('""', '"') if wrapped and re.search('[",;]', wrapped[1]) else token

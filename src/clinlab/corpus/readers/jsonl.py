@@ -1,6 +1,7 @@
 """JSON records, one a line or in one array: ours, tokens with tags, Prodigy's, doccano's and BigBio's."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -8,45 +9,43 @@ from clinlab.corpus.alignment import Draft, Mark, enclose
 from clinlab.corpus.codes import damaged_code, split_codes
 from clinlab.corpus.readers.conll import from_tags
 from clinlab.corpus.readers.passages import lay_out
-from clinlab.corpus.sources import Readable, Source, walk
+from clinlab.corpus.sources import Readable, walk
 from clinlab.corpus.tables import plain_name
-from clinlab.corpus.text import parse_json, read_text, split_lines
+from clinlab.corpus.text import read_records
 from clinlab.store.errors import ClinlabError
 
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _IDS = ("id", "documentid", "docid", "noteid", "nctid", "pmid", "filename")
 _TEXTS = ("text", "notetext", "data", "content")
 _SPANS = ("spans", "entities", "ents", "annotations", "label", "labels")
 _TAGS = ("nertags", "tags", "ner", "labels")
 _CODES = ("codes", "code", "kbid", "cui", "conceptid", "normalized")
+_KEPT_EXTRAS = ("confidence", "score", "name", "logmar")
 _EXAMPLE = 'A line looks like {"id": "n1", "text": "VA 6/18", "spans": [{"start": 3, "end": 7, "label": "VA"}]}.'
 _plain_key = lru_cache(maxsize=1024)(plain_name)
 
 
 def read_jsonl(path: Readable) -> Iterator[Draft]:
-    for source in walk(path, (".jsonl", ".ndjson", ".json")):
-        rejected = 0
-        drafts = []
-        for where, record in _records(source):
-            if draft := read_record(record, where):
-                drafts.append(draft)
-            else:
-                rejected += 1
+    for source in walk(path, JSON_SUFFIXES):
+        records = list(read_records(source))
+        # Prodigy keeps the tasks that its annotator rejected or skipped.
+        drafts = [
+            read_record(record, where)
+            for where, record in records
+            if not (isinstance(record, dict) and record.get("answer") in ("reject", "ignore"))
+        ]
         if drafts:
-            drafts[0].counts["rejected_documents"] = rejected
+            drafts[0].counts["rejected_documents"] = len(records) - len(drafts)
         yield from drafts
 
 
-def read_record(record: object, where: str, *, tags_needed: bool = True) -> Draft | None:
-    """One document, or None if its annotator rejected or skipped it."""
+def read_record(record: Any, where: str, *, tags_needed: bool = True) -> Draft:
     fields = _fields(record, where, "a document")
-    if fields.get("answer") in ("reject", "ignore"):
-        return None
     try:
         draft = _content(fields, where, tags_needed)
     except (TypeError, KeyError, IndexError, ValueError, AttributeError):
         raise ClinlabError(f"{where}: a field has the wrong shape. {_EXAMPLE}") from None
     extra = fields.get("meta") or fields.get("metadata")
-    assert isinstance(record, dict)
     draft.meta = {
         key: str(value)
         for key, value in [*(extra.items() if isinstance(extra, dict) else ()), *record.items()]
@@ -57,21 +56,6 @@ def read_record(record: object, where: str, *, tags_needed: bool = True) -> Draf
     if name is not None:
         draft.id, draft.unit = str(name).strip(), "documents"
     return draft
-
-
-def _records(source: Source) -> Iterator[tuple[str, object]]:
-    text = read_text(source)
-    lines = split_lines(text)
-    first = next((line.strip() for line in lines if line.strip()), "")
-    if first.startswith("[") or first == "{":
-        whole = parse_json(text, source)
-        records = whole if isinstance(whole, list) else [whole]
-        yield from ((f"{source}, record {number}", record) for number, record in enumerate(records, 1))
-        return
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            where = f"{source}, line {number}"
-            yield where, parse_json(line.lstrip("\ufeff"), where)
 
 
 def _fields(record: object, where: str, what: str) -> dict[str, Any]:
@@ -139,6 +123,8 @@ def _mark(span: Any, tokens: Any, where: str) -> Mark:
         raise TypeError
     offsets = [(_offset(start, where), _offset(end, where)) for start, end in pieces]
     found = enclose(offsets, "" if label is None else str(label).strip(), _codes(_first(fields, _CODES), where))
+    if extra := {key: value for key, value in span.items() if _plain_key(key) in _KEPT_EXTRAS}:
+        found = replace(found, confidence=extra.pop("confidence", None), extra=extra)
     return Mark(found, None if quote is None else str(quote), where)
 
 
@@ -155,7 +141,7 @@ def _codes(value: object, where: str) -> tuple[str, ...]:
         return ()
     if isinstance(value, list):
         # In a list each item is one code already.
-        return tuple(code for item in value for code in _code(item, where, "\0"))
+        return tuple(code for item in value for code in _code(item, where, separators=""))
     return _code(value, where, "|+")
 
 

@@ -1,5 +1,6 @@
 """A table of mentions, with the documents' texts in a column, in files of their own, or nowhere."""
 
+import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -7,8 +8,8 @@ from collections.abc import Collection, Iterator
 from clinlab.corpus.alignment import Draft, Mark
 from clinlab.corpus.document import Span
 from clinlab.corpus.notes import MAX_NOTE_BYTES, TEXT_SUFFIXES, read_drafts
-from clinlab.corpus.sources import Readable, walk
-from clinlab.corpus.tables import TABLE_SUFFIXES, Row, read_table
+from clinlab.corpus.sources import Readable, check_size, walk
+from clinlab.corpus.tables import TABLE_SUFFIXES, Columns, Row, read_table
 from clinlab.store.errors import ClinlabError
 
 WITHOUT_TEXT = "documents_without_text"
@@ -26,9 +27,11 @@ COLUMNS = {
 
 
 def read_mentions(path: Readable, texts: Readable | None = None) -> Iterator[Draft]:
-    rows = [row for source in walk(path, TABLE_SUFFIXES) for row in read_table(source, COLUMNS)]
+    rows = _rows(path, COLUMNS)
     if not rows:
         return
+    if "context" not in rows[0] and _holds_whole_texts(rows):
+        rows = _rows(path, {**COLUMNS, "mention": [], "context": COLUMNS["mention"]})
     _check_columns(rows[0], path, has_texts=texts is not None)
     if texts is not None:
         yield from _in_texts(_by_document(rows), texts)
@@ -38,6 +41,18 @@ def read_mentions(path: Readable, texts: Readable | None = None) -> Iterator[Dra
         yield from (_rebuilt(name, group) for name, group in _by_document(rows).items())
     else:
         yield from (_listed(None, [row]) for row in rows)
+
+
+def _rows(path: Readable, columns: Columns) -> list[Row]:
+    return [row for source in walk(path, TABLE_SUFFIXES) for row in read_table(source, columns)]
+
+
+def _holds_whole_texts(rows: list[Row]) -> bool:
+    """Whether the column that was taken for the mention is what the offsets point into."""
+    if not all(column in rows[0] for column in ("start", "end", "mention")):
+        return False
+    inside = all(row.integer("end") <= len(row.raw("mention")) for row in rows)
+    return inside and any(row.integer("start") for row in rows)
 
 
 def _check_columns(row: Row, path: Readable, *, has_texts: bool) -> None:
@@ -141,17 +156,13 @@ def _rebuilt(name: str, rows: list[Row]) -> Draft:
     if "start" not in rows[0]:
         return _listed(name, rows)
     marks = _marks(rows, "")
-    if any(
-        not 0 < len(mark.quote or "") == mark.span.end - mark.span.start or mark.span.end > MAX_NOTE_BYTES
-        for mark in marks
-    ):
-        return _listed(name, rows)
-    letters = [" "] * max(mark.span.end for mark in marks)
-    for mark in marks:
-        letters[mark.span.start : mark.span.end] = mark.quote or ""
-    text = "".join(letters)
-    if any(text[mark.span.start : mark.span.end] != mark.quote for mark in marks):
-        return _listed(name, rows)
+    canvas = io.StringIO(newline="")
+    for mark, row in zip(marks, rows, strict=True):
+        check_size(mark.span.end, MAX_NOTE_BYTES, f"{row.where}: the end")
+        length = mark.span.end - mark.span.start
+        canvas.seek(mark.span.start)
+        canvas.write(next((cell for cell in (row["mention"], row.raw("mention")) if len(cell) == length), ""))
+    text = canvas.getvalue().replace("\0", " ")
     return Draft(name, text, marks, _meta(rows), counts={WITHOUT_TEXT: 1})
 
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from clinlab.corpus.alignment import Draft, Mark
+from clinlab.corpus.alignment import Draft, Mark, align
 from clinlab.corpus.codes import split_codes
 from clinlab.corpus.document import Span
 from clinlab.corpus.sources import Readable, Source, walk
@@ -23,6 +24,7 @@ def read_pubtator(path: Readable) -> Iterator[Draft]:
 def _read_file(source: Source) -> list[Draft]:
     drafts: list[Draft] = []
     latest: dict[str, Draft] = {}
+    trimmed: list[tuple[Draft, str]] = []
     for number, line in enumerate(split_lines(read_text(source)), 1):
         where = f"{source}, line {number}"
         if passage := PASSAGE.match(line):
@@ -31,7 +33,10 @@ def _read_file(source: Source) -> list[Draft]:
                 drafts.append(Draft(name, text))
                 latest[name] = drafts[-1]
             else:
-                _titled(latest, name, where).text += f" {text}"
+                draft = _titled(latest, name, where)
+                if draft.text != draft.text.rstrip():
+                    trimmed.append((draft, f"{draft.text.rstrip()} {text}"))
+                draft.text += f" {text}"
         elif mention := _MENTION.match(line):
             name, start, end, quote, label, codes = mention.groups("")
             span = Span(int(start), int(end), label.strip(), split_codes(codes, where, "|+,;"))
@@ -41,6 +46,10 @@ def _read_file(source: Source) -> list[Draft]:
                 f"{where}: this is not PubTator, whose lines are ID|t|title, ID|a|abstract, or ID, start, end, text, "
                 "type and code with tabs between. Correct the line, or set the key format."
             )
+    # Offsets may or may not count spaces at the end of a title; the quotes tell.
+    for draft, text in trimmed:
+        if align(replace(draft, text=text)).count(None) < align(draft).count(None):
+            draft.text = text
     return drafts
 
 

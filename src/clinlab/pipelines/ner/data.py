@@ -6,16 +6,19 @@ from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 
+from clinlab.acuity.simulator import VERSION, simulate_site
 from clinlab.corpus.assembly import load_corpus, refuse_leak
 from clinlab.corpus.dealing import deal
 from clinlab.corpus.document import Corpus, Document
+from clinlab.corpus.documents import Documents, as_documents
+from clinlab.corpus.labels import count_labels, labels_alike
 from clinlab.corpus.readers.mentions import WITHOUT_TEXT
-from clinlab.corpus.reading import Documents, as_documents
 from clinlab.corpus.sources import digest_input
 from clinlab.pipelines.ner import data_diseases
 from clinlab.pipelines.ner.data_settings import NerDataSettings
 from clinlab.store.cache import StageCache
 from clinlab.store.errors import ClinlabError, suggest
+from clinlab.store.hashing import digest
 from clinlab.store.records import SPLITS, Split
 
 
@@ -23,6 +26,8 @@ def hash_inputs(
     data: NerDataSettings, splits: Collection[Split], cache: StageCache, only: str | None = None
 ) -> dict[str, str]:
     """Fetch the files that `load_sites` will read, and hash each."""
+    if data.kind == "acuity":
+        return {"data.simulator": digest(VERSION)}
     return {
         f"data.{site}.{key}": digest_input(path)
         for site in _sources(data, only)
@@ -36,9 +41,7 @@ def load_sites(
     """Every site, or just the one named `only`, with these splits. Nothing else is opened."""
     sites = [_load(site, data, splits, cache) for site in _sources(data, only)]
     if data.kind == "files":
-        for trained, tested in permutations(sites, 2):
-            train, test = as_documents(trained.splits.get("train", [])), as_documents(tested.splits.get("test", []))
-            refuse_leak(f"Train of {trained.name} and test of {tested.name}", train, test)
+        _check_together(sites)
     if data.deal.sites:
         return [site for site in deal(_pool(sites), data.deal, data) if only in (None, site.name)]
     return sites
@@ -51,8 +54,6 @@ def _sources(data: NerDataSettings, only: str | None) -> list[str]:
 
 
 def _files(name: str, data: NerDataSettings, splits: Collection[Split], cache: StageCache) -> dict[str, Path]:
-    if data.kind == "acuity":
-        return {}
     if data.kind == "disease_federation":
         return data_diseases.site_files(name, data, splits, cache)
     site = data.sites[name]
@@ -67,8 +68,6 @@ def _files(name: str, data: NerDataSettings, splits: Collection[Split], cache: S
 
 def _load(name: str, data: NerDataSettings, splits: Collection[Split], cache: StageCache) -> Corpus:
     if data.kind == "acuity":
-        from clinlab.acuity.simulator import simulate_site
-
         site = simulate_site(name, data.simulator, tuple(splits))
         return replace(site, splits={split: documents[: data.limit] for split, documents in site.splits.items()})
     if data.kind == "disease_federation":
@@ -77,11 +76,22 @@ def _load(name: str, data: NerDataSettings, splits: Collection[Split], cache: St
     corpus = load_corpus(name, splits, data, format=own.format, labels=own.labels, hold_out=True, **files)
     if corpus.counts.get(WITHOUT_TEXT):
         raise ClinlabError(f"The site {name} has mentions without their notes. Set data.sites.{name}.texts.")
-    if any(not span.label for documents in corpus.splits.values() for document in documents for span in document.spans):
+    if any("" in count_labels(documents) for documents in corpus.splits.values()):
         raise ClinlabError(
             f"The site {name} has spans without a label. Give each one a label, or a table a column of them."
         )
     return corpus
+
+
+def _check_together(sites: list[Corpus]) -> None:
+    for trained, tested in permutations(sites, 2):
+        train, test = as_documents(trained.splits.get("train", [])), as_documents(tested.splits.get("test", []))
+        refuse_leak(f"Train of {trained.name} and test of {tested.name}", train, test)
+    if alike := labels_alike(label for site in sites for label in count_labels(site.splits.get("train", []))):
+        raise ClinlabError(
+            f"The sites spell a label in different ways: {'; '.join(alike)}. "
+            "Give it one name with data.sites.NAME.labels={THEIRS:COMMON}."
+        )
 
 
 def _pool(sites: list[Corpus]) -> Corpus:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from clinlab.acuity.settings import SimulatorSettings
 from clinlab.corpus.settings import CorpusFormat, DealSettings, SplitSettings
 from clinlab.store.errors import suggest
 from clinlab.store.settings import Settings, UserPath
@@ -43,6 +44,7 @@ class NerDataSettings(SplitSettings):
     include: Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_listed)] | None = None
     """The sites that take part; by default all."""
     deal: DealSettings = DealSettings()
+    simulator: SimulatorSettings = SimulatorSettings()
 
     @property
     def source_names(self) -> list[str]:

@@ -1,0 +1,140 @@
+"""`clinlab audit`: check a corpus before using it."""
+
+import argparse
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+from clinlab.store.errors import ClinlabError, suggest
+
+if TYPE_CHECKING:
+    from clinlab.corpus.audit import Resolve
+
+_SPLIT_NAME = re.compile(r"train|dev|val|test", re.IGNORECASE)
+_NOT_DATA = re.compile(r"\.|readme|licen[cs]e|notice|.*\.conf$", re.IGNORECASE)
+
+
+def main(arguments: list[str]) -> int:
+    options = _parser().parse_args(arguments)
+
+    from clinlab.corpus.audit import audit, finding
+    from clinlab.corpus.reading import read_leniently
+
+    parts, problems, resolve = {}, [], None
+    for name, path in _parts(options.paths).items():
+        try:
+            parts[name] = read_leniently(path, options.format, texts=options.texts)
+        except ClinlabError as error:
+            problems.append((name, error))
+    try:
+        resolve = _resolver(options.kb, options.kb_format) if options.kb else None
+    except ClinlabError as error:
+        problems.append((str(options.kb), error))
+    report = audit(parts, resolve, options.split_by)
+    report["findings"][:0] = [finding("error", "unreadable", [name], str(error), [name]) for name, error in problems]
+    if options.json:
+        print(json.dumps(report, indent=2))
+    elif parts:
+        _show(report)
+    if problems:
+        raise ClinlabError("\n".join(str(error) for _, error in problems))
+    return int(any(found["severity"] == "error" for found in report["findings"]))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="clinlab audit",
+        description="Count a corpus, and find bad offsets, duplicates and overlap. No note's text is printed.",
+        epilog="The exit status is 1 if a run would refuse the corpus.",
+    )
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="a file, folder or archive; several are compared as splits or sites"
+    )
+    parser.add_argument("--format", help="pubtator, brat, conll, jsonl, bioc or table; by default from the name")
+    parser.add_argument("--texts", type=Path, help="the notes that a table of mentions points into")
+    parser.add_argument("--kb", type=Path, help="a terminology, to see which gold codes it has")
+    parser.add_argument("--kb-format", help="as kb.format; by default from the name")
+    parser.add_argument("--split-by", metavar="FIELD", help="a patient key that the paths should not share")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def _parts(arguments: list[str]) -> dict[str, Path]:
+    """The paths by name. A folder that holds only splits stands for them."""
+    paths = [Path(argument).expanduser() for argument in arguments]
+    paths = [split for path in paths for split in _splits_in(path) or [path]]
+    parts: dict[str, Path] = {}
+    names = [path.name for path in paths]
+    for number, path in enumerate(paths, 1):
+        name = path.name if path.name and names.count(path.name) == 1 else str(path)
+        parts[f"{name} ({number})" if name in parts else name] = path
+    return parts
+
+
+def _splits_in(folder: Path) -> list[Path]:
+    inside = sorted(path for path in folder.glob("*") if not _NOT_DATA.match(path.name))
+    found = [_SPLIT_NAME.search(path.name) for path in inside]
+    splits = [match[0].lower() for match in found if match]
+    return inside if len(inside) == len(set(splits)) > 1 else []
+
+
+def _resolver(path: Path, format: str | None) -> "Resolve":
+    from clinlab.terminology.reading import read_terminology
+    from clinlab.terminology.settings import Format
+
+    if format is not None and format not in get_args(Format):
+        raise ClinlabError(f"--kb-format: there is no format {format}. {suggest(format, get_args(Format))}")
+    return read_terminology(path, format).resolve
+
+
+def _show(report: dict[str, Any]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    parts = report["parts"] | ({"in all": report} if len(report["parts"]) > 1 else {})
+    columns = [Column(name, justify="right", overflow="fold") for name in parts]
+    table = Table(Column("", no_wrap=True), *columns, box=box.SIMPLE_HEAD)
+    for cells in zip(*(_cells(figures, report) for figures in parts.values()), strict=True):
+        table.add_row(cells[0][0], *(value for _, value in cells))
+    # Labels and ids are users' text: nothing in them is markup.
+    console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000)
+    console.print(table)
+    for found in report["findings"]:
+        if found["kind"] != "unreadable":
+            shown = found["examples"] and found["kind"] not in ("empty", "offset_mismatches", "similar_labels")
+            print(
+                f"{found['severity']}: {found['message']}" + (f" See {', '.join(found['examples'])}." if shown else "")
+            )
+    if not report["findings"]:
+        print("Nothing is wrong.")
+
+
+def _cells(figures: dict[str, Any], whole: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """One part's column, as the name and the value of each row."""
+    yield "Documents", f"{figures['documents']:,}"
+    yield "Spans", f"{figures['spans']:,}"
+    for label in sorted(whole["labels"], key=whole["labels"].get, reverse=True):
+        yield f"  {label or '(no label)'}", f"{figures['labels'].get(label, 0):,}"
+    yield "Offset mismatches", f"{figures['offset_mismatches']:,}"
+    for name, key in (("Document", "document_length"), ("Mention", "mention_length")):
+        for measure, value in figures[key].items():
+            yield f"{name} tokens, {measure}", "-" if value is None else f"{round(value, 2):,.10g}"
+    for length, count in figures["mention_lengths"].items():
+        yield f"  of {length}", f"{count:,}"
+    codes = figures["codes"]
+    if whole["codes"]["mentions"]:
+        yield "Mentions with codes", f"{codes['mentions']:,}"
+        yield "  with several", f"{figures['composite']:,}"
+        yield "  with NO_CODE", f"{codes['no_code']:,}"
+        yield from _share(codes, "mentions")
+        yield "Distinct codes", f"{codes['distinct']:,}"
+        yield from _share(codes, "distinct")
+
+
+def _share(codes: dict[str, Any], key: str) -> Iterator[tuple[str, str]]:
+    if (known := codes.get(f"{key}_in_terminology")) is not None:
+        yield "  in the terminology", f"{known:,} ({known / max(codes[key], 1):.1%})"

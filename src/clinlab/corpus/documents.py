@@ -1,0 +1,42 @@
+"""The documents of one file, with what reading them found."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+
+from clinlab.corpus.document import Document
+
+
+class Documents(list[Document]):
+    """A list of documents. `counts` holds what was left out or noticed, and `origin` names the file."""
+
+    def __init__(
+        self,
+        documents: Iterable[Document] = (),
+        *,
+        counts: Mapping[str, int] | None = None,
+        unit: str = "documents",
+        named: bool = True,
+        origin: str = "",
+    ) -> None:
+        super().__init__(documents)
+        self.counts = Counter(counts)
+        self.unit = unit
+        self.named = named
+        """Whether the ids are the file's own."""
+        self.origin = origin
+        self.mismatches: list[str] = []
+        """Where each span that did not fit its text is written."""
+        self.doubtful: list[str] = []
+        """Where each span is written that quotes no text and cuts a word."""
+
+    def like(self, documents: Iterable[Document], *, counts: bool = True) -> "Documents":
+        """Other documents of the same file. Only one part of a file should take its counts along."""
+        kept = self.counts if counts else None
+        return Documents(documents, counts=kept, unit=self.unit, named=self.named, origin=self.origin)
+
+    def keep(self, wanted: Callable[[Document], bool], *, counts: bool = True) -> "Documents":
+        return self.like(filter(wanted, self), counts=counts)
+
+
+def as_documents(documents: Iterable[Document]) -> Documents:
+    return documents if isinstance(documents, Documents) else Documents(documents)
