@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
+
+from clinlab.modeling.dropout import attention
 
 Attend = Callable[[Tensor, Tensor, Tensor, float], Tensor]
 """(query, key, value, dropout) -> output, each (tokens, heads, head size): decides which tokens see which."""
@@ -96,7 +97,7 @@ def _attend_within(lengths: list[int], query: Tensor, key: Tensor, value: Tensor
     outputs = []
     for run, *parts in zip(runs, query.split(sizes), key.split(sizes), value.split(sizes), strict=True):
         q, k, v = (part.unflatten(0, run).transpose(1, 2) for part in parts)
-        outputs.append(scaled_dot_product_attention(q, k, v, dropout_p=dropout).transpose(1, 2).flatten(0, 1))
+        outputs.append(attention(q, k, v, dropout).transpose(1, 2).flatten(0, 1))
     return outputs[0] if len(outputs) == 1 else torch.cat(outputs)
 
 
