@@ -35,8 +35,10 @@ class Answer(Record):
     """The site's training examples when it greets, and those that it saw when it trains."""
     weights: Name | None = None
     counts: dict[Split, Counts] = {}
+    terms: dict[str, Any] = {}
+    """When it greets: what every site must have alike, such as labels and the backbone's hash."""
     about: dict[str, Any] = {}
-    """What a site says of itself when it greets."""
+    """When it greets: counts and hashes that describe its data, for the result."""
 
 
 class Model(Record):

@@ -1,5 +1,6 @@
 """The round loop: the rules of a federation, whatever carries its tasks to the sites."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from random import Random
 
@@ -13,6 +14,8 @@ from clinlab.federation.strategies import FedAvg, make_strategy
 from clinlab.federation.weights import Shelf, cast, mean_of, size_in_bytes
 from clinlab.store.hashing import derive_seed, digest
 from clinlab.store.records import RoundRecord
+
+log = logging.getLogger(__name__)
 
 
 class Federation:
@@ -43,6 +46,10 @@ class Federation:
                     busy.add(task.model)
         return due
 
+    def makes_weights(self, task: Task) -> bool:
+        """The first site's greeting brings the weights from which every model starts."""
+        return task.kind == "train" or (task.kind == "greet" and task.site == self.sites[0])
+
     def accept(self, task: Task, answer: Answer) -> None:
         progress = self.progress
         match task.kind:
@@ -57,13 +64,15 @@ class Federation:
                     progress.counts.setdefault(split, {}).setdefault(task.model, {})[task.site] = counts
         self._finish(task)
 
-    def may_skip(self, absent: Sequence[str]) -> bool:
+    def may_skip(self, absent: Sequence[str], waited: float) -> bool:
         """Whether the user's rule lets the federation go on without these sites. All must have agreed to begin."""
         rule = self.settings.federation
-        gone = {*absent, *self.progress.absent}
-        return self.progress.phase != "greeting" and len(self.sites) - len(gone) >= rule.min_sites
+        if rule.skip_after is None or waited < rule.skip_after or self.progress.phase == "greeting":
+            return False
+        return len(self.sites) - len({*absent, *self.progress.absent}) >= rule.min_sites
 
     def skip(self, task: Task) -> None:
+        log.warning("%s has not answered, and is skipped (%s, round %d).", task.site, task.kind, task.round)
         if task.kind == "train":
             self.progress.attendance[task.site].skipped += 1
         self.progress.absent = sorted({*self.progress.absent, task.site})

@@ -73,7 +73,7 @@ class FederationSettings(Settings):
     skip_after: PositiveFloat | None = None
     """Seconds after which a real site that has not answered is skipped for the round. None waits for ever."""
     min_sites: PositiveInt = 1
-    """No site is skipped if fewer than this many would be left to train in the round."""
+    """No site is skipped if fewer than this many would be left in the round."""
 
 
 class RoundSettings(Settings):

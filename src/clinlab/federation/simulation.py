@@ -34,12 +34,10 @@ def simulate(
     folder: Path | None = None,
     pooled: Site | None = None,
     on_records: Callable[[list[RoundRecord]], None] | None = None,
-    save: bool = True,
 ) -> Federation:
     """Run every round, going on from the last one saved in `folder`, and conclude at each site.
 
     `pooled` trains for `strategy=pooled`. `on_records` gets each new evaluated round's records.
-    Of several processes that train together, one has `save` on.
     """
     by_name = {site.name: site for site in sites} | ({POOLED: pooled} if pooled else {})
     federation = Federation(settings, [site.name for site in sites], seed, score, Shelf(folder))
@@ -57,7 +55,7 @@ def simulate(
                 on_records(federation.records()[recorded:])
             if progress.round > round:
                 bar.update()
-                if folder and save and progress.round % settings.checkpoint_every == 0:
+                if folder and progress.round % settings.checkpoint_every == 0:
                     _save(federation, by_name)
     return federation
 

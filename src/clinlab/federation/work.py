@@ -12,7 +12,7 @@ from clinlab.store.errors import ClinlabError
 def perform(task: Task, site: Site, federation: Federation, initial: Weights) -> Answer:
     """Weights are read from the shelf and left on it. The first site's `initial` ones start every model."""
     if task.kind == "greet":
-        first = task.site == federation.sites[0]
+        first = federation.makes_weights(task)
         return Answer(size=site.size, weights=_shelve(task, initial, federation) if first else None)
     if task.kind == "close":
         return Answer()

@@ -1,0 +1,157 @@
+"""A site in a federation over Flower. This process takes the SuperNode's tasks itself, so no code is ever sent."""
+
+import logging
+import os
+import secrets
+import socket
+import ssl
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from time import sleep
+
+import httpx
+from flwr.app import Message, RecordDict
+from flwr.common.constant import SubStatus
+from flwr.proto.runtime_pb2 import AcquireTaskRequest
+from flwr.supercore.constant import TaskType
+from flwr.supercore.error import ApiErrorCode
+from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
+from flwr.supercore.interceptors import RuntimeTokenHttpInterceptor, SuperExecAuthHttpInterceptor
+from flwr.supercore.runtime import RuntimeHttpClient
+from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
+
+from clinlab.federation.flower.messages import unwrap, wrap
+from clinlab.federation.keys import CERTIFICATE
+from clinlab.federation.members import Member
+from clinlab.federation.parcels import read_manifest
+from clinlab.store.errors import ClinlabError
+from clinlab.store.files import write_text
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.25
+RETRY_SECONDS = 1.0
+_LOOPBACK = "127.0.0.1"
+_LOG = "supernode.log"
+_ACQUIRE = frozenset({"/flwr.proto.Runtime/AcquireTask"})
+
+
+@dataclass
+class Client:
+    member: Member
+    host: str
+    port: int
+
+    def run(self) -> None:
+        """Answer the server until the federation is finished, starting a new SuperNode whenever the link breaks."""
+        logging.getLogger("flwr").setLevel(logging.CRITICAL)
+        # A proxy would see the weights on their way to the SuperNode.
+        os.environ["no_proxy"] = ",".join([_LOOPBACK, os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))])
+        waiting = False
+        while (reachable := self._reachable()) or not self.member.done:
+            if reachable:
+                self._session()
+            elif not waiting:
+                log.info("Waiting for the server at %s:%d.", self.host, self.port)
+            waiting = not reachable
+            sleep(RETRY_SECONDS)
+
+    def _reachable(self) -> bool:
+        certificate = self.member.keys.folder / CERTIFICATE
+        try:
+            context = ssl.create_default_context(cafile=certificate)
+        except OSError:
+            raise ClinlabError(f"{certificate} is missing or damaged. Ask the server's owner for it.") from None
+        try:
+            with socket.create_connection((self.host, self.port), timeout=10) as link:
+                context.wrap_socket(link, server_hostname=self.host).close()
+        except ssl.SSLCertVerificationError as error:
+            raise ClinlabError(
+                f"The server at {self.host}:{self.port} does not match {certificate} ({error.verify_message}). "
+                f"Check the address, and that the certificate was made with --host {self.host}."
+            ) from None
+        except OSError:
+            return False
+        return True
+
+    def _session(self) -> None:
+        with socket.create_server((_LOOPBACK, 0)) as free:
+            port = free.getsockname()[1]
+        secret, address = secrets.token_hex(32), f"{_LOOPBACK}:{port}"
+        key = SuperExecAuthHttpInterceptor(master_secret=secret.encode(), protected_methods=_ACQUIRE)
+        with self._supernode(port, secret) as node, _runtime(address, key) as runtime:
+            while node.poll() is None:
+                try:
+                    token = runtime.AcquireTask(AcquireTaskRequest(supported_task_types=[TaskType.CLIENT_APP])).token
+                except httpx.HTTPError:
+                    token = None
+                if not token:
+                    sleep(POLL_SECONDS)
+                elif not self._answer(address, token):
+                    return
+        if f"[code: {ApiErrorCode.FLEET_NODE_ACTIVATION_FAILED:d}]" in (self.member.folder / _LOG).read_text():
+            raise ClinlabError(
+                f"The server refused the key {self.member.keys.private_path}: it is from an unknown site. "
+                f"Give the server's owner {self.member.name}.pub from the same folder."
+            )
+
+    @contextmanager
+    def _supernode(self, port: int, secret: str) -> Iterator[subprocess.Popen[bytes]]:
+        keys, folder = self.member.keys, self.member.folder
+        write_text(folder / "supernode.secret", secret, private=True)
+        options = {
+            "--superlink": f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}",
+            "--root-certificates": keys.folder / CERTIFICATE,
+            "--auth-supernode-private-key": keys.private_path,
+            "--isolation": "process",
+            "--superexec-auth-secret-file": folder / "supernode.secret",
+            "--host": _LOOPBACK,
+            "--port": port,
+            "--max-retries": 0,
+        }
+        command = [
+            sys.executable,
+            "-m",
+            "clinlab.federation.flower.supernode",
+            *(f"{k}={v}" for k, v in options.items()),
+        ]
+        environment = os.environ | {"FLWR_HOME": str(folder / "flower")}
+        with (
+            (folder / _LOG).open("wb") as output,
+            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=environment) as node,
+        ):
+            yield node
+
+    def _answer(self, address: str, token: str) -> bool:
+        """False if the SuperNode has failed. The work is saved by then, and the server will ask for it again."""
+        with _runtime(address, RuntimeTokenHttpInterceptor(token)) as runtime:
+            heartbeat = HeartbeatSender(make_task_heartbeat_fn_http(runtime))
+            heartbeat.start()
+            try:
+                request, context, _, _ = pull_task_input(runtime)
+                push_message(runtime, Message(self._reply_to(request), reply_to=request), context)
+            except httpx.HTTPError:
+                return False
+            finally:
+                with suppress(RuntimeError):
+                    heartbeat.stop()
+            push_task_output(runtime, context, SubStatus.COMPLETED, "")
+        return True
+
+    def _reply_to(self, request: Message) -> RecordDict:
+        member = self.member
+        with member.scratch("The server's request") as parcel:
+            unwrap(request, parcel)
+            letter = read_manifest(parcel, member.keys).letter
+            if (letter.run, letter.serial) != (member.saved.run, member.saved.serial):
+                member.take(parcel)
+            member.write(member.saved.outgoing[0], parcel)
+            return wrap(parcel)
+
+
+def _runtime(address: str, credentials: object) -> closing[RuntimeHttpClient]:
+    """A client of the SuperNode's own API, on this machine."""
+    return closing(RuntimeHttpClient.from_server_address(address, True, None, interceptors=[credentials]))

@@ -1,0 +1,128 @@
+"""The keys with which sites sign their parcels and log in, and the server's TLS certificate."""
+
+import re
+from base64 import b64decode, b64encode
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from hashlib import sha256
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives import serialization as forms
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from clinlab.store.errors import ClinlabError
+from clinlab.store.files import write_text
+
+SERVER = "server"
+CERTIFICATE = "server.crt"
+TLS_KEY = "server.tls"
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_CERTIFICATE_LIFE = timedelta(days=730)
+# Flower signs timestamps with the same key; the prefix keeps one kind of signature from passing for the other.
+_PURPOSE = b"clinlab parcel\n"
+_ECDSA = ec.ECDSA(hashes.SHA384())
+
+
+class Keyring:
+    """One party's folder: its own NAME.key, and a NAME.pub for each party that it trusts."""
+
+    def __init__(self, folder: Path, name: str, trusted: Sequence[str]) -> None:
+        check_names([name, *trusted])
+        self.folder, self.name = folder, name
+        self.private_path = folder / f"{name}.key"
+        self._private = _load(self.private_path)
+        self.public = {other: _load(folder / f"{other}.pub") for other in trusted if other != name}
+        self.public[name] = self._private.public_key()
+
+    def sign(self, content: bytes) -> bytes:
+        signature: bytes = self._private.sign(_PURPOSE + content, _ECDSA)
+        return signature
+
+    def signed_by(self, name: str, content: bytes, signature: bytes) -> bool:
+        with suppress(InvalidSignature):
+            self.public[name].verify(signature, _PURPOSE + content, _ECDSA)
+            return True
+        return False
+
+
+def check_names(names: Sequence[str]) -> None:
+    for name in names:
+        if not _NAME.fullmatch(name):
+            raise ClinlabError(f"{name!r} cannot name a key file. Name a site with letters, digits, - and _.")
+
+
+def make_keys(out: Path, names: Sequence[str], hosts: Sequence[str] = ()) -> dict[str, str]:
+    """Give each name a folder in `out` with its own key and all public ones, and return their fingerprints.
+
+    A key that is already there is kept.
+    """
+    check_names(names)
+    if hosts and SERVER not in names:
+        raise ClinlabError(f"--host is for the server's certificate. Add {SERVER} to the names.")
+    public = {}
+    for name in names:
+        path = out / name / f"{name}.key"
+        if not path.exists():
+            _write_private(path, ec.generate_private_key(ec.SECP384R1()), forms.PrivateFormat.OpenSSH)
+        key = _load(path).public_key()
+        public[f"{name}.pub"] = key.public_bytes(forms.Encoding.OpenSSH, forms.PublicFormat.OpenSSH).decode() + "\n"
+    fingerprints = {name: _fingerprint(public[f"{name}.pub"]) for name in names}
+    if SERVER in names:
+        if hosts or not (out / SERVER / CERTIFICATE).exists():
+            _certify(out / SERVER, [*hosts, "localhost", "127.0.0.1", "::1"])
+        public[CERTIFICATE] = (out / SERVER / CERTIFICATE).read_text()
+    for name in names:
+        for file, text in public.items():
+            write_text(out / name / file, text)
+    return fingerprints
+
+
+def _fingerprint(public: str) -> str:
+    """As `ssh-keygen -l -f NAME.pub` prints it."""
+    return "SHA256:" + b64encode(sha256(b64decode(public.split()[1])).digest()).decode().rstrip("=")
+
+
+def _load(path: Path) -> Any:
+    if not path.is_file():
+        fix = "Make it with `clinlab federate keys`" if path.suffix == ".key" else f"Ask {path.stem} for it"
+        raise ClinlabError(f"The key {path} is missing. {fix}, or set --keys to the folder that has it.")
+    with suppress(ValueError, TypeError, UnsupportedAlgorithm):
+        content = path.read_bytes()
+        key = forms.load_ssh_private_key(content, None) if path.suffix == ".key" else forms.load_ssh_public_key(content)
+        if isinstance(key, ec.EllipticCurvePrivateKey | ec.EllipticCurvePublicKey):
+            return key
+    raise ClinlabError(f"{path} is not a key that `clinlab federate keys` made. Copy it again.")
+
+
+def _write_private(path: Path, key: ec.EllipticCurvePrivateKey, form: forms.PrivateFormat) -> None:
+    write_text(path, key.private_bytes(forms.Encoding.PEM, form, forms.NoEncryption()).decode(), private=True)
+
+
+def _certify(folder: Path, hosts: Sequence[str]) -> None:
+    """A certificate that signs itself: sites trust this one file and no authority."""
+    key, now = ec.generate_private_key(ec.SECP384R1()), datetime.now(UTC)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "clinlab federation")])
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
+        .not_valid_before(now - timedelta(days=1))
+        .not_valid_after(now + _CERTIFICATE_LIFE)
+        .add_extension(x509.SubjectAlternativeName([_address(host) for host in hosts]), critical=False)
+        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+        .sign(key, hashes.SHA384())
+    )
+    _write_private(folder / TLS_KEY, key, forms.PrivateFormat.PKCS8)
+    write_text(folder / CERTIFICATE, certificate.public_bytes(forms.Encoding.PEM).decode())
+
+
+def _address(host: str) -> x509.GeneralName:
+    with suppress(ValueError):
+        return x509.IPAddress(ip_address(host))
+    if not re.fullmatch(r"[A-Za-z0-9.-]+", host):
+        raise ClinlabError(f"--host {host} is not a host name or an IP address. Give it without a scheme or a port.")
+    return x509.DNSName(host)

@@ -1,0 +1,147 @@
+"""A parcel: a zip file with weights as safetensors, and a signed JSON manifest that lists their hashes."""
+
+import hashlib
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from errno import EINVAL
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import orjson
+from pydantic import Field, NonNegativeInt, ValidationError
+
+from clinlab.federation.keys import Keyring
+from clinlab.federation.progress import Answer, Name, Progress, Record
+from clinlab.federation.weights import SUFFIX, Shelf
+from clinlab.store.errors import ClinlabError
+from clinlab.store.files import atomic
+
+FORMAT = 1
+MAX_MANIFEST_BYTES = 256 * 2**20
+_MANIFEST, _SIGNATURE = "manifest.json", "manifest.sig"
+_BLOCK = 2**22
+
+Kind = Literal["turn", "request", "reply"]
+"""A turn hands the whole federation on. A request asks for a site's due tasks, and a reply answers them."""
+
+
+class Refused(ClinlabError):
+    """A parcel that was not taken. Nothing has changed at the site that refused it."""
+
+    def __init__(self, parcel: Path, reason: str, detail: str) -> None:
+        super().__init__(f"{parcel.name} is refused: {reason}. {detail}")
+
+
+class Letter(Record):
+    """All that a parcel says. With the weights that it names, it is all that ever leaves a site."""
+
+    kind: Kind
+    run: str
+    """Drawn at random when the federation starts, so that a second run of one config has other parcels."""
+    serial: NonNegativeInt
+    sender: str
+    recipient: str
+    experiment: dict[str, Any]
+    weights: list[Name] = Field(default_factory=list)
+    progress: Progress | None = None
+    answers: list[Answer] = Field(default_factory=list)
+    held: dict[str, list[Name]] = Field(default_factory=dict)
+    """The weights that each site already has."""
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.serial:05d}-{self.kind}-{self.sender}-to-{self.recipient}.parcel"
+
+
+class Listing(Record):
+    bytes: NonNegativeInt
+    sha256: str
+
+
+class Manifest(Record):
+    format: int
+    letter: Letter
+    files: dict[Name, Listing]
+
+
+def write_parcel(path: Path, letter: Letter, shelf: Shelf, keys: Keyring) -> None:
+    """The letter's weights must have been saved."""
+    with atomic(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        files = {}
+        for name in letter.weights:
+            with shelf.path(name).open("rb") as source, archive.open(name + SUFFIX, "w", force_zip64=True) as target:
+                files[name] = _copy(source, target)
+        manifest = Manifest(format=FORMAT, letter=letter, files=files).model_dump_json().encode()
+        archive.writestr(_MANIFEST, manifest)
+        archive.writestr(_SIGNATURE, keys.sign(manifest))
+
+
+def read_manifest(path: Path, keys: Keyring) -> Manifest:
+    """The manifest, if a trusted party signed it."""
+    with _opened(path) as archive:
+        content, signature = (_read_small(archive, name) for name in (_MANIFEST, _SIGNATURE))
+        claimed = orjson.loads(content)
+        sender, format = str(claimed["letter"]["sender"]), claimed["format"]
+    if sender not in keys.public:
+        raise Refused(path, "it is from an unknown site", f"{sender[:64]!r} is not a member of this federation.")
+    if not keys.signed_by(sender, content, signature):
+        raise Refused(
+            path,
+            f"it was altered, or not signed with the key of {sender}",
+            f"Ask for it again, and check {keys.folder / sender}.pub.",
+        )
+    if format != FORMAT:
+        raise Refused(
+            path,
+            f"it has format {format}, and this release has {FORMAT}",
+            "Install the same release of clinlab at every site.",
+        )
+    try:
+        return Manifest.model_validate(claimed)
+    except ValidationError:
+        raise Refused(path, "its manifest is malformed", f"Check the release of clinlab at {sender}.") from None
+
+
+def unpack(path: Path, manifest: Manifest, into: Shelf) -> None:
+    """Write out the weights, which must be those that the manifest lists and no more."""
+    with _opened(path) as archive:
+        listed = [*(name + SUFFIX for name in manifest.files), _MANIFEST, _SIGNATURE]
+        if sorted(archive.namelist()) != sorted(listed) or set(manifest.files) != set(manifest.letter.weights):
+            raise ValueError
+        for name, listing in manifest.files.items():
+            if archive.getinfo(name + SUFFIX).file_size != listing.bytes:
+                raise ValueError
+            with archive.open(name + SUFFIX) as source, into.path(name).open("wb") as target:
+                if _copy(source, target) != listing:
+                    raise ValueError
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+    again = "Copy it again; its sender writes it anew when run once more."
+    with path.open("rb") as file:
+        # A zip's index comes last, so a file that stops early has none.
+        if not zipfile.is_zipfile(file):
+            raise Refused(path, "it is cut short, or is not a parcel", again)
+        try:
+            with zipfile.ZipFile(file) as archive:
+                yield archive
+        except Exception as error:  # zipfile reports damage under many classes, and so do its decompressors.
+            if isinstance(error, OSError) and error.errno not in (None, EINVAL):
+                raise
+            raise Refused(path, "it was altered", again) from None
+
+
+def _read_small(archive: zipfile.ZipFile, name: str) -> bytes:
+    if archive.getinfo(name).file_size > MAX_MANIFEST_BYTES:
+        raise ValueError
+    return archive.read(name)
+
+
+def _copy(source: IO[bytes], target: IO[bytes]) -> Listing:
+    hash, size = hashlib.sha256(), 0
+    while block := source.read(_BLOCK):
+        hash.update(block)
+        size += target.write(block)
+    return Listing(bytes=size, sha256=hash.hexdigest())

@@ -1,0 +1,96 @@
+"""The NER study at one real site, and the count-only result that a federation ends in."""
+
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from clinlab.federation.members import Host
+from clinlab.federation.party import Charter
+from clinlab.federation.rounds import Federation
+from clinlab.modeling.hub import locate
+from clinlab.ner.reader import Reader
+from clinlab.ner.site import strict_f1
+from clinlab.pipelines.ner.data import hash_inputs, load_sites
+from clinlab.pipelines.ner.labels import choose_labels, keep_labels
+from clinlab.pipelines.ner.outcome import make_outcome
+from clinlab.pipelines.ner.settings import NerSettings
+from clinlab.pipelines.ner.sites import open_site
+from clinlab.pipelines.ner.study import run_llm
+from clinlab.pipelines.study import Run
+from clinlab.store.cache import StageCache
+from clinlab.store.files import atomic
+from clinlab.store.hashing import digest, digest_path
+from clinlab.store.records import MODEL, PREDICTIONS, Outcome
+
+
+def make_charter(settings: NerSettings, experiment: Mapping[str, Any]) -> Charter:
+    sites = settings.data.site_names
+    return Charter(settings, sites, settings.seed, strict_f1, {"the list of sites": sites, **experiment})
+
+
+def open_host(
+    settings: NerSettings, name: str, folder: Path, scratch: Path, publish: Callable[[Federation], None]
+) -> Host:
+    """The site, from its own files alone. At the end it leaves its model and predictions in `folder`."""
+    cache, backbone = StageCache(settings.cache_dir), locate(settings.backbone)
+    # Simulated notes are every site's to read, so their labels need not be given.
+    simulated = load_sites(settings.data, ["train"], cache) if settings.data.kind == "acuity" else []
+    wanted = choose_labels(simulated, settings.labels) if simulated else settings.labels
+    site = open_site(settings, name, cache, wanted, scratch)
+    labels = choose_labels([site.corpus], wanted, every_site=False)
+    alone = make_outcome(settings, [site.corpus], {}, {}, {})
+    about = {
+        "inputs": hash_inputs(settings.data, settings.splits, cache, only=name) | {"backbone": backbone.key},
+        "statistics": alone["details"]["sites"][name],
+        "protocol": alone["protocol"],
+    }
+    weight_files = sorted(file for file in backbone.folder.iterdir() if file.suffix in (".safetensors", ".bin"))
+    terms = {
+        "labels": labels,
+        "backbone": digest([digest_path(file) for file in weight_files]),
+        "tokenizer": Reader(backbone.folder, labels, settings.tagger).key,
+    }
+
+    def close(federation: Federation, model: str) -> None:
+        with atomic(folder / PREDICTIONS, private=True) as draft, draft.open("wb") as merged:
+            for path in filter(Path.exists, map(site.predictions, federation.teams)):
+                with path.open("rb") as part:
+                    shutil.copyfileobj(part, merged)
+        site.save(federation.chosen(model, name), folder / MODEL)
+        publish(federation)
+
+    own = {"the site's data": digest(about["inputs"], about["statistics"])}
+    return Host(site, site.initial_weights(), terms, about, own, close)
+
+
+def federated_outcome(settings: NerSettings, federation: Federation) -> tuple[dict[str, str], Outcome]:
+    """The inputs' hashes and the outcome, from nothing but what the sites have sent."""
+    progress = federation.progress
+    about = {site: progress.greetings[site].about for site in federation.sites}
+    protocols = [each["protocol"] for each in about.values()]
+    site_data, unit = ({site: about[site]["protocol"][key][site] for site in about} for key in ("site_data", "unit"))
+    precision = " and ".join(sorted({each["precision"] for each in protocols}))
+    merged = {"site_data": site_data, "test_data": digest(site_data), "unit": unit, "precision": precision}
+    details: dict[str, Any] = {
+        "sites": {site: each["statistics"] for site, each in about.items()},
+        "counts": progress.counts,
+        "selected": federation.selected(),
+        "stopped": progress.stopped,
+    }
+    if settings.federated:
+        details["participation"] = federation.participation()
+    inputs = {key: hash for each in about.values() for key, hash in each["inputs"].items()}
+    metrics = make_outcome(settings, [], progress.counts, {}, {})["metrics"]
+    return inputs, Outcome(metrics=metrics, seconds={}, protocol=protocols[0] | merged, details=details)
+
+
+def run_llm_alone(settings: NerSettings, name: str, folder: Path) -> tuple[dict[str, str], Outcome]:
+    """`strategy=llm` at one site. Nothing is trained, so nothing travels but the result."""
+    from clinlab.pipelines.ner import llm
+
+    cache = StageCache(settings.cache_dir)
+    inputs = hash_inputs(settings.data, settings.splits, cache, only=name) | llm.inputs(settings)
+    [corpus] = load_sites(settings.data, settings.splits, cache, only=name)
+    labels = choose_labels([corpus], settings.labels, every_site=False)
+    return inputs, run_llm(settings, cache, [keep_labels(corpus, settings.labels)], labels, Run(folder))

@@ -1,0 +1,57 @@
+"""Three toy sites with keys and folders of their own."""
+
+import torch
+from federation.toys import START, run, score, three_sites
+from safetensors.torch import load_file, save_file
+
+from clinlab.federation.exchange import Exchange, FileSite
+from clinlab.federation.keys import Keyring, make_keys
+from clinlab.federation.members import Host
+from clinlab.federation.party import Charter
+
+NAMES = ["a", "b", "c"]
+
+
+class Hospitals:
+    def __init__(self, root, settings):
+        self.root, self.settings, self.shared = root, settings, root / "shared"
+        self.shared.mkdir(parents=True)
+        make_keys(root / "keys", [*NAMES, "server"])
+        self.results = {}
+
+    def charter(self, **experiment):
+        return Charter(self.settings, NAMES, 0, score, {"rounds": self.settings.rounds, **experiment})
+
+    def keys(self, name):
+        return Keyring(self.root / "keys" / name, name, [*NAMES, "server"])
+
+    def host(self, name, site=None, labels=("X",)):
+        def close(federation, model):
+            self.results[name] = federation.progress
+            save_file(federation.chosen(model, name), self.root / f"{name}.safetensors")
+
+        return Host(site or three_sites()[NAMES.index(name)], START, {"labels": list(labels)}, close=close)
+
+    def site(self, name, *, host=None, charter=None, keep=False):
+        """A site as it is after its process has been started again."""
+        folder = self.root / name
+        exchange = Exchange(self.shared, folder / "parcels", keep)
+        return FileSite(charter or self.charter(), self.keys(name), folder, host or self.host(name), exchange)
+
+    def take_turns(self, *, until=lambda: False, keep=False):
+        for _ in range(40):
+            for name in NAMES:
+                self.site(name, keep=keep).turn()
+                if until():
+                    return
+            if all(self.site(name).done for name in NAMES):
+                return
+        raise AssertionError("the federation is stuck")
+
+    def assert_equal_to_simulation(self):
+        simulated = run(self.settings)
+        for name in NAMES:
+            model = name if name in simulated.teams else self.settings.strategy.kind
+            assert torch.equal(load_file(self.root / f"{name}.safetensors")["w"], simulated.chosen(model, name)["w"])
+            for part in ("records", "counts", "best", "attendance"):
+                assert getattr(self.results[name], part) == getattr(simulated.progress, part)
