@@ -2,3 +2,5 @@
 # One pass reads the context once and every candidate beside it.
 reranker:
   kind: shared
+optimizer:
+  lr: 1.0e-4

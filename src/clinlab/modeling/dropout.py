@@ -20,12 +20,13 @@ def dropout(values: Tensor, rate: float) -> Tensor:
     return (values * mask).mul_(_LEVELS / (_LEVELS - dropped))
 
 
-def attention(query: Tensor, key: Tensor, value: Tensor, rate: float) -> Tensor:
-    """Unmasked attention over (..., tokens, head size), with dropout of its weights at `rate`."""
+def attention(query: Tensor, key: Tensor, value: Tensor, rate: float, bias: Tensor | None = None) -> Tensor:
+    """Attention over (..., tokens, head size), with dropout of its weights at `rate`. A `bias` of -inf hides a key."""
     if query.device.type != "cpu" or not (rate or query.requires_grad):
-        return scaled_dot_product_attention(query, key, value, dropout_p=rate)
+        return scaled_dot_product_attention(query, key, value, bias, dropout_p=rate)
     # PyTorch's fused kernel has no dropout on a CPU, and its backward pass is slow in bf16.
-    weights = ((query * query.shape[-1] ** -0.5) @ key.mT).softmax(dim=-1)
+    logits = (query * query.shape[-1] ** -0.5) @ key.mT
+    weights = (logits if bias is None else logits.add_(bias)).softmax(dim=-1)
     return dropout(weights, rate) @ value
 
 

@@ -12,6 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerFast
 from clinlab.linking.rerank.layout import Marker
 from clinlab.linking.rerank.settings import RERANKERS, RerankerSettings
 from clinlab.linking.rerank.tokens import Batch, Tokeniser
+from clinlab.modeling.dropout import use_quick_dropout
 from clinlab.modeling.learner import without_dropout
 from clinlab.modeling.loading import load_model, load_tokenizer
 from clinlab.modeling.packing import max_tokens
@@ -74,6 +75,7 @@ class Scorer(LightningModule):
         # Markers drawn around the mean embedding would all but equal each other.
         words = encoder.resize_token_embeddings(encoder.config.vocab_size + _MARKERS, mean_resizing=False)
         words.requires_grad_(settings.train_embeddings)
+        use_quick_dropout(encoder)
         return cls(encoder if settings.dropout else without_dropout(encoder), tokenizer, settings)
 
     @classmethod

@@ -14,11 +14,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import PreTrainedModel
 
 from clinlab.linking.normalise import normalise
 from clinlab.linking.rerank.layout import Ids, Marker, Piece
+from clinlab.modeling.dropout import attention
 from clinlab.modeling.packing import can_pack, run_packed
 from clinlab.store.errors import ClinlabError
 from clinlab.terminology.concepts import Concept
@@ -116,5 +116,6 @@ def _attend(batch: Blocks, query: Tensor, key: Tensor, value: Tensor, dropout: f
         return states.index_select(0, tokens.flatten()).unflatten(0, tokens.shape).transpose(1, 2)
 
     q, k, v = gather(query, batch.queries), gather(key, batch.keys), gather(value, batch.keys)
-    output = scaled_dot_product_attention(q, k, v, attn_mask=batch.mask, dropout_p=dropout)
+    bias = q.new_zeros(batch.mask.shape).masked_fill_(~batch.mask, -torch.inf)
+    output = attention(q, k, v, dropout, bias)
     return output.transpose(1, 2).flatten(0, 1).index_select(0, batch.places)
