@@ -96,7 +96,7 @@ class LocalModel:
             shared = shared_start(*(row.prompt[:-1] for row in rows))
         if shared:
             tokens = torch.tensor([rows[0].prompt[:shared]], device=self.model.device)
-            prefix = self.model(tokens, use_cache=True, logits_to_keep=1).past_key_values
+            prefix = self.model(tokens, use_cache=True, logits_to_keep=1).cache
         rows.sort(key=lambda row: -len(row.prompt))
         for start in range(0, len(rows), self.settings.batch_size):
             yield from self._write(rows[start : start + self.settings.batch_size], shared, deepcopy(prefix))
@@ -116,11 +116,11 @@ class LocalModel:
                 tokens.to(device),
                 attention_mask=mask,
                 position_ids=positions,
-                past_key_values=past,
+                cache=past,
                 use_cache=True,
                 logits_to_keep=1,
             )
-            past, going = output.past_key_values, []
+            past, going = output.cache, []
             for place, (row, logits) in enumerate(zip(rows, output.logits[:, -1].float().cpu(), strict=True)):
                 if answer := self._extend(row, logits):
                     yield row.request, answer

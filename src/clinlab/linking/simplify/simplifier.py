@@ -14,7 +14,6 @@ from clinlab.linking.simplify import gates
 from clinlab.linking.simplify.prompts import Example, Prompter, read_rewrite
 from clinlab.linking.simplify.settings import SimplifySettings
 from clinlab.llm.chat import Chat
-from clinlab.store.errors import ClinlabError
 from clinlab.store.hashing import digest
 from clinlab.store.records import Retrieval, Simplification
 
@@ -74,22 +73,16 @@ class Simplifier:
         details = self.chat.describe()
         counts = details["llm"]
         counts["malformed"] = len(self._malformed)
-        if counts["not_recorded"] and not self.chat.dry_run:
-            if counts["not_recorded"] == counts["prompts"]:
-                raise ClinlabError(
-                    f"{self.chat.settings.path} has an answer for none of the {counts['prompts']} mentions asked about. "
-                    "Set llm.path to answers recorded for this corpus."
-                )
-            log.warning(
-                "%(not_recorded)d of %(prompts)d mentions have no recorded answer and stay as they are.", counts
-            )
+        if counts["not_recorded"]:
+            log.warning("%(not_recorded)d of %(prompts)d mentions have no recorded answer and are kept.", counts)
         gate = "learned" if self.gate else "threshold"
         chosen = {"threshold": self.threshold, "gate": gate, "tuned_on": self._tuned_on}
         return {**details, "simplification": {**chosen, **self._counts}}
 
     def state(self) -> dict[str, Any]:
         """What `fit` found, as JSON. The examples quote the training text."""
-        examples = [asdict(example) for example in self.prompter.examples]
+        # A group is a document id, which may name a patient and matters only while fitting.
+        examples = [{**asdict(example), "group": None} for example in self.prompter.examples]
         return {"threshold": self.threshold, "gate": self.gate, "examples": examples}
 
     def restore(self, state: dict[str, Any]) -> None:

@@ -1,0 +1,100 @@
+"""A chat server on loopback and a tiny chat model, for the tests of everything that asks an LLM."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+
+def completion(text, finish="stop"):
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish}
+    return 200, json.dumps({"choices": [choice], "usage": {"prompt_tokens": 11, "completion_tokens": 3}})
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        self.server.received.append({**body, "key": self.headers["authorization"]})
+        reply = self.server.reply(body["messages"][-1]["content"])
+        if reply is None:
+            return
+        status, content, *headers = completion(reply) if isinstance(reply, str) else reply
+        self.send_response(status)
+        for name, value in [("content-type", "application/json"), ("retry-after-ms", "1"), *headers]:
+            self.send_header(name, value)
+        self.send_header("content-length", str(len(content.encode())))
+        self.end_headers()
+        self.wfile.write(content.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+class ChatServer(ThreadingHTTPServer):
+    """`reply` maps the last message to an answer, to (status, body, *headers), or to None for hanging up."""
+
+    request_queue_size = 64
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.received = []
+        self.reply = lambda question: f"re {question.split()[-1]}"
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.overrides = ["llm=openai", "llm.model=test", f"llm.base_url={self.url}"]
+
+    @property
+    def questions(self):
+        return [body["messages"][-1]["content"] for body in self.received]
+
+    def handle_error(self, request, client_address):
+        """A client that was killed, or has timed out, is no fault of the server."""
+
+
+@pytest.fixture
+def start_server():
+    servers = []
+
+    def start():
+        servers.append(ChatServer())
+        threading.Thread(target=servers[-1].serve_forever, args=(0.01,), daemon=True).start()
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def chat_server(start_server):
+    return start_server()
+
+
+@pytest.fixture(scope="session")
+def tiny_chat(tmp_path_factory):
+    """A folder with a two-layer Llama of random weights, whose tokens are single bytes."""
+    import torch
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+    from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
+
+    letters = sorted(pre_tokenizers.ByteLevel.alphabet())
+    backend = Tokenizer(models.BPE({letter: number for number, letter in enumerate(letters)}, []))
+    backend.pre_tokenizer, backend.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="<|end|>")
+    tokenizer.chat_template = "{% for m in messages %}{{ m.role }}: {{ m.content }}<|end|>{% endfor %}assistant: "
+    torch.manual_seed(0)
+    config = LlamaConfig(
+        vocab_size=len(tokenizer),
+        hidden_size=32,
+        intermediate_size=64,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        max_position_embeddings=32768,
+        initializer_range=0.5,
+        eos_token_id=tokenizer.eos_token_id,
+    )
+    folder = tmp_path_factory.mktemp("tiny_chat")
+    LlamaForCausalLM(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
