@@ -19,7 +19,7 @@ def test_attention_and_its_gradient_equal_pytorchs():
     torch.manual_seed(0)
     inputs = [torch.randn(2, 3, 7, 8, requires_grad=True) for _ in range(3)]
 
-    ours, theirs = attention(*inputs, 0.0), scaled_dot_product_attention(*inputs)
+    ours, theirs = attention(*inputs, 1e-9), scaled_dot_product_attention(*inputs)
 
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(*(torch.autograd.grad(each.square().sum(), inputs) for each in (ours, theirs)))

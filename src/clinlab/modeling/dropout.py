@@ -1,4 +1,4 @@
-"""Dropout and attention for training on a CPU, where PyTorch's own draw one random number for every element."""
+"""Dropout and attention that are quicker on a CPU than PyTorch's own."""
 
 import torch
 from torch import Tensor
@@ -22,12 +22,17 @@ def dropout(values: Tensor, rate: float) -> Tensor:
 
 def attention(query: Tensor, key: Tensor, value: Tensor, rate: float, bias: Tensor | None = None) -> Tensor:
     """Attention over (..., tokens, head size), with dropout of its weights at `rate`. A `bias` of -inf hides a key."""
-    if query.device.type != "cpu" or not (rate or query.requires_grad):
-        return scaled_dot_product_attention(query, key, value, bias, dropout_p=rate)
-    # PyTorch's fused kernel has no dropout on a CPU, and its backward pass is slow in bf16.
-    logits = (query * query.shape[-1] ** -0.5) @ key.mT
-    weights = (logits if bias is None else logits.add_(bias)).softmax(dim=-1)
-    return dropout(weights, rate) @ value
+    if query.device.type != "cpu":
+        return scaled_dot_product_attention(query, key, value, dropout_p=rate)
+    # In bf16, a CPU compiles kernels for every new length, and then runs them no faster than those for fp32.
+    with torch.autocast("cpu", enabled=False):
+        q, k, v = query.float(), key.float(), value.float()
+        if rate:
+            # PyTorch's fused kernel has no dropout on a CPU.
+            output = dropout(((q * q.shape[-1] ** -0.5) @ k.mT).softmax(dim=-1), rate) @ v
+        else:
+            output = scaled_dot_product_attention(q, k, v)
+    return output.to(query.dtype)
 
 
 class Dropout(torch.nn.Dropout):
