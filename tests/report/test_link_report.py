@@ -106,7 +106,7 @@ def test_table_1_has_a_row_for_the_corpus_above_the_published_ones(tmp_path, rep
 
     corpora = table(report(), "table1-corpora")
 
-    assert corpora.records()[0] == ["toy", 3, 3, 1, 1, 1, 3, 3, 3]
+    assert corpora.records()[0] == ["toy", 3, 3, 1, 1, 1, 0, 3, 3, 3]
     assert all("published" in name for name in column(corpora, "Corpus")[1:])
 
 

@@ -26,7 +26,7 @@ def find_differences(run: Run) -> list[str]:
 
 def _check_links(run: Run) -> Iterator[str]:
     rows = defaultdict(list)
-    for row in run.predictions(*SPLITS):
+    for row in run.predictions():
         rows[row["split"]].append(row)
     scored = [split for split in SPLITS if run.get("metrics", split) or (split != "train" and rows[split])]
     yield from _compare("metrics", run.result["metrics"], {split: linking.score(rows[split]) for split in scored})
@@ -34,7 +34,7 @@ def _check_links(run: Run) -> Iterator[str]:
 
 def _check_spans(run: Run) -> Iterator[str]:
     documents = defaultdict(list)
-    for row in run.predictions(*SPLITS):
+    for row in run.predictions():
         documents[row["split"], row["model"], row["site"]].append((row["gold"], row["spans"]))
     counts: dict[str, Any] = {}
     for (split, model, site), pairs in documents.items():

@@ -239,6 +239,8 @@ def _tell_apart(families: Sequence[Family]) -> None:
     for family in families:
         own = {key: set(values[start : start + len(family.runs)]) for key, values in keys.items()}
         family.fixed = {key: values.pop() for key, values in own.items() if len(values) == 1}
+        if family.split == "validation" and any(other.split == "test" for other in families):
+            family.fixed["evaluate"] = "validation"
         start += len(family.runs)
     names = Counter(family.name for family in families)
     for place, family in enumerate(families, 1):

@@ -1,6 +1,6 @@
 """How a family's figures were made: its protocol, what was left out or repaired, and its runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from clinlab.report.family import Family
@@ -9,7 +9,13 @@ from clinlab.report.table import Cell, Column, Table, columns, labels, number, s
 from clinlab.report.variation import show
 
 _VALUES_LISTED = 4
-_COUNTED = {"llm": "LLM answers", "simplification": "Simplification", "reranker": "Reranker"}
+_COUNTED = {
+    "candidates": "Aliases and weights of the search",
+    "simplification": "Rewrites",
+    "reranker": "Reranker training",
+    "training": "Training spans",
+    "llm": "LLM answers",
+}
 """The parts of `details` that are tabulated as they are."""
 
 
@@ -53,33 +59,36 @@ def _protocol(family: Family) -> Iterator[Table]:
 
 
 def _counts(family: Family, key: str, title: str) -> Iterator[Table]:
-    found = {
-        run: {name: value for name, value in flatten(part).items() if type(value) in (int, float)}
-        for run in family.runs
-        if isinstance(part := run.get("details", key), dict)
-    }
-    names = list(dict.fromkeys(name for counts in found.values() for name in counts))
-    if not names:
-        return
-    whole = {name: all(isinstance(counts.get(name, 0), int) for counts in found.values()) for name in names}
-    rows = [
-        [
-            *family.key_cells(system),
-            *labels(run.name),
-            *(number(found[run].get(name), ",.0f" if whole[name] else ".3f", [run.name]) for name in names),
-        ]
-        for system in family.systems
-        for run in system.variant.runs
-        if run in found
+    found = [
+        (variant, run, site, counts)
+        for variant in family.variants
+        for run in variant.runs
+        for site, counts in _numbers(run.get("details", key) or {}, family.sites)
     ]
-    heads = [Column(name.rpartition(".")[2].replace("_", " "), name.rpartition(".")[0]) for name in names]
+    specs = {name: ",d" for *_, counts in found for name in counts}
+    specs |= {name: ".4g" for *_, counts in found for name, value in counts.items() if isinstance(value, float)}
+    if not specs:
+        return
+    keys = [key for key in family.variants[0].values if key != "run"]
+    by_site = any(site for _, _, site, _ in found)
+    heads = [Column(name.rpartition(".")[2].replace("_", " "), name.rpartition(".")[0]) for name in specs]
     yield Table(
         f"{family.slug}-counts-{key}",
         f"{title} on {family.name}",
         sentences(f"What each run recorded in details.{key}.", family.caveats),
-        [*family.key_columns(), Column("run"), *heads],
-        rows,
+        [*columns("run", *keys, *["site"] * by_site), *heads],
+        [
+            labels(run.name, *(variant.values[key] for key in keys), *[site] * by_site)
+            + [number(counts.get(name), spec, [run.name]) for name, spec in specs.items()]
+            for variant, run, site, counts in found
+        ],
     )
+
+
+def _numbers(part: dict, sites: Sequence[str]) -> Iterator[tuple[str, dict[str, float]]]:
+    """The numbers in a part of `details`, for each site if it is kept by site."""
+    for site, values in (part if part.keys() <= set(sites) else {"": part}).items():
+        yield site, {name: value for name, value in flatten(values).items() if type(value) in (int, float)}
 
 
 def _runs(family: Family) -> Table:

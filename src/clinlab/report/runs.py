@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from clinlab.store.errors import ClinlabError
 from clinlab.store.files import read_jsonl
 from clinlab.store.records import PREDICTIONS, RESULT, ROUNDS, Result, RoundRecord, Split, read_result
@@ -75,17 +77,26 @@ class Run:
         path = ("accuracy",) if self.study == "link" else (*target, "strict", "micro", "f1")
         return self.get("metrics", split, *path)
 
-    def predictions(self, *splits: Split) -> Iterator[Any]:
+    def predictions(self, split: Split | None = None) -> Iterator[Any]:
         path = self.folder / PREDICTIONS
         needed = _ROW_FIELDS[self.study]
-        for number, row in enumerate(read_jsonl(path), 1):
-            if not (isinstance(row, dict) and needed <= row.keys()):
-                raise ClinlabError(
-                    f"{path}, line {number}: a prediction needs the fields {', '.join(sorted(needed))}. "
-                    "Restore the file from a copy, or delete its folder and run it again."
-                )
-            if row["split"] in splits:
-                yield row
+        # Parsing is most of a large report's time, and a line that lacks the split's name need not be parsed.
+        name = f'"{split}"'.encode() if split else b""
+        with path.open("rb", buffering=1 << 20) as file:
+            for number, line in enumerate(file, 1):
+                if name not in line:
+                    continue
+                try:
+                    row = orjson.loads(line)
+                except orjson.JSONDecodeError:
+                    row = None
+                if not (isinstance(row, dict) and needed <= row.keys()):
+                    raise ClinlabError(
+                        f"{path}, line {number}: this is not a prediction with the fields {', '.join(sorted(needed))}. "
+                        "Restore the file from a copy, or delete its folder and run it again."
+                    )
+                if not split or row["split"] == split:
+                    yield row
 
     def rounds(self) -> Iterator[RoundRecord]:
         if (self.folder / ROUNDS).exists():

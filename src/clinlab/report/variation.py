@@ -77,7 +77,14 @@ def varied_keys(runs: Sequence[Run]) -> Values:
 def _varied(records: Sequence[dict]) -> Values:
     keys = dict.fromkeys(key for record in records for key in record)
     raw = {key: [record.get(key) for record in records] for key in keys if not _NO_VARIATION.fullmatch(key)}
-    return {key: list(map(show, values)) for key, values in raw.items() if values.count(values[0]) < len(values)}
+    return {key: _show_all(values) for key, values in raw.items() if values.count(values[0]) < len(values)}
+
+
+def _show_all(values: Sequence[object]) -> list[str]:
+    """An adaptive search draws floats of 17 digits; six are shown, if that keeps them apart."""
+    whole = list(map(show, values))
+    short = [f"{value:g}" if isinstance(value, float) else text for value, text in zip(values, whole, strict=True)]
+    return short if len(set(short)) == len(set(whole)) else whole
 
 
 def _trained_at(run: Run) -> str | None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from clinlab.report.runs import Run
 from clinlab.scoring.linking import is_composite
-from clinlab.store.records import SPLITS, Retrieval, Simplification, Split
+from clinlab.store.records import Retrieval, Simplification, Split
 
 Mask = NDArray[np.bool_]
 
@@ -55,7 +55,7 @@ class Rewrites:
 
 def read_rewrites(run: Run) -> dict[Split, Rewrites]:
     records: dict[Split, list[Simplification]] = defaultdict(list)
-    for row in run.predictions(*SPLITS):
+    for row in run.predictions():
         if "simplification" in row and not is_composite(row):
             records[row["split"]].append(row["simplification"])
     return {

@@ -22,7 +22,7 @@ def corpora(families: Sequence[Family]) -> Iterator[Table]:
         return
     rows = [_corpus_row(name, run, corpus) for name, (run, corpus) in described.items()]
     for name, documents, mentions, *lengths in published.CORPORA:
-        sizes = [number(documents, ",d"), Cell(f"{mentions} K", 1000 * mentions, numeric=True), *[number(None)] * 3]
+        sizes = [number(documents, ",d"), Cell(f"{mentions} K", 1000 * mentions, numeric=True), *[number(None)] * 4]
         rows.append([Cell(f"{name} (published)"), *sizes, *map(number, lengths, _LENGTHS.values())])
     units = [
         f"In {name}, the documents are {c['unit']}." for name, (_, c) in described.items() if c["unit"] != "documents"
@@ -31,14 +31,14 @@ def corpora(families: Sequence[Family]) -> Iterator[Table]:
         "link-table1-corpora",
         "Corpus statistics (linking Table 1)",
         sentences(
-            "Mention length is in tokens between white space.",
+            "Mention length is in tokens between white space, without composite mentions.",
             *units,
             "Published rows are from the linking paper, which gives their mentions in thousands.",
             caveats([run for run, _ in described.values()]),
         ),
         [
             *columns("Corpus", "Documents"),
-            *columns("all", *SPLITS, group="Mentions"),
+            *columns("all", *SPLITS, "composite", group="Mentions"),
             *columns(*_LENGTHS, group="Mention length"),
         ],
         rows,
@@ -48,7 +48,12 @@ def corpora(families: Sequence[Family]) -> Iterator[Table]:
 
 def _corpus_row(name: str, run: Run, corpus: dict) -> list[Cell]:
     whole = corpus["all"]
-    sizes = [whole["documents"], whole["spans"], *(corpus["splits"].get(split, {}).get("spans") for split in SPLITS)]
+    sizes = [
+        whole["documents"],
+        whole["spans"],
+        *(corpus["splits"].get(split, {}).get("spans") for split in SPLITS),
+        whole.get("composite"),
+    ]
     lengths = whole["mention_length"] or {}
     return [
         Cell(name),
