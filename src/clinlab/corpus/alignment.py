@@ -1,8 +1,11 @@
 """Fitting a file's spans to its text. Tools disagree on what an offset counts, and the quoted text settles it."""
 
 import unicodedata
+from array import array
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import accumulate, product
 
 from clinlab.corpus.document import Span
@@ -108,9 +111,13 @@ def _other_countings(text: str, bom: bool) -> Iterator[_Place]:
     ]
     for line_end, unit in product(line_ends, [{}, *filter(None, units)]):
         widths = line_end | unit
-        offsets = accumulate((widths.get(character, 1) for character in text), initial=0)
-        places = {offset: place for place, offset in enumerate(offsets)}
-        if widths:
-            yield places.get
-        for shift in (1, 3) if bom else ():
-            yield {offset + shift: place for offset, place in places.items()}.get
+        offsets = array("q", accumulate((widths.get(character, 1) for character in text), initial=0))
+        # A byte-order mark is one character or three bytes.
+        for shift in (0, 1, 3) if bom else (0,):
+            if widths or shift:
+                yield partial(_place, offsets, shift)
+
+
+def _place(offsets: Sequence[int], shift: int, offset: int) -> int | None:
+    place = bisect_right(offsets, offset - shift) - 1
+    return place if place >= 0 and offsets[place] == offset - shift else None

@@ -128,8 +128,8 @@ def walk(path: Readable, suffixes: Collection[str] = ()) -> Iterator[Source]:
 
 
 def digest_input(path: Readable) -> str:
-    """The hash of a file or folder. For a path into an archive, that of the members that it names."""
-    if isinstance(path, Path) and not _split_archive(path)[1]:
+    """The hash of a file, or of all that `walk` finds in a folder or in part of an archive."""
+    if isinstance(path, Path) and not _split_archive(path)[1] and not path.is_dir():
         with _reading(path):
             return digest_path(path)
     hashes = []

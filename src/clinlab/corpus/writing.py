@@ -79,8 +79,10 @@ def write_csv(documents: Iterable[Document], file: IO[str], fields: Sequence[str
 
 def write_brat(documents: Iterable[Document], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for document in documents:
-        name = _free_name(folder, document.id)
+    for number, document in enumerate(documents, 1):
+        name = _file_name(document.id)
+        while (folder / f"{name}.txt").exists():
+            name = f"{name}#{number}"
         # A text that begins like a byte-order mark needs a real one before it.
         encoding = "utf-8-sig" if document.text.startswith("\ufeff") else "utf-8"
         (folder / f"{name}.txt").write_bytes(document.text.encode(encoding))
@@ -107,13 +109,10 @@ def _inert(value: object) -> object:
     return value
 
 
-def _free_name(folder: Path, name: str) -> str:
-    """A file name for an id: one that stays in the folder, is not hidden, and is no other document's."""
+def _file_name(name: str) -> str:
+    """A file name for an id: one that stays in the folder and is not hidden, on Windows too."""
     name = _UNSAFE_IN_NAME.sub(lambda found: f"%{ord(found[0][0]):02X}{quote(found[0][1:])}", name) or "%00"
-    if len(name.encode()) > _LONGEST_NAME:
-        name = f"{name[:40]}-{digest(name)}"
-    names = (name if number == 1 else f"{name}#{number}" for number in count(1))
-    return next(name for name in names if not (folder / f"{name}.txt").exists())
+    return name if len(name.encode()) <= _LONGEST_NAME else f"{name[:40]}-{digest(name)}"
 
 
 def _one_line(text: object) -> str:

@@ -5,12 +5,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from clinlab.corpus.alignment import Draft, Mark, enclose
 from clinlab.corpus.codes import split_codes
 from clinlab.corpus.notes import read_text_note
-from clinlab.corpus.sources import Readable, Source, as_source, walk
+from clinlab.corpus.sources import Readable, Source, walk
 from clinlab.corpus.text import read_text, split_lines
 from clinlab.store.errors import ClinlabError
 
@@ -51,12 +50,10 @@ def _folder(source: Source) -> str:
 
 def _files(path: Readable) -> list[dict[str, Source]]:
     """Each document's files, by suffix."""
-    if isinstance(path, Path) and path.suffix in (".ann", ".txt") and not path.is_dir():
-        return [{suffix: as_source(path.with_suffix(suffix)) for suffix in (".ann", ".txt")}]
     files: dict[str, dict[str, Source]] = defaultdict(dict)
     for source in walk(path, (".ann", ".txt")):
-        if source.suffix not in (".ann", ".txt"):
-            raise ClinlabError(f"{path} is not brat, which is a folder or an archive of .txt and .ann files.")
+        if source.location == str(path):
+            raise ClinlabError(f"{path} is one file. For brat, name the folder or archive of the .txt and .ann files.")
         files[_folder(source) + source.stem][source.suffix] = source
     return [files[name] for name in sorted(files)]
 

@@ -2,8 +2,9 @@
 
 import io
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import cycle
 
 from clinlab.corpus.alignment import Draft, Mark
 from clinlab.corpus.document import Span
@@ -74,6 +75,11 @@ def _filled(row: Row, column: str) -> str:
     return row[column]
 
 
+def _mention(row: Row) -> str:
+    # The apostrophe is what kept a spreadsheet from taking the cell for a formula.
+    return re.sub(r"^'(?=[=+@-])", "", _filled(row, "mention"))
+
+
 def _by_document(rows: list[Row]) -> dict[str, list[Row]]:
     groups = defaultdict(list)
     for row in rows:
@@ -87,21 +93,21 @@ def _without_suffix(name: str) -> str:
 
 def _mark(row: Row, start: int, end: int) -> Mark:
     span = Span(start, end, row["label"], row.codes("code", "|+;"))
-    return Mark(span, _filled(row, "mention") if "mention" in row else None, row.where)
+    return Mark(span, _mention(row) if "mention" in row else None, row.where)
 
 
 def _marks(rows: list[Row], text: str) -> list[Mark]:
     if "start" in rows[0]:
         return [_mark(row, row.integer("start"), row.integer("end")) for row in rows]
-    seen: Counter[str] = Counter()
-    marks = []
-    for row in rows:
-        # Without offsets, a mention's rows take its occurrences in turn, whole words if there are any.
-        words = r"\s+".join(map(re.escape, _filled(row, "mention").split()))
-        places = list(re.finditer(rf"(?<!\w){words}(?!\w)", text)) or list(re.finditer(words, text))
-        marks.append(_mark(row, *places[seen[words] % len(places)].span()) if places else _mark(row, 0, 0))
-        seen[words] += 1
-    return marks
+    # Without offsets, a mention's rows take its occurrences in turn.
+    turns = {mention: cycle(_occurrences(mention, text) or [(0, 0)]) for mention in set(map(_mention, rows))}
+    return [_mark(row, *next(turns[_mention(row)])) for row in rows]
+
+
+def _occurrences(mention: str, text: str) -> list[tuple[int, int]]:
+    """Those that are whole words, if there are any."""
+    words = r"\s+".join(map(re.escape, mention.split()))
+    return [found.span() for found in list(re.finditer(rf"(?<!\w){words}(?!\w)", text)) or re.finditer(words, text)]
 
 
 def _meta(rows: list[Row]) -> dict[str, str]:
@@ -161,7 +167,7 @@ def _rebuilt(name: str, rows: list[Row]) -> Draft:
         check_size(mark.span.end, MAX_NOTE_BYTES, f"{row.where}: the end")
         length = mark.span.end - mark.span.start
         canvas.seek(mark.span.start)
-        canvas.write(next((cell for cell in (row["mention"], row.raw("mention")) if len(cell) == length), ""))
+        canvas.write(next((cell for cell in (_mention(row), row.raw("mention")) if len(cell) == length), ""))
     text = canvas.getvalue().replace("\0", " ")
     return Draft(name, text, marks, _meta(rows), counts={WITHOUT_TEXT: 1})
 
@@ -170,7 +176,7 @@ def _listed(name: str | None, rows: list[Row]) -> Draft:
     """A document that is its mentions, one a line."""
     marks, start = [], 0
     for row in rows:
-        marks.append(_mark(row, start, start + len(row["mention"])))
+        marks.append(_mark(row, start, start + len(_mention(row))))
         start = marks[-1].span.end + 1
-    text = "\n".join(row["mention"] for row in rows)
+    text = "\n".join(map(_mention, rows))
     return Draft(name, text, marks, _meta(rows), unit="documents" if name else "mentions", counts={WITHOUT_TEXT: 1})
