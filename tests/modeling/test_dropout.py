@@ -25,6 +25,15 @@ def test_attention_and_its_gradient_equal_pytorchs():
     torch.testing.assert_close(*(torch.autograd.grad(each.square().sum(), inputs) for each in (ours, theirs)))
 
 
+@pytest.mark.parametrize("rate", [0.0, 1e-9])
+def test_a_bias_hides_keys_with_and_without_dropout(rate):
+    query, key, value = torch.randn(3, 1, 1, 2, 8)
+
+    output = attention(query, key, value, rate, torch.tensor([[0, -torch.inf]] * 2))
+
+    torch.testing.assert_close(output, value[:, :, [0, 0]])
+
+
 def test_replaced_layers_drop_only_in_training():
     model = torch.nn.Sequential(torch.nn.Dropout(0.5)).eval()
 

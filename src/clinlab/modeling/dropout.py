@@ -23,15 +23,17 @@ def dropout(values: Tensor, rate: float) -> Tensor:
 def attention(query: Tensor, key: Tensor, value: Tensor, rate: float, bias: Tensor | None = None) -> Tensor:
     """Attention over (..., tokens, head size), with dropout of its weights at `rate`. A `bias` of -inf hides a key."""
     if query.device.type != "cpu":
-        return scaled_dot_product_attention(query, key, value, dropout_p=rate)
+        return scaled_dot_product_attention(query, key, value, bias, dropout_p=rate)
     # In bf16, a CPU compiles kernels for every new length, and then runs them no faster than those for fp32.
     with torch.autocast("cpu", enabled=False):
         q, k, v = query.float(), key.float(), value.float()
+        bias = None if bias is None else bias.float()
         if rate:
             # PyTorch's fused kernel has no dropout on a CPU.
-            output = dropout(((q * q.shape[-1] ** -0.5) @ k.mT).softmax(dim=-1), rate) @ v
+            logits = (q * q.shape[-1] ** -0.5) @ k.mT
+            output = dropout((logits if bias is None else logits.add_(bias)).softmax(dim=-1), rate) @ v
         else:
-            output = scaled_dot_product_attention(q, k, v)
+            output = scaled_dot_product_attention(q, k, v, bias)
     return output.to(query.dtype)
 
 
