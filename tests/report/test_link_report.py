@@ -36,8 +36,8 @@ def test_table_2_bins_each_column_by_its_own_scores(tmp_path, report):
     found = report()
 
     bins = table(found, "table2-simplification")
-    assert bins.header()[2:] == [f"Simplification {name}" for name in ("none", "t = 0.85", "Δ", "all")]
-    lines = [[cell.text for cell in row] for row in bins.rows]
+    assert bins.header()[2:] == [f"Simplification {name}" for name in ("none", "t = 0.85", "Δ", "p", "all")]
+    lines = [[cell.text for cell in [*row[:5], row[6]]] for row in bins.rows]
     assert lines[:5] == [
         ["Mention length", "max", "6", "3", "-3", "2"],
         ["", "mean", "3.50", "2.00", "-1.50", "1.50"],
@@ -52,6 +52,7 @@ def test_table_2_bins_each_column_by_its_own_scores(tmp_path, report):
         "Score (0.9, 1.0)": ["1", "1", "+0", "0"],
         "Score 1.0": ["1", "1", "+0", "1"],
     }
+    assert column(bins, "Simplification p")[2:5] == ["", "1.000", "1.000"]
     assert "gained 1 mentions and lost 0" in bins.caption
     assert {"link-toy-figure3-thresholds", "link-toy-figure4-lengths"} <= {path.stem for path in found.figures}
 

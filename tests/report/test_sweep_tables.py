@@ -64,9 +64,10 @@ def test_the_winner_is_picked_on_validation_and_the_others_are_tested_against_it
 
     assert column(table(found, "sweep"), "note") == ["*", "", ""]
     differences = table(found, "differences")
-    assert column(differences, "Test Δ") == ["+0.600", "+0.000"]
-    # Six documents differ, all one way: 2 of 64 swaps are as extreme, and there are two comparisons.
-    assert column(differences, "Test p", "value") == pytest.approx([2 * 2 / 64, 1])
+    assert column(differences, "Test accuracy Δ") == ["+0.600", "+0.000"]
+    # Six documents differ, all one way: 2 of 64 swaps are as extreme, and there are four comparisons.
+    assert column(differences, "Test accuracy p", "value") == pytest.approx([4 * 2 / 64, 1])
+    assert column(differences, "Test recall@64 p", "value") == [1, 1]
 
 
 def test_without_validation_there_is_no_winner(tmp_path, report):
@@ -124,7 +125,7 @@ def test_a_linking_ablation_is_set_against_the_whole_recipe(tmp_path, report):
     ablation = table(report(), "ablation")
 
     assert column(ablation, "ablation") == ["none", "better_off", "no_prior"]
-    assert column(ablation, "Validation Δ") == column(ablation, "Test Δ") == ["–", "+0.150", "-0.250"]
+    assert column(ablation, "Validation accuracy Δ") == column(ablation, "Test accuracy Δ") == ["–", "+0.150", "-0.250"]
 
 
 def test_a_ner_ablation_may_change_the_strategy(tmp_path, report):
@@ -133,5 +134,5 @@ def test_a_ner_ablation_may_change_the_strategy(tmp_path, report):
 
     ablation = table(report(), "ablation")
 
-    assert column(ablation, "Test at us Δ") == ["–", "-0.400"]
-    assert column(ablation, "Test at us p") == ["–", "0.125"]
+    assert column(ablation, "Test F1 at us Δ") == ["–", "-0.400"]
+    assert column(ablation, "Test F1 at us p") == ["–", "0.125"]

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from clinlab.report import errors, latex, protocol, published, sweep
 from clinlab.report.evidence import Evidence
-from clinlab.report.family import STUDIES, Family, find_families
+from clinlab.report.family import STUDIES, find_families
 from clinlab.report.figures import Figure
 from clinlab.report.formats import escape_markdown, print_table, to_csv, to_markdown
 from clinlab.report.link import coverage, simplification
@@ -72,8 +72,8 @@ def _sections(runs: Sequence[Run], examples: bool) -> Iterator[Section]:
         if len(families) > 1:
             yield Section(title, [sweep.overview(families)])
         for family in families if len(families) <= MOST_FAMILIES else ():
-            heading = f"{title} on {family.name}"
-            yield Section(heading, list(_results(Evidence(family))))
+            heading = f"{title}, {family.name}"
+            yield Section(f"{heading}: results", list(_results(Evidence(family))))
             if analysis := [*errors.breakdown(family), *(errors.examples(family) if examples else ())]:
                 yield Section(f"{heading}: error analysis", analysis)
             yield Section(f"{heading}: protocol", list(protocol.describe(family)))
@@ -82,7 +82,7 @@ def _sections(runs: Sequence[Run], examples: bool) -> Iterator[Section]:
 
 
 def _results(evidence: Evidence) -> Iterator[Item]:
-    family: Family = evidence.family
+    family = evidence.family
     yield sweep.results(evidence)
     yield from sweep.ablation(evidence)
     yield from sweep.differences(evidence)

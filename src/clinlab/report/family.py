@@ -8,12 +8,11 @@ from functools import cached_property
 from statistics import fmean
 
 from clinlab.report.runs import Run, Target
-from clinlab.report.table import Cell, Column, average, bold, columns, labels, number, sentences
+from clinlab.report.table import BLANK, Cell, Column, average, bold, columns, labels, number, sentences
 from clinlab.report.variation import Variant, find_variants, label, varied_keys
 from clinlab.store.records import Split
 
 STUDIES = {"link": "Entity linking", "ner": "NER"}
-MEASURES = {"link": "accuracy", "ner": "strict micro F1"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,7 @@ class System:
     def target(self, site: str) -> Target:
         return self.model, site
 
-    def figure(self, *path: str, site: str = "", spec: str = ".3f", missing: str = "–") -> Cell:
+    def figure(self, *path: str, site: str = "", spec: str = ".3f", missing: str = BLANK) -> Cell:
         """The value at a path in result.json, averaged over the seeds."""
         runs = self.runs.get(site, [])
         if not runs:
@@ -128,21 +127,24 @@ class Family:
     @cached_property
     def winner(self) -> System | None:
         sizes = {
-            (site, self.corpus(system.runs[site][0], site).get("splits", {}).get("validation", {}).get("spans"))
+            (site, system.runs[site][0].corpus(site).get("splits", {}).get("validation", {}).get("spans"))
             for system in self.systems
             for site in system.runs
         }
         one_validation_set = len(sizes) == len(self.sites)
         return self.best(self.systems) if len(self.systems) > 1 and one_validation_set else None
 
-    def corpus(self, run: Run, site: str = "") -> dict:
-        """A run's statistics of the corpus at a site."""
-        return (run.get("details", "sites", site) if site else run.get("details", "corpus")) or {}
-
     def unit(self) -> str:
         """What the bootstrap draws."""
-        units = {self.corpus(run, site).get("unit") for run in self.runs for _, site in run.targets()} - {None}
+        units = {run.corpus(site).get("unit") for run in self.runs for _, site in run.targets()} - {None}
         return " or ".join(sorted(map(str, units))) or "documents"
+
+    @property
+    def test_note(self) -> str:
+        return (
+            f"p is from a two-sided paired permutation test over {self.unit()}, "
+            "adjusted for this table's comparisons (Benjamini-Hochberg)."
+        )
 
     @cached_property
     def _shows_model(self) -> bool:

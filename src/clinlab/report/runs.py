@@ -63,6 +63,10 @@ class Run:
             value = value.get(key) if isinstance(value, dict) else None
         return value
 
+    def corpus(self, site: str = "") -> dict[str, Any]:
+        """The statistics of its corpus, at a site if it has sites."""
+        return (self.get("details", "sites", site) if site else self.get("details", "corpus")) or {}
+
     def model_name(self, key: str) -> str:
         """The model that a key names, without its owner or folder."""
         return short_name(self.config.get(key) or "")

@@ -32,6 +32,8 @@ def intervals(tallies: Sequence[Tally]) -> list[tuple[float, float]]:
 
 def paired_tests(pairs: Sequence[tuple[Tally, Tally]]) -> list[float]:
     """Two-sided p for each pair, from swapping the two systems' answers in documents chosen at random."""
+    if not pairs:
+        return []
     from scipy.stats import permutation_test
 
     gaps = np.stack([first - second for first, second in pairs])
@@ -57,6 +59,8 @@ def paired_tests(pairs: Sequence[tuple[Tally, Tally]]) -> list[float]:
 
 def corrected(p_values: Sequence[float]) -> list[float]:
     """Benjamini-Hochberg adjusted p-values."""
+    if not p_values:
+        return []
     from scipy.stats import false_discovery_control
 
     return np.atleast_1d(false_discovery_control(p_values)).tolist()

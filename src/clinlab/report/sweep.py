@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from clinlab.report.evidence import Evidence, Pair
-from clinlab.report.family import MEASURES, STUDIES, Family, System, caveats
+from clinlab.report.evidence import RECALL, Evidence, Pair
+from clinlab.report.family import STUDIES, Family, System, caveats
 from clinlab.report.table import Cell, Column, Table, columns, difference, labels, number, sentences
 from clinlab.report.variation import Settings, varied_keys
 from clinlab.scoring.linking import RANKS
@@ -83,10 +83,10 @@ def differences(evidence: Evidence) -> Iterator[Table]:
         f"{family.slug}-differences",
         f"Differences on {family.name}",
         sentences(
-            f"{family.split.capitalize()} {MEASURES[family.study]}, and its difference (Δ) from {chosen}:",
-            f"{reference.label}.",
+            f"Δ is the difference from {chosen}: {reference.label}.",
+            _f1_note(family),
             family.seeds,
-            evidence.test_note,
+            family.test_note,
             family.caveats,
         ),
         [*family.key_columns(), *heads],
@@ -94,21 +94,30 @@ def differences(evidence: Evidence) -> Iterator[Table]:
     )
 
 
+def _f1_note(family: Family) -> str | None:
+    return "F1 is strict and micro-averaged." if family.study == "ner" else None
+
+
 def _against(evidence: Evidence, pairs: Sequence[tuple[System, System]]) -> tuple[list[Column], list[list[Cell]]]:
-    """At each site: the first system's figure, its difference from the second's, and p."""
+    """For each site or measure: the first system's figure, its difference from the second's, and p."""
     family = evidence.family
     split = family.split
-    tested: list[Pair] = [(one, other, site) for one, other in pairs for site in family.sites if one is not other]
-    p_values = evidence.test(tested)
-    heads = []
-    rows: list[list[Cell]] = [[] for _ in pairs]
-    for site in family.sites:
-        group = f"{split.capitalize()} at {site}" if site else split.capitalize()
-        heads += columns("F1" if site else "accuracy", "Δ", "p", group=group)
-        for (one, other), row in zip(pairs, rows, strict=True):
-            figure = one.headline(split, site)
-            gap = number(None) if one is other else difference(figure, other.headline(split, site))
-            row += [figure, gap, p_values.get((one, other, site), number(None))]
+
+    def figure(system: System, pair: Pair) -> Cell:
+        return system.figure("metrics", split, RECALL) if pair.recall else system.headline(split, pair.site)
+
+    aspects = {f"F1 at {site}": (site, False) for site in family.sites}
+    if family.study == "link":
+        aspects = {"accuracy": ("", False), RECALL: ("", True)}
+    grid = [[Pair(one, other, *aspect) for aspect in aspects.values()] for one, other in pairs]
+    p_values = evidence.test([pair for row in grid for pair in row if pair.first is not pair.second])
+    rows: list[list[Cell]] = [[] for _ in grid]
+    for row, cells in zip(grid, rows, strict=True):
+        for pair in row:
+            own = figure(pair.first, pair)
+            gap = difference(own, figure(pair.second, pair)) if pair in p_values else number(None)
+            cells += [own, gap, p_values.get(pair, number(None))]
+    heads = [Column(name, f"{split.capitalize()} {aspect}") for aspect in aspects for name in ("value", "Δ", "p")]
     return heads, rows
 
 
@@ -124,7 +133,10 @@ def ablation(evidence: Evidence) -> Iterator[Table]:
         return
     heads, rows = _against(evidence, pairs)
     if family.split == "test" and family.best(whole.values()):
-        heads = [*columns("mean F1" if family.study == "ner" else "accuracy", "Δ", group="Validation"), *heads]
+        heads = [
+            *columns("value", "Δ", group=f"Validation {'mean F1' if family.study == 'ner' else 'accuracy'}"),
+            *heads,
+        ]
         for (one, other), row in zip(pairs, rows, strict=True):
             figure, full = (system.overall("validation", family.sites) for system in (one, other))
             row[:0] = [figure, number(None) if one is other else difference(figure, full)]
@@ -132,10 +144,11 @@ def ablation(evidence: Evidence) -> Iterator[Table]:
         f"{family.slug}-ablation",
         f"Ablation on {family.name}",
         sentences(
-            f"Each row changes one part of the recipe. Δ is the change in {MEASURES[family.study]} from ablation=none,",
+            "Each row changes one part of the recipe. Δ is the difference from ablation=none,",
             "so a negative Δ for a part that was switched off is what that part is worth.",
+            _f1_note(family),
             family.seeds,
-            evidence.test_note,
+            family.test_note,
             family.caveats,
         ),
         [*family.key_columns(), *heads],

@@ -29,8 +29,10 @@ def judge(row: LinkPrediction) -> Verdict:
     return "missed" if row["candidate_rank"] is None else "misranked"
 
 
-def within(rank: int | None, k: int) -> bool:
-    return rank is not None and rank <= k
+def recalled(row: LinkPrediction, k: int) -> bool:
+    """Whether a one-code mention's code was among the first k candidates."""
+    rank = row["candidate_rank"]
+    return rank is not None and rank <= k and row["in_terminology"] and NO_CODE not in row["gold"]
 
 
 def score(rows: Iterable[LinkPrediction]) -> dict[str, Any]:
@@ -55,16 +57,10 @@ def score(rows: Iterable[LinkPrediction]) -> dict[str, Any]:
 
 
 def _measures(rows: Sequence[LinkPrediction]) -> dict[str, Any]:
-    verdicts = [judge(row) for row in rows]
-    ranks = [
-        row["candidate_rank"]
-        for row, verdict in zip(rows, verdicts, strict=True)
-        if verdict not in ("absent", "no_code")
-    ]
     return {
         "mentions": len(rows),
-        "accuracy": share(verdicts.count("correct"), len(rows)),
-        **{f"recall@{k}": share(sum(within(rank, k) for rank in ranks), len(rows)) for k in RANKS},
+        "accuracy": share(sum(judge(row) == "correct" for row in rows), len(rows)),
+        **{f"recall@{k}": share(sum(recalled(row, k) for row in rows), len(rows)) for k in RANKS},
     }
 
 

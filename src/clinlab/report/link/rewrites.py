@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clinlab.report.runs import Run
+from clinlab.report.statistics import Tally, corrected, paired_tests
 from clinlab.scoring.linking import is_composite
 from clinlab.store.records import Retrieval, Simplification, Split
 
@@ -40,6 +41,8 @@ class Rewrites:
     result: Lists
     """With the rewrites that the run applied."""
     asked: Mask
+    documents: NDArray[np.intp]
+    """A number for each mention's document."""
 
     @property
     def reach(self) -> float:
@@ -52,18 +55,32 @@ class Rewrites:
         before, after = self.before.rank <= k, self.result.rank <= k
         return after & ~before, before & ~after
 
+    def p_values(self, *ks: int) -> list[float | None]:
+        """For the change in recall at each k."""
+        sizes = np.bincount(self.documents)
+        if len(sizes) < 2:
+            return [None for _ in ks]
+
+        def tally(lists: Lists, k: int) -> Tally:
+            return np.array([np.bincount(self.documents, lists.rank <= k), sizes])
+
+        return [*corrected(paired_tests([(tally(self.result, k), tally(self.before, k)) for k in ks]))]
+
 
 def read_rewrites(run: Run) -> dict[Split, Rewrites]:
     records: dict[Split, list[Simplification]] = defaultdict(list)
+    documents: dict[Split, list[str]] = defaultdict(list)
     for row in run.predictions():
         if "simplification" in row and not is_composite(row):
             records[row["split"]].append(row["simplification"])
+            documents[row["split"]].append(row["document"])
     return {
         split: Rewrites(
             Lists.of([record["before"] for record in found]),
             Lists.of([record["after"] or record["before"] for record in found]),
             Lists.of([(record["applied"] and record["after"]) or record["before"] for record in found]),
             np.array([record["after"] is not None for record in found]),
+            np.unique(documents[split], return_inverse=True)[1],
         )
         for split, found in records.items()
     }

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from clinlab.report.evidence import p_cell
 from clinlab.report.family import Family, System
 from clinlab.report.figures import Figure
 from clinlab.report.link.rewrites import Lists, Rewrites, read_rewrites
@@ -15,13 +15,14 @@ from clinlab.report.link.tables import RERANKER_KEYS, simplifies
 from clinlab.report.runs import Run
 from clinlab.report.table import Cell, Table, columns, difference, labels, number, sentences
 from clinlab.report.variation import Settings, label
+from clinlab.scoring.ratios import share
 
 MOST_ANALYSES = 3
 _EXACT = 0.9995
 """A similarity that only rounding keeps from 1."""
 _EDGES = (0.5, 0.6, 0.7, 0.8, 0.9, _EXACT)
 _BINS = ("≤ 0.5", "(0.5, 0.6]", "(0.6, 0.7]", "(0.7, 0.8]", "(0.8, 0.9]", "(0.9, 1.0)", "1.0")
-_SPECS = {"mentions": ",d", "recall@1": ".3f", "recall@64": ".3f"}
+_SPECS = {"max": "d", "mean": ".2f", "mentions": ",d"}
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ def analyse(family: Family) -> Iterator[Table | Figure]:
             else "The threshold is the one with the highest recall@1 + recall@64 on validation."
             if len(thresholds) > 1 and run.get("metrics", "validation")
             else None,
+            "From one seed." if family.seeds else None,
             family.caveats,
         )
         others = (system.first for system in ways[way])
@@ -113,30 +115,36 @@ def _items(analysis: _Analysis) -> Iterator[Table | Figure]:
         )
 
 
+def _lines(sides: list[Lists], whole: str) -> Iterator[tuple[str, str, list[float | None]]]:
+    """Table 2's rows: a block, a measure, and its value for each list of candidates."""
+    yield "Mention length", "max", [int(lists.tokens.max()) for lists in sides]
+    yield "Mention length", "mean", [float(lists.tokens.mean()) for lists in sides]
+    blocks = {whole: [lists.rank for lists in sides]}
+    for place, name in enumerate(_BINS):
+        blocks[f"Score {name}"] = [
+            lists.rank[np.digitize(lists.score.round(6), _EDGES, right=True) == place] for lists in sides
+        ]
+    for name, inside in blocks.items():
+        if any(map(len, inside)):
+            yield name, "mentions", [len(ranks) for ranks in inside]
+            for k in (1, 64):
+                yield name, f"recall@{k}", [share(int((ranks <= k).sum()), len(ranks)) for ranks in inside]
+
+
 def _bins(analysis: _Analysis, own: Rewrites, wide: Rewrites) -> Table:
     family = analysis.family
-    sides = [(own.before, analysis.chosen), (own.result, analysis.chosen)]
-    if wide.reach == np.inf:
-        sides.append((wide.after, analysis.widest))
-    lines: list[tuple[str, str, str, list[float | None]]] = [
-        ("Mention length", "max", "d", [int(lists.tokens.max()) for lists, _ in sides]),
-        ("", "mean", ".2f", [float(lists.tokens.mean()) for lists, _ in sides]),
-    ]
-    blocks = {f"{family.split.capitalize()} set": [np.ones(len(lists.rank), dtype=bool) for lists, _ in sides]}
-    for place, name in enumerate(_BINS):
-        masks = [np.digitize(lists.score.round(6), _EDGES, right=True) == place for lists, _ in sides]
-        if any(mask.any() for mask in masks):
-            blocks[f"Score {name}"] = masks
-    breaks = set()
-    for name, masks in blocks.items():
-        breaks.add(len(lines))
-        measured = [_measure(lists, mask) for (lists, _), mask in zip(sides, masks, strict=True)]
-        for place, (measure, spec) in enumerate(_SPECS.items()):
-            lines.append(("" if place else name, measure, spec, [side[place] for side in measured]))
+    sides = [own.before, own.result, *[wide.after] * (wide.reach == np.inf)]
+    sources = [analysis.chosen.name, analysis.chosen.name, analysis.widest.name]
+    whole = f"{family.split.capitalize()} set"
+    tested = dict(zip([(whole, "recall@1"), (whole, "recall@64")], own.p_values(1, 64), strict=True))
     rows: list[list[Cell]] = []
-    for block, measure, spec, values in lines:
-        before, after, *everything = [number(v, spec, [run.name]) for v, (_, run) in zip(values, sides, strict=True)]
-        rows.append([*labels(block, measure), before, after, difference(after, before, spec), *everything])
+    starts: dict[str, int] = {}
+    for block, measure, values in _lines(sides, whole):
+        spec = _SPECS.get(measure, ".3f")
+        before, after, *everything = [number(value, spec, [run]) for value, run in zip(values, sources, strict=False)]
+        p = p_cell(tested[block, measure], after.runs) if (block, measure) in tested else number(None, missing="")
+        first = starts.setdefault(block, len(rows)) == len(rows)
+        rows.append([*labels(block * first, measure), before, after, difference(after, before, spec), p, *everything])
     gained, lost = own.changes_at(64)
     return Table(
         f"{family.slug}-table2-simplification{analysis.suffix}",
@@ -146,18 +154,14 @@ def _bins(analysis: _Analysis, own: Rewrites, wide: Rewrites) -> Table:
             "similarity in each column. Length is in tokens.",
             f"At 64 candidates it gained {gained.sum():,} mentions and lost {lost.sum():,}.",
             None if len(sides) > 2 else "No run rewrote every mention, so that column is left out.",
+            family.test_note,
             analysis.note,
         ),
         [
             *columns("Mentions", "Measure"),
-            *columns("none", analysis.rule, "Δ", *["all"] * (len(sides) > 2), group="Simplification"),
+            *columns("none", analysis.rule, "Δ", "p", *["all"] * (len(sides) > 2), group="Simplification"),
         ],
         rows,
-        frozenset(breaks),
+        frozenset(starts.values()) - {0},
         main=True,
     )
-
-
-def _measure(lists: Lists, mask: NDArray[np.bool_]) -> list[float | None]:
-    ranks = lists.rank[mask]
-    return [len(ranks), *(float((ranks <= k).mean()) if len(ranks) else None for k in (1, 64))]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from clinlab.report import published
-from clinlab.report.evidence import Evidence
+from clinlab.report.evidence import Evidence, Pair
 from clinlab.report.family import Family, System, caveats
 from clinlab.report.runs import Run
 from clinlab.report.table import Cell, Column, Table, columns, difference, labels, mark_best, number, sentences
@@ -17,7 +17,7 @@ RERANKER_KEYS = ("reranker", "backbone", "optimizer", "trainer")
 
 
 def corpora(families: Sequence[Family]) -> Iterator[Table]:
-    described = {family.name: (run, found) for family in families if (found := family.corpus(run := family.runs[0]))}
+    described = {family.name: (run, run.corpus()) for family in families for run in family.runs[:1] if run.corpus()}
     if not described:
         return
     rows = [_corpus_row(name, run, corpus) for name, (run, corpus) in described.items()]
@@ -121,7 +121,7 @@ def rerankers(evidence: Evidence) -> Iterator[Table]:
     for system in filter(reranks, family.systems):
         groups[system.variant.apart_from(*SIMPLIFICATION_KEYS)][simplifies(system)].append(system)
     chosen = [{side: family.pick(systems) for side, systems in group.items()} for group in groups.values()]
-    p_values = evidence.test([(pair[True], pair[False], "") for pair in chosen if len(pair) == 2])
+    p_values = evidence.test([Pair(pair[True], pair[False]) for pair in chosen if len(pair) == 2])
 
     def figures(pair: dict[bool, System], measure: str) -> list[Cell]:
         return [pair[side].figure("metrics", family.split, measure) if side in pair else number(None) for side in sides]
@@ -139,7 +139,7 @@ def rerankers(evidence: Evidence) -> Iterator[Table]:
     heads = ["Simplification" if side else "No simplification" for side in sides]
     if len(sides) == 2:
         heads += ["Δ", "p"]
-        tested = [p_values[pair[True], pair[False], ""] if len(pair) == 2 else number(None) for pair in chosen]
+        tested = [p_values[Pair(pair[True], pair[False])] if len(pair) == 2 else number(None) for pair in chosen]
         for row, p in zip(rows, [number(None)] * len(bases) + tested, strict=True):
             row += [difference(row[-1], row[-2]), p]
     several = any(len(systems) > 1 for group in groups.values() for systems in group.values())
@@ -150,7 +150,7 @@ def rerankers(evidence: Evidence) -> Iterator[Table]:
             "Recall@1 of the candidates, and accuracy after reranking; the highest in each column is bold.",
             "Of several ways to simplify, each row shows its best on validation." if several else None,
             family.seeds,
-            evidence.test_note if len(sides) == 2 else None,
+            family.test_note if len(sides) == 2 else None,
             family.caveats,
         ),
         [*columns("Stage", "Model"), *columns(*heads, group=f"{family.split.capitalize()} accuracy")],

@@ -202,10 +202,7 @@ def _seconds(found: Sequence[tuple[Run, dict]], site: str) -> Cell:
 
 def entities(family: Family) -> Iterator[Table]:
     described = {
-        site: (run, found)
-        for run in reversed(family.runs)
-        for site in family.sites
-        if (found := family.corpus(run, site))
+        site: (run, found) for run in reversed(family.runs) for site in family.sites if (found := run.corpus(site))
     }
     parts = [
         (Column(split, site), described[site][0], described[site][1]["splits"][split])
