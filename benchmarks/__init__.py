@@ -1,0 +1,1 @@
+"""Timings of clinlab beside its peers: run scripts/benchmark."""
