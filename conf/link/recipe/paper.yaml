@@ -15,6 +15,7 @@ encoder:
   max_tokens: 25
   lowercase: false
   int8: false
+  skip_inverted: false
 simplify:
   threshold: 0.85
   combine: paper

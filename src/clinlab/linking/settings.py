@@ -88,8 +88,10 @@ class EncoderSettings(ModelSettings):
     """The mean of the tokens' states, or the first token's, as the model was trained."""
     max_tokens: int = Field(default=64, ge=3)
     lowercase: bool = True
-    int8: bool = False
-    """On a CPU, multiply in 8-bit integers."""
+    int8: bool = True
+    """On an x86 CPU, multiply in 8-bit integers."""
+    skip_inverted: bool = True
+    """Encode only one of a concept's aliases that have the same words, such as "Cancer, Breast" and "Breast Cancer"."""
     adapt: bool = False
     """Fine-tune the encoder on the terminology's synonyms and the training mentions first."""
     adaptation: AdaptationSettings = AdaptationSettings()

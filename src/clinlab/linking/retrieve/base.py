@@ -67,8 +67,3 @@ class Retriever(ABC):
 
 def side_by_side(found: Sequence[Hits]) -> Hits:
     return Hits(np.hstack([hits.aliases for hits in found]), np.hstack([hits.scores for hits in found]))
-
-
-def shifted(aliases: NDArray[np.integer], start: int) -> NDArray[np.integer]:
-    """Places in a block, as places among all aliases."""
-    return np.where(aliases == NO_ALIAS, NO_ALIAS, aliases + start)

@@ -1,5 +1,6 @@
 """Turning strings into unit vectors."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tqdm import tqdm
 
 from clinlab.linking.pooling import embed
 from clinlab.linking.retrieve.base import PAIR
+from clinlab.linking.retrieve.int8 import quantise
 from clinlab.linking.settings import EncoderSettings
 from clinlab.modeling.batching import batches_by_length
 from clinlab.modeling.loading import load_model, load_tokenizer
@@ -19,16 +21,25 @@ from clinlab.modeling.settings import TrainerSettings
 from clinlab.modeling.trainer import make_predictor
 
 _TOKENISED_AT_ONCE = 20_000
-_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 65_536
+_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 1024, 65_536
+_PROBES = ["fever", "acute renal failure", "dolor abdominal agudo", "Marfan syndrome, type 2", "loss of weight (5 kg)"]
+_LEAST_AGREEMENT = 0.98
+
+log = logging.getLogger(__name__)
 
 
 class Encoder(LightningModule):
     def __init__(self, folder: Path, settings: EncoderSettings, dtype: torch.dtype, *, int8: bool = False) -> None:
         super().__init__()
         self.tokenizer = load_tokenizer(folder)
-        self.model = load_model(folder).to(dtype)
+        self.model = load_model(folder)
         self.pooling = settings.pooling
         self.max_tokens = min(settings.max_tokens, max_tokens(self.model.config))
+        if not int8:
+            self.model.to(dtype)
+        elif not self._survives_int8():
+            log.warning("This encoder's vectors change too much in 8 bits, so it runs without encoder.int8.")
+            self.model = load_model(folder).to(dtype)
 
     def encode(self, strings: Sequence[str], settings: TrainerSettings) -> NDArray[np.float32]:
         vectors = np.empty((len(strings), self.model.config.hidden_size), np.float32)
@@ -47,6 +58,14 @@ class Encoder(LightningModule):
         self._vectors[rows] = embed(self.model, packed, self.pooling).cpu().numpy()
         self._bar.update(len(rows))
         return len(rows)  # Lightning warns of a step that returns nothing.
+
+    @torch.inference_mode()
+    def _survives_int8(self) -> bool:
+        """Quantise the model, and say whether it still gives nearly the same vectors."""
+        probes = Packed.of(self.tokenise(_PROBES))
+        before = embed(self.model, probes, self.pooling)
+        quantise(self.model)
+        return bool((before * embed(self.model, probes, self.pooling)).sum(dim=1).min() >= _LEAST_AGREEMENT)
 
     def _batches(self, strings: Sequence[str], size: int) -> Iterator[tuple[NDArray[np.intp], Packed]]:
         for start in range(0, len(strings), _TOKENISED_AT_ONCE):

@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sparse_dot_topn import sp_matmul_topn
 
-from clinlab.linking.retrieve.base import NO_ALIAS, Hits, Materials, Retriever, shifted, side_by_side
+from clinlab.linking.retrieve.base import NO_ALIAS, Hits, Materials, Retriever, side_by_side
 from clinlab.linking.workbench import Arrays
 
 _SMALL_TERMINOLOGY = 1000
@@ -42,8 +42,8 @@ class Tfidf(Retriever):
             nearest = sp_matmul_topn(queries, postings, top_n=depth, threshold=0.0)
             filled = np.arange(min(depth, postings.shape[1])) < np.diff(nearest.indptr)[:, None]
             aliases, scores = np.full(filled.shape, NO_ALIAS), np.zeros(filled.shape, np.float32)
-            aliases[filled], scores[filled] = nearest.indices[: nearest.nnz], nearest.data[: nearest.nnz]
-            found.append(Hits(shifted(aliases, start), scores))
+            aliases[filled], scores[filled] = start + nearest.indices[: nearest.nnz], nearest.data[: nearest.nnz]
+            found.append(Hits(aliases, scores))
         return side_by_side(found)
 
     def score(
