@@ -84,6 +84,11 @@ def test_medic_with_one_alias_on_each_line_makes_one_concept(read):
     assert concepts == [Concept("D1", "fever", ("pyrexia",), (), ("100",))]
 
 
+@pytest.mark.parametrize("yes", ["1", "1,0", "1.00E+00", "TRUE", "Yes"])
+def test_the_main_term_is_the_name_however_a_spreadsheet_shows_yes(read, yes):
+    assert read("x.tsv", f"code\tterm\tmainterm\n1\ta\t0\n1\tb\0\t{yes}\n") == [Concept("1", "b", ("a",))]
+
+
 def test_a_gazetteers_quote_marks_are_part_of_its_terms(read):
     text = 'code\tterm\tsemantic_tag\n1\t"moscas" volantes\thallazgo\n2\tsigno de "la ola\thallazgo\n3\ttos\thallazgo\n'
 

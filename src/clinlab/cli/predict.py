@@ -1,6 +1,7 @@
 """`clinlab predict`: tag or link notes with a model folder."""
 
 import argparse
+import codecs
 import os
 import signal
 import sys
@@ -8,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 from clinlab.corpus.document import Document
 from clinlab.store.errors import ClinlabError
@@ -121,7 +122,8 @@ def _write(documents: Iterable[Document], out: Path | None, format: str, fields:
     if out:
         write_documents(documents, out, format, fields=fields)
     elif format == "csv":
-        write_csv(documents, sys.stdout, fields)
+        # UTF-8 and the same line ends, whatever the terminal's own.
+        write_csv(documents, cast(IO[str], codecs.getwriter("utf-8")(sys.stdout.buffer)), fields)
     else:
         write_jsonl(documents, sys.stdout.buffer)
     sys.stdout.flush()

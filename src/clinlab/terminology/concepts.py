@@ -100,7 +100,9 @@ def _by_spelling(ids: Iterable[tuple[str, str]]) -> dict[str, tuple[tuple[str, s
 
 def tidy(strings: Iterable[str]) -> tuple[str, ...]:
     """The distinct strings that are not empty, in order, with single spaces and composed accents."""
-    return tuple(filter(None, dict.fromkeys([normalize("NFC", " ".join(string.split())) for string in strings])))
+    # Fixed-width exports pad with NULs.
+    spaced = [normalize("NFC", " ".join(string.replace("\0", " ").split())) for string in strings]
+    return tuple(filter(None, dict.fromkeys(spaced)))
 
 
 @dataclass(slots=True)

@@ -18,9 +18,9 @@ def read_jsonl(path: Path) -> Collector:
         if not line.strip():
             continue
         where = f"{path}, line {number}"
+        if not line.lstrip().startswith("{"):
+            raise ClinlabError(f"{where}: expected one concept on each line and nothing else, as in {_EXAMPLE}")
         record = parse_json(line, where)
-        if not isinstance(record, dict):
-            raise ClinlabError(f"{where}: expected one concept, such as {_EXAMPLE}")
         if record.keys() >= {"format", "concepts"}:  # The heading of a model folder's terminology.
             continue
         ids, names = _strings(record, "concept_id", where), _strings(record, "canonical_name", where)

@@ -1,5 +1,6 @@
 """Terminologies that are tables: any list of codes and terms, the gazetteer of SympTEMIST, and CTD's vocabularies."""
 
+import re
 from pathlib import Path
 
 from clinlab.corpus.tables import Row, read_table
@@ -28,7 +29,7 @@ _CTD = {
     "type": ["SlimMappings"],
     "alternative_ids": ["AltDiseaseIDs"],
 }
-_YES = {"1", "1.0", "y", "yes", "true", "t", "x", "preferred", "pt", "verdadero", "wahr", "vrai"}
+_YES = re.compile(r"1(?:[.,]0+)?(?:e\+0+)?|y|yes|t|true|x|preferred|pt|verdadero|wahr|vrai", re.IGNORECASE)
 
 
 def read_terms_table(path: Path, columns: Columns, separator: str) -> Collector:
@@ -58,7 +59,7 @@ def _collect(path: Path, headings: dict[str, list[str]], required: list[str], se
                 "first row alone), or delete the row."
             )
         others = row.codes("alternative_ids", separator) if row["alternative_ids"] else ()
-        preferred = row["preferred"].lower() in _YES if "preferred" in row else bool(row["term"])
+        preferred = bool(_YES.fullmatch(row["preferred"]) if "preferred" in row else row["term"])
         collector.add(without_marks(code), aliases, _values(row, "type", separator), others, preferred=preferred)
     return collector
 

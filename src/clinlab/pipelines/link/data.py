@@ -8,8 +8,10 @@ from pathlib import Path
 
 from clinlab.corpus.assembly import assemble, load_corpus, split_documents
 from clinlab.corpus.document import NO_CODE, Corpus
+from clinlab.corpus.documents import Documents
+from clinlab.corpus.labels import relabel
 from clinlab.corpus.notes import read_notes
-from clinlab.corpus.reading import Documents, read_documents, relabel
+from clinlab.corpus.reading import read_documents
 from clinlab.corpus.sources import digest_input
 from clinlab.corpus.text import read_lines
 from clinlab.pipelines.link.data_files import VALIDATION_LIST, CorpusFiles, corpus_files, terminology_file

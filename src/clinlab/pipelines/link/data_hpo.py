@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from clinlab.corpus.document import Document, Span
-from clinlab.corpus.reading import Documents
+from clinlab.corpus.documents import Documents
 from clinlab.store.cache import StageCache
 from clinlab.store.errors import ClinlabError
 from clinlab.store.files import read_json, write_json
