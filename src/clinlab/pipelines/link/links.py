@@ -1,6 +1,6 @@
 """A linker's answer for one mention."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from clinlab.corpus.document import NO_CODE
 from clinlab.linking.composites import Reading
 from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Mention, gold_concepts
-from clinlab.store.records import Simplification
+from clinlab.linking.normalise import normalise
+from clinlab.store.records import LinkPrediction, Simplification, Split
 from clinlab.terminology.concepts import Terminology
 
 
@@ -65,3 +66,33 @@ class Ranking:
                 Link(mention, tuple(dict.fromkeys(codes)), sure, ranked, scores, ranks[row] or None, simplification)
             )
         return links
+
+
+def as_rows(
+    split: Split, links: Iterable[Link], terminology: Terminology, seen: Container[str]
+) -> list[LinkPrediction]:
+    """Lines of `predictions.jsonl`. `seen` holds the normalised texts of the training mentions."""
+    rows = []
+    for link in links:
+        mention, text = link.mention, link.mention.text
+        row = LinkPrediction(
+            split=split,
+            document=mention.document.id,
+            start=mention.span.start,
+            end=mention.span.end,
+            text=text,
+            gold=list(mention.gold),
+            ranked=link.ranked,
+            scores=link.scores,
+            candidate_rank=link.candidate_rank,
+            seen=normalise(text) in seen,
+            in_terminology=bool(mention.gold) and all(code in terminology.positions for code in mention.gold),
+        )
+        if len(link.codes) > 1:
+            row["codes"] = list(link.codes)
+        if link.confidence is not None:
+            row["confidence"] = link.confidence
+        if link.simplification:
+            row["simplification"] = link.simplification
+        rows.append(row)
+    return rows

@@ -1,6 +1,6 @@
 """The linking study: from a corpus and a terminology to predictions and their scores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from clinlab.llm.usage import Estimate
 from clinlab.modeling.hub import locate
 from clinlab.pipelines.link.data import hash_inputs, load_link_data
 from clinlab.pipelines.link.fitting import LinkerFit
-from clinlab.pipelines.link.links import Link
+from clinlab.pipelines.link.links import as_rows
 from clinlab.pipelines.link.model_folder import write_folder
 from clinlab.pipelines.link.settings import LinkSettings
 from clinlab.pipelines.link.stages import Stages
@@ -26,7 +26,7 @@ from clinlab.store.cache import StageCache
 from clinlab.store.errors import ClinlabError
 from clinlab.store.files import write_jsonl
 from clinlab.store.hashing import digest
-from clinlab.store.records import MODEL, PREDICTIONS, LinkPrediction, Outcome, Split
+from clinlab.store.records import MODEL, PREDICTIONS, Outcome, Split
 from clinlab.terminology.concepts import Terminology
 
 SCORING = "strict: one-code mentions by main id, composite mentions apart"
@@ -61,13 +61,13 @@ class LinkStudy:
     def run(self, run: Run) -> Outcome:
         fit = replace(self._fit(), logger=run.logger)
         stages, validation = fit.run()
-        rows = {}
+        terminology, rows = stages.search.terminology, {}
         for split in self._scored:
             ranking = validation if validation and split == "validation" else stages.rank(self._mentions[split])
-            rows[split] = self._rows(split, stages.answer(ranking), stages.search.terminology)
+            rows[split] = as_rows(split, stages.answer(ranking), terminology, self._seen)
         metrics: dict[str, Any] = {"validation": {}} | {split: score(scored) for split, scored in rows.items()}
         if stages.simplifier and self.settings.simplify.analyse and fit.train:
-            rows["train"] = self._rows("train", fit.for_train(stages).sketch(fit.train), stages.search.terminology)
+            rows["train"] = as_rows("train", fit.for_train(stages).sketch(fit.train), terminology, self._seen)
         write_jsonl(run.folder / PREDICTIONS, (row for scored in rows.values() for row in scored), private=True)
         if run.export:
             write_folder(run.folder / MODEL, self.settings, stages)
@@ -102,32 +102,6 @@ class LinkStudy:
         assert self._scored
         train, validation = self._mentions.get("train", []), self._mentions.get("validation", [])
         return LinkerFit(self.settings, self.cache, self._data[1], train, validation)
-
-    def _rows(self, split: Split, links: Iterable[Link], terminology: Terminology) -> list[LinkPrediction]:
-        rows = []
-        for link in links:
-            mention, text = link.mention, link.mention.text
-            row = LinkPrediction(
-                split=split,
-                document=mention.document.id,
-                start=mention.span.start,
-                end=mention.span.end,
-                text=text,
-                gold=list(mention.gold),
-                ranked=link.ranked,
-                scores=link.scores,
-                candidate_rank=link.candidate_rank,
-                seen=normalise(text) in self._seen,
-                in_terminology=bool(mention.gold) and all(code in terminology.positions for code in mention.gold),
-            )
-            if len(link.codes) > 1:
-                row["codes"] = list(link.codes)
-            if link.confidence is not None:
-                row["confidence"] = link.confidence
-            if link.simplification:
-                row["simplification"] = link.simplification
-            rows.append(row)
-        return rows
 
     def _protocol(self) -> dict[str, Any]:
         (corpus, terminology), settings = self._data, self.settings
