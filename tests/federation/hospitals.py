@@ -4,7 +4,8 @@ import torch
 from federation.toys import START, run, score, three_sites
 from safetensors.torch import load_file, save_file
 
-from clinlab.federation.exchange import Exchange, FileSite
+from clinlab.federation.by_files import FileSite
+from clinlab.federation.exchange import Exchange
 from clinlab.federation.keys import Keyring, make_keys
 from clinlab.federation.members import Host
 from clinlab.federation.party import Charter

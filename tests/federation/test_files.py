@@ -9,8 +9,8 @@ from federation.toys import Killed, ToySite, settings
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clinlab.federation import exchange
-from clinlab.federation.exchange import coordinator_by_files
+from clinlab.federation import by_files
+from clinlab.federation.by_files import coordinator_by_files
 from clinlab.federation.keys import Keyring, make_keys
 from clinlab.federation.parcels import Refused, read_manifest, unpack, write_parcel
 from clinlab.federation.routes import make_plan
@@ -58,6 +58,16 @@ def test_a_lost_parcel_is_written_again(tmp_path):
     (hospitals.shared / "00001-turn-a-to-b.parcel").unlink()
     hospitals.take_turns()
     hospitals.assert_equal_to_simulation()
+
+
+def test_a_renamed_parcel_is_taken_and_a_used_one_is_named(tmp_path, caplog):
+    hospitals = Hospitals(tmp_path, settings("cwt", rounds=2))
+    hospitals.site("a").turn()
+    (hospitals.shared / "00001-turn-a-to-b.parcel").rename(hospitals.shared / "from mail (1).parcel")
+    hospitals.site("b").turn()
+    assert (hospitals.shared / "00002-turn-b-to-c.parcel").exists()
+    hospitals.site("b").turn()
+    assert "from mail (1).parcel is refused: it is replayed" in caplog.text
 
 
 def contents(folder):
@@ -144,12 +154,13 @@ def test_a_flipped_byte_is_refused_or_changes_nothing_that_is_read(desk, data):
 
 
 @pytest.mark.parametrize("kind", ["stwt", "fedavg"])
-def test_sites_that_disagree_never_train_and_can_start_once_they_agree(tmp_path, kind):
+@pytest.mark.parametrize("odd", "ac")
+def test_sites_that_disagree_never_train_and_can_start_once_they_agree(tmp_path, kind, odd):
     hospitals = Hospitals(tmp_path, settings(kind, rounds=2))
     with pytest.raises(ClinlabError, match=r"disagree on the labels.*labels=\[X,Y\]"):
         for name in NAMES * 2:
-            hospitals.site(name, host=hospitals.host(name, labels="XY" if name == "c" else "X")).turn()
-    hospitals.site("c").turn()
+            hospitals.site(name, host=hospitals.host(name, labels="XY" if name == odd else "X")).turn()
+    hospitals.site(odd).turn()
     hospitals.take_turns()
     hospitals.assert_equal_to_simulation()
 
@@ -172,7 +183,7 @@ def test_a_new_federation_does_not_start_among_the_parcels_of_an_old_one(desk, t
 class Clock:
     def __init__(self, monkeypatch):
         self.now = 0
-        for module in ("exchange", "hub"):
+        for module in ("by_files", "hub"):
             monkeypatch.setattr(f"clinlab.federation.{module}.monotonic", lambda: self.now)
 
 
@@ -211,7 +222,7 @@ def test_a_turn_that_was_taken_back_is_not_handed_on_late(tmp_path, monkeypatch)
 
 
 def test_watching_sites_wait_out_a_parcel_that_is_still_being_copied(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(exchange, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(by_files, "POLL_SECONDS", 0.01)
     hospitals = Hospitals(tmp_path, settings("stwt", rounds=2))
     (hospitals.shared / "00001-turn-a-to-b.parcel").write_bytes(b"PK")
     hospitals.site("b").poll()

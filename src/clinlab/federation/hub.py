@@ -15,6 +15,8 @@ from clinlab.store.errors import ClinlabError
 
 log = logging.getLogger(__name__)
 
+_REMIND_SECONDS = 60.0
+
 
 class Hub(Party):
     """Sends every site its due tasks, and moves on when all have replied or the user's rule skips the rest.
@@ -28,7 +30,7 @@ class Hub(Party):
     def __init__(self, charter: Charter, keys: Keyring, folder: Path) -> None:
         super().__init__(charter, keys, folder)
         self.replies: dict[str, Letter] = {}
-        self._asked_at = monotonic()
+        self._asked_at, self._remind_after = monotonic(), _REMIND_SECONDS
 
     @property
     def done(self) -> bool:
@@ -66,7 +68,11 @@ class Hub(Party):
     def settle(self) -> bool:
         """Move on to the next requests, if the wait is over."""
         federation, late = self.federation, [letter.recipient for letter in self.unanswered()]
-        if self.done or (late and not federation.may_skip(late, waited=monotonic() - self._asked_at)):
+        waited = monotonic() - self._asked_at
+        if self.done or (late and not federation.may_skip(late, waited)):
+            if late and waited > self._remind_after:
+                log.info("Waiting for %s, after %.0f s.", ", ".join(late), waited)
+                self._remind_after = 2 * waited
             return False
         answers, round = {site: iter(reply.answers) for site, reply in self.replies.items()}, federation.progress.round
         for task in federation.due():
@@ -88,7 +94,7 @@ class Hub(Party):
             for site, cargo in next_requests(self.federation, saved.held).items()
         ]
         self.commit()
-        self.replies, self._asked_at = {}, monotonic()
+        self.replies, self._asked_at, self._remind_after = {}, monotonic(), _REMIND_SECONDS
 
 
 def _fits(task: Task, answer: Answer) -> bool:

@@ -84,7 +84,8 @@ class Role:
         keys = self._keyring(self.sites)
         if keys and not files.folder.is_dir():
             raise ClinlabError(f"The folder {files.folder} does not exist. Make it, or check that it is mounted.")
-        from clinlab.federation.exchange import Exchange, FileSite, coordinator_by_files
+        from clinlab.federation.by_files import FileSite, coordinator_by_files
+        from clinlab.federation.exchange import Exchange
 
         charter, state = self._charter(), self.folder / STATE
         with self._own_folder():
@@ -92,12 +93,7 @@ class Role:
             if not keys:
                 return
             site = FileSite(charter, keys, state, host, Exchange(files.folder, state / "parcels", files.keep))
-            if files.parcel:
-                site.take(files.parcel)
-            if files.watch:
-                site.watch()
-            else:
-                site.turn()
+            (site.watch if files.watch else site.turn)(files.parcel)
         if site.done:
             self._say_finished()
         else:

@@ -39,23 +39,33 @@ _LOG = "supernode.log"
 _ACQUIRE = frozenset({"/flwr.proto.Runtime/AcquireTask"})
 
 
+class _LinkBroken(Exception):
+    """Any work is saved by now, and the server asks for it again at the next login."""
+
+
 @dataclass
 class Client:
     member: Member
     host: str
     port: int
 
+    @property
+    def address(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
     def run(self) -> None:
         """Answer the server until the federation is finished, starting a new SuperNode whenever the link breaks."""
         logging.getLogger("flwr").setLevel(logging.CRITICAL)
         # A proxy would see the weights on their way to the SuperNode.
-        os.environ["no_proxy"] = ",".join([_LOOPBACK, os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))])
+        os.environ["no_proxy"] = ",".join(
+            [_LOOPBACK, "localhost", os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))]
+        )
         waiting = False
         while (reachable := self._reachable()) or not self.member.done:
             if reachable:
                 self._session()
             elif not waiting:
-                log.info("Waiting for the server at %s:%d.", self.host, self.port)
+                log.info("Waiting for the server at %s.", self.address)
             waiting = not reachable
             sleep(RETRY_SECONDS)
 
@@ -66,14 +76,13 @@ class Client:
         except OSError:
             raise ClinlabError(f"{certificate} is missing or damaged. Ask the server's owner for it.") from None
         try:
-            with socket.create_connection((self.host, self.port), timeout=10) as link:
-                context.wrap_socket(link, server_hostname=self.host).close()
-        except ssl.SSLCertVerificationError as error:
-            raise ClinlabError(
-                f"The server at {self.host}:{self.port} does not match {certificate} ({error.verify_message}). "
-                f"Check the address, and that the certificate was made with --host {self.host}."
-            ) from None
-        except OSError:
+            httpx.head(f"https://{self.address}/", verify=context)
+        except httpx.TransportError as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise ClinlabError(
+                    f"The server at {self.address} does not match {certificate} ({error}). "
+                    f"Check the address, and that the certificate was made with --host {self.host}."
+                ) from None
             return False
         return True
 
@@ -82,16 +91,16 @@ class Client:
             port = free.getsockname()[1]
         secret, address = secrets.token_hex(32), f"{_LOOPBACK}:{port}"
         key = SuperExecAuthHttpInterceptor(master_secret=secret.encode(), protected_methods=_ACQUIRE)
-        with self._supernode(port, secret) as node, _runtime(address, key) as runtime:
+        with suppress(_LinkBroken), self._supernode(port, secret) as node, _runtime(address, key) as runtime:
             while node.poll() is None:
                 try:
                     token = runtime.AcquireTask(AcquireTaskRequest(supported_task_types=[TaskType.CLIENT_APP])).token
                 except httpx.HTTPError:
                     token = None
-                if not token:
+                if token:
+                    self._answer(address, token)
+                else:
                     sleep(POLL_SECONDS)
-                elif not self._answer(address, token):
-                    return
         if f"[code: {ApiErrorCode.FLEET_NODE_ACTIVATION_FAILED:d}]" in (self.member.folder / _LOG).read_text():
             raise ClinlabError(
                 f"The server refused the key {self.member.keys.private_path}: it is from an unknown site. "
@@ -103,7 +112,7 @@ class Client:
         keys, folder = self.member.keys, self.member.folder
         write_text(folder / "supernode.secret", secret, private=True)
         options = {
-            "--superlink": f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}",
+            "--superlink": self.address,
             "--root-certificates": keys.folder / CERTIFICATE,
             "--auth-supernode-private-key": keys.private_path,
             "--isolation": "process",
@@ -125,21 +134,20 @@ class Client:
         ):
             yield node
 
-    def _answer(self, address: str, token: str) -> bool:
-        """False if the SuperNode has failed. The work is saved by then, and the server will ask for it again."""
+    def _answer(self, address: str, token: str) -> None:
         with _runtime(address, RuntimeTokenHttpInterceptor(token)) as runtime:
             heartbeat = HeartbeatSender(make_task_heartbeat_fn_http(runtime))
             heartbeat.start()
             try:
-                request, context, _, _ = pull_task_input(runtime)
-                push_message(runtime, Message(self._reply_to(request), reply_to=request), context)
-            except httpx.HTTPError:
-                return False
+                with _through_supernode():
+                    request, context, _, _ = pull_task_input(runtime)
+                reply = Message(self._reply_to(request), reply_to=request)
+                with _through_supernode():
+                    push_message(runtime, reply, context)
             finally:
                 with suppress(RuntimeError):
                     heartbeat.stop()
             push_task_output(runtime, context, SubStatus.COMPLETED, "")
-        return True
 
     def _reply_to(self, request: Message) -> RecordDict:
         member = self.member
@@ -155,3 +163,11 @@ class Client:
 def _runtime(address: str, credentials: object) -> closing[RuntimeHttpClient]:
     """A client of the SuperNode's own API, on this machine."""
     return closing(RuntimeHttpClient.from_server_address(address, True, None, interceptors=[credentials]))
+
+
+@contextmanager
+def _through_supernode() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Flower reports a SuperNode that has gone under several unrelated classes.
+        raise _LinkBroken from error

@@ -34,6 +34,8 @@ from clinlab.store.errors import ClinlabError
 log = logging.getLogger(__name__)
 
 _FLEET_API = "/v1/fleet/"
+_MAX_REQUEST_BYTES = 64 * 2**20
+"""Flower sends a parcel in pieces of 5 MB."""
 _MESSAGE_LIFE_SECONDS = 365 * 24 * 3600.0
 # A SuperNode wants an app's description with each run. This one has no code, and the names in it are never loaded.
 _EMPTY_APP = """
@@ -75,6 +77,9 @@ class SuperLink:
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         # The Control API shares the port, asks for no password, and would let anyone register a key or start a run.
         allowed = scope["type"] == "http" and scope["path"].startswith(_FLEET_API)
+        # Flower reads a whole request before it checks the key.
+        size = dict(scope.get("headers", ())).get(b"content-length")
+        allowed = allowed and size is not None and int(size) <= _MAX_REQUEST_BYTES
         await (self._app if allowed else Response(status_code=404))(scope, receive, send)
 
     def online(self, site: str) -> bool:
@@ -127,7 +132,7 @@ class SuperLink:
     def listening(self, host: str, port: int, keys: Keyring) -> Iterator[int]:
         """Serve over TLS until the block ends. Yields the port."""
         files = {"ssl_certfile": keys.folder / CERTIFICATE, "ssl_keyfile": keys.folder / TLS_KEY}
-        config = uvicorn.Config(self, lifespan="off", log_config=None, timeout_graceful_shutdown=1, **files)  # type: ignore[arg-type]
+        config = uvicorn.Config(self, lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=1, **files)  # type: ignore[arg-type]
         try:
             config.load()
         except OSError:

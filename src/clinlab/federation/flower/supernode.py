@@ -1,10 +1,18 @@
-"""Flower's SuperNode, as a process that cannot outlive the site that started it."""
+"""Flower's SuperNode, as a process that outlives neither its first error nor the site that started it."""
 
+import logging
 import os
 import sys
 import threading
 
 from flwr.supernode.cli import flower_supernode
+
+
+class _EndOnError(logging.Handler):
+    """A SuperNode drops a message that it fails to move, and carries on. A new login has it sent again."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        os._exit(1)
 
 
 def _end_with_parent() -> None:
@@ -14,5 +22,6 @@ def _end_with_parent() -> None:
 
 
 if __name__ == "__main__":
+    logging.getLogger("flwr").addHandler(_EndOnError(logging.ERROR))
     threading.Thread(target=_end_with_parent, daemon=True).start()
     flower_supernode()
