@@ -7,17 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from clinlab.linking.aliases import Aliases, Example
+from clinlab.linking.fusion import DISCOUNTS, SHARES, Fusion
 from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Combine, Mention, gold_concepts
 from clinlab.linking.normalise import normalise
 from clinlab.linking.pool import Channel, Pooler
 from clinlab.linking.retrieve.base import PAIR, Materials, Retriever
-from clinlab.linking.settings import RETRIEVERS, SIGNALS, CandidateSettings, EncoderSettings
-from clinlab.linking.signals import DEFAULT_WEIGHTS, Values, document_support, fit_weights
+from clinlab.linking.settings import RETRIEVERS, CandidateSettings, EncoderSettings
+from clinlab.linking.signals import SIGNALS, Evidence, fit_weights
 from clinlab.linking.workbench import Arrays, Workbench
 from clinlab.modeling.hub import ModelFiles
 from clinlab.terminology.concepts import Terminology
 
 _USUAL_K = 64
+_UNTUNED = {"dense_share": None, "train_discount": 0.0} | {name: signal.weight for name, signal in SIGNALS.items()}
 
 
 class CandidateSearch:
@@ -33,7 +35,6 @@ class CandidateSearch:
         bench: Workbench,
     ) -> None:
         self.examples, self.settings, self.model, self.bench = examples, settings, model, bench
-        self._prepared = False
         with bench.stopwatch("index"):
             self.aliases = Aliases(
                 terminology,
@@ -48,9 +49,10 @@ class CandidateSearch:
                 kind: RETRIEVERS.load(kind)(materials, **({} if kind in RETRIEVERS.built_in else settings.options))
                 for kind in settings.retrievers
             }
-        given = {name: getattr(settings, name) for name in SIGNALS}
-        self.tunable = [name for name, weight in given.items() if weight == "auto"]
-        self.weights: dict[str, float] = given | {name: DEFAULT_WEIGHTS[name] for name in self.tunable}
+        self._prepared = False
+        given = {name: getattr(settings, name) for name in _UNTUNED if name not in settings.unread()}
+        self._tunable = [name for name, weight in given.items() if weight == "auto"]
+        self.weights = given | {name: _UNTUNED[name] for name in self._tunable}
         scale = max(1.0, settings.k / _USUAL_K)
         depths = {kind: settings.tfidf_depth if kind == "tfidf" else settings.depth for kind in self._retrievers}
         self._depths = {kind: ceil(depth * scale) for kind, depth in depths.items()}
@@ -66,31 +68,37 @@ class CandidateSearch:
     ) -> Candidates:
         """Give all of a document's mentions in one call. One whose rewrite is None is searched for as it is."""
         with self.bench.stopwatch("search"):
-            own = pool = self._pool(mentions)
+            pool = self._pool(mentions)
+            firsts = pool["concepts"][:, 0].copy()
             if rewrites and (asked := [row for row, rewrite in enumerate(rewrites) if rewrite and rewrite.strip()]):
                 again = self._pool([mentions[row] for row in asked], [rewrites[row] or "" for row in asked], combine)
-                pool = {name: values.copy() for name, values in own.items()}
                 for name, values in again.items():
-                    pool[name][asked] = values
-            scores = self._weighted(pool, self._signals(mentions, own, pool), self.weights)
+                    pool[name][..., asked, :] = values
+            evidence = Evidence(mentions, pool, self._fusion(pool["parts"]), firsts, self.aliases)
+            scores = evidence.weighted(self.weights)
             order = np.argsort(-scores, axis=1, kind="stable")[:, : self.settings.k]
             concepts, aliases, scores = (
                 np.take_along_axis(values, order, axis=1) for values in (pool["concepts"], pool["aliases"], scores)
             )
             strings = np.where(concepts == NO_CANDIDATE, "", self.aliases.strings[aliases])
-            return Candidates(concepts, scores, strings, pool["scores"][:, 0].clip(0, 1).round(5))
+            similarity = self._fusion.plain()(pool["parts"]).max(axis=1)
+            return Candidates(concepts, scores, strings, similarity.clip(0, 1).round(5))
 
     def tune(self, mentions: Sequence[Mention]) -> None:
-        """Fit the weights that are set to auto."""
-        if not (self.tunable and mentions):
+        """Fit the weights that are set to auto: first those of the fusion, which decide who is in the pool."""
+        if not (self._tunable and mentions):
             return
         with self.bench.stopwatch("search"):
-            pool = self._pool(mentions)
-            signals = self._signals(mentions, pool, pool)
-            fixed = {name: 0.0 if name in self.tunable else weight for name, weight in self.weights.items()}
-            right = pool["concepts"] == gold_concepts(mentions, self.terminology)[:, None]
-            free = {name: signals[name] for name in signals if name in self.tunable}
-            self.weights |= fit_weights(self._weighted(pool, signals, fixed), free, right)
+            gold = gold_concepts(mentions, self.terminology)[:, None]
+            pool, fusion = self._pool(mentions), self._fusion
+            shares = SHARES if "dense_share" in self._tunable else [fusion.dense_share]
+            discounts = DISCOUNTS if "train_discount" in self._tunable else [fusion.train_discount]
+            tuned = fusion.tuned(pool["parts"], pool["concepts"] == gold, shares, discounts)
+            if tuned != fusion:
+                self.weights |= {name: getattr(tuned, name) for name in self._tunable if name not in SIGNALS}
+                pool = self._pool(mentions)
+            evidence = Evidence(mentions, pool, tuned(pool["parts"]), pool["concepts"][:, 0], self.aliases)
+            self.weights |= fit_weights(evidence, self.weights, self._tunable, pool["concepts"] == gold)
 
     def save(self, folder: Path) -> None:
         """Write the indexes, for a workbench to be made from."""
@@ -105,23 +113,10 @@ class CandidateSearch:
                     retriever.prepare()
             self._prepared = True
 
-    def _signals(self, mentions: Sequence[Mention], own: Arrays, pool: Arrays) -> dict[str, Values]:
-        groups = self.aliases.group_numbers(mention.group for mention in mentions)
-        signals = {}
-        on = {name for name in SIGNALS if getattr(self.settings, name)} if mentions else set()
-        if "prior" in on:
-            signals["prior"] = np.log1p(
-                self.aliases.concept_counts(pool["concepts"], groups[:, None]), dtype=np.float32
-            )
-        if "homonyms" in on:
-            signals["homonyms"] = np.zeros(pool["scores"].shape, np.float32)
-        if "document" in on:
-            signals["document"] = document_support(mentions, own, pool["concepts"])
-        return signals
-
-    @staticmethod
-    def _weighted(pool: Arrays, signals: dict[str, Values], weights: dict[str, float]) -> np.ndarray:
-        return sum((weights[name] * values for name, values in signals.items()), pool["scores"])
+    @property
+    def _fusion(self) -> Fusion:
+        share, discount = self.weights.get("dense_share"), self.weights.get("train_discount", 0.0)
+        return Fusion(self.settings.fusion, tuple(self._retrievers), share, discount)
 
     def _pool(
         self, mentions: Sequence[Mention], rewrites: Sequence[str] = (), combine: Combine | None = None
@@ -139,15 +134,15 @@ class CandidateSearch:
 
         def compute() -> Arrays:
             channels = self._channels(list(numbers), combine) if numbers else []
-            return Pooler(self.aliases, channels, self.settings.fusion, self._width).pool(*requests.T)
+            return Pooler(self.aliases, channels, self._fusion, self._width).pool(*requests.T)
 
         keys = {kind: retriever.key for kind, retriever in self._retrievers.items()}
-        key = (self.aliases.key, keys, self.settings.options, self._depths, self.settings.fusion, self._width)
+        key = (self.aliases.key, keys, self.settings.options, self._depths, self._fusion, self._width)
         if None in keys.values() or not numbers:
             pool = compute()
         else:
             pool = self.bench.result("candidates", (key, list(numbers), requests, combine), compute)
-        return {name: values[request_of] for name, values in pool.items()}
+        return {name: values.take(request_of, axis=-2) for name, values in pool.items()}
 
     def _channels(self, pairs: list[tuple[str, str]], combine: Combine | None) -> list[list[Channel]]:
         self.prepare()

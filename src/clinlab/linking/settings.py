@@ -1,6 +1,6 @@
 """Settings for finding candidates."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
@@ -13,9 +13,11 @@ RETRIEVERS = Registry(
     "clinlab.retrievers",
     {"tfidf": "clinlab.linking.retrieve.tfidf:Tfidf", "dense": "clinlab.linking.retrieve.dense:Dense"},
 )
-SIGNALS = ("prior", "homonyms", "document")
+_OF_TRAIN_ALIASES = ("validation_aliases", "train_discount", "whiten", "usage")
 
 Weight = Literal["auto"] | NonNegativeFloat
+"""0 is off, and auto is fitted on validation."""
+Share = Literal["auto"] | Annotated[float, Field(ge=0, le=1)]
 
 
 class CandidateSettings(Settings):
@@ -27,6 +29,8 @@ class CandidateSettings(Settings):
     """Arguments for retrievers of your own."""
     k: int = Field(default=64, ge=1, le=4096)
     fusion: Literal["mean", "max"] = "mean"
+    dense_share: Share = "auto"
+    """The dense retriever's share of the mean."""
     depth: PositiveInt = 400
     """The nearest aliases that a retriever returns. It grows in step with k above 64."""
     tfidf_depth: PositiveInt = 400
@@ -41,12 +45,18 @@ class CandidateSettings(Settings):
     """Training mentions become aliases of their concepts."""
     validation_aliases: bool = False
     """So do validation mentions, for every mention but those of the validation split."""
+    train_discount: Weight = "auto"
+    """What is taken off the similarity to a training mention."""
+    whiten: bool = True
+    """Shrink the directions in which training mentions' vectors differ from their concepts'."""
     new_concepts: bool = False
     """Training codes that the terminology lacks join it."""
     prior: Weight = "auto"
-    """The weight of log(1 + a concept's count in train). 0 is off; auto fits it on validation."""
-    homonyms: Weight = "auto"
-    """The weight of what tells apart concepts that share an alias."""
+    """The weight of log(1 + a concept's count in train)."""
+    usage: Weight = "auto"
+    """The weight of how often train gives a concept to this very wording."""
+    homonyms: Share = "auto"
+    """The weight of a concept's aliases as a whole, which tells apart concepts that share one."""
     document: Weight = "auto"
     """The weight of agreeing with the document's other mentions."""
     composites: bool = True
@@ -56,7 +66,7 @@ class CandidateSettings(Settings):
 
     @property
     def retrievers(self) -> tuple[str, ...]:
-        return self.members if self.kind == "ensemble" else (self.kind,)
+        return tuple(dict.fromkeys(self.members)) if self.kind == "ensemble" else (self.kind,)
 
     @model_validator(mode="after")
     def _retrievers_are_known(self) -> Self:
@@ -70,17 +80,17 @@ class CandidateSettings(Settings):
         return self
 
     def unread(self) -> dict[str, str]:
-        keys = []
-        if self.kind != "ensemble":
-            keys += ["members", "fusion"]
-        if "tfidf" not in self.retrievers:
-            keys += ["tfidf_depth", "min_df"]
-        if "dense" not in self.retrievers:
-            keys += ["index"]
-        if self.retrievers == ("tfidf",):
-            keys += ["depth"]
-        unread = dict.fromkeys(keys, f"candidates={self.kind}")
-        return unread if self.train_aliases else {**unread, "validation_aliases": "candidates.train_aliases=false"}
+        chosen, dense = f"candidates={self.kind}", "dense" in self.retrievers
+        cases = [
+            (self.kind != "ensemble", chosen, ("members", "fusion")),
+            ("tfidf" not in self.retrievers, chosen, ("tfidf_depth", "min_df")),
+            (self.retrievers == ("tfidf",), chosen, ("depth",)),
+            (not dense, chosen, ("index", "whiten", "homonyms")),
+            (not dense or len(self.retrievers) == 1, chosen, ("dense_share",)),
+            (self.fusion == "max", "candidates.fusion=max", ("dense_share",)),
+            (not self.train_aliases, "candidates.train_aliases=false", _OF_TRAIN_ALIASES),
+        ]
+        return {key: reason for holds, reason, keys in cases if holds for key in keys}
 
 
 class EncoderSettings(ModelSettings):

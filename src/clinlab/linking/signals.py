@@ -1,6 +1,8 @@
 """What is known about a candidate besides its similarity, and how much each such signal weighs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,52 +10,98 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import log_softmax
 
+from clinlab.linking.aliases import Aliases
+from clinlab.linking.fusion import Scores
 from clinlab.linking.mentions import NO_CANDIDATE, Mention
 from clinlab.linking.workbench import Arrays
 
-Values = NDArray[np.floating]
-
-DEFAULT_WEIGHTS = {"prior": 0.01, "homonyms": 0.01, "document": 0.01}
 _RIVALS = 32
-_DOUBT = 0.02
-"""How far a weight is expected to lie from its default. It keeps a handful of mentions from moving it far."""
 
 
-def document_support(mentions: Sequence[Mention], own: Arrays, concepts: NDArray[np.integer]) -> Values:
-    """Whether a candidate is the first choice of a differently worded mention in the same passage."""
-    passages = _numbered([(id(mention.document), mention.passage) for mention in mentions])
-    _, distinct = np.unique(
-        _numbered(list(zip(passages, (m.query.lower() for m in mentions), strict=True))), return_index=True
-    )
-    firsts = own["concepts"][:, 0]
-    distinct = distinct[firsts[distinct] != NO_CANDIDATE]
-    shape = (passages.max() + 1, max(concepts.max(), firsts.max()) + 2)
-    votes = csr_array((np.ones(len(distinct), np.int32), (passages[distinct], firsts[distinct])), shape=shape)
-    found = votes[np.repeat(passages, concepts.shape[1]), concepts.ravel()].reshape(concepts.shape)
-    return (found > (concepts == firsts[:, None])).astype(np.float32)
+@dataclass(frozen=True)
+class Evidence:
+    mentions: Sequence[Mention]
+    pool: Arrays
+    scores: Scores
+    firsts: NDArray[np.int32]
+    """Each mention's most similar concept, before any rewriting."""
+    aliases: Aliases
+
+    def weighted(self, weights: Mapping[str, Any]) -> Scores:
+        on = [name for name in SIGNALS if weights.get(name) and self.mentions]
+        return sum((weights[name] * SIGNALS[name].measure(self) for name in on), self.scores)
+
+    def prior(self) -> Scores:
+        groups = self.aliases.group_numbers(mention.group for mention in self.mentions)
+        return np.log1p(self.aliases.concept_counts(self.pool["concepts"], groups[:, None]), dtype=np.float32)
+
+    def usage(self) -> Scores:
+        usage: Scores = np.log1p(self.pool["usage"])
+        return usage
+
+    def homonyms(self) -> Scores:
+        """How far a concept's aliases as a whole fall short of its best one. Where that one is shared, they decide."""
+        shortfall: Scores = np.nan_to_num(self.pool["typicality"] - self.scores, nan=0.0)
+        return shortfall
+
+    def document(self) -> Scores:
+        """Whether a candidate is the first choice of a differently worded mention in the same passage."""
+        concepts, firsts = self.pool["concepts"], self.firsts
+        passages = _numbered((id(mention.document), mention.passage) for mention in self.mentions)
+        wordings = _numbered((id(each.document), each.passage, each.query.lower()) for each in self.mentions)
+        _, voters = np.unique(wordings, return_index=True)
+        voters = voters[firsts[voters] != NO_CANDIDATE]
+        # The spare column is where NO_CANDIDATE looks.
+        shape = (passages.max() + 1, len(self.aliases.terminology.concepts) + 1)
+        votes = csr_array((np.ones(len(voters), np.int32), (passages[voters], firsts[voters])), shape=shape)
+        found = votes[np.repeat(passages, concepts.shape[1]), concepts.ravel()].reshape(concepts.shape)
+        support: Scores = (found > (concepts == firsts[:, None])).astype(np.float32)
+        return support
 
 
-def fit_weights(scores: Values, signals: Mapping[str, Values], right: NDArray[np.bool_]) -> dict[str, float]:
+class Signal(NamedTuple):
+    measure: Callable[[Evidence], Scores]
+    weight: float
+    """What auto comes to without labelled mentions."""
+    doubt: float
+    """How far from that the weight is expected to lie. It keeps a handful of mentions from moving it far."""
+
+
+SIGNALS = {
+    "prior": Signal(Evidence.prior, 0.01, 0.02),
+    "usage": Signal(Evidence.usage, 0.02, 0.03),
+    "homonyms": Signal(Evidence.homonyms, 0.1, 0.1),
+    "document": Signal(Evidence.document, 0.01, 0.02),
+}
+
+
+def fit_weights(
+    evidence: Evidence, weights: Mapping[str, Any], tunable: Collection[str], right: NDArray[np.bool_]
+) -> dict[str, float]:
     """The weights under which the right candidates are likeliest, by a softmax over each mention's best few."""
-    rows = right[:, :_RIVALS].any(axis=1)
-    defaults = np.array([DEFAULT_WEIGHTS[name] for name in signals])
-    real = np.isfinite(scores[rows, :_RIVALS])
-    base, right = np.where(real, scores[rows, :_RIVALS], 0).astype(float), right[rows, :_RIVALS]
-    values = np.stack([signal[rows, :_RIVALS] for signal in signals.values()], axis=-1).astype(float)
+    free = {name: signal for name, signal in SIGNALS.items() if name in tunable}
+    if not free:
+        return {}
+    cells = np.s_[right[:, :_RIVALS].any(axis=1), :_RIVALS]
+    scores = evidence.weighted({name: weight for name, weight in weights.items() if name not in free})[cells]
+    real, right = np.isfinite(scores), right[cells]
+    base = np.where(real, scores, 0).astype(float)
+    values = np.stack([signal.measure(evidence)[cells] for signal in free.values()], axis=-1).astype(float)
+    defaults, doubts = np.array([(signal.weight, signal.doubt) for signal in free.values()]).T
 
-    def loss(parameters: Values) -> tuple[float, Values]:
+    def loss(parameters: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         sharpness, deviations = np.exp(parameters[0]), parameters[1:]
-        logits = sharpness * (base + values @ (defaults + _DOUBT * deviations))
+        logits = sharpness * (base + values @ (defaults + doubts * deviations))
         logs = log_softmax(np.where(real, logits, -np.inf), axis=1)
         errors = np.exp(logs) - right
-        slopes = sharpness * _DOUBT * np.tensordot(errors, values, 2) + deviations
+        slopes = sharpness * doubts * np.tensordot(errors, values, 2) + deviations
         return -logs[right].sum() + deviations @ deviations / 2, np.array([(errors * logits).sum(), *slopes])
 
-    bounds = [(0, 6), *((-default / _DOUBT, None) for default in defaults)]
-    fitted = minimize(loss, np.array([3.0, *np.zeros(len(signals))]), jac=True, bounds=bounds).x[1:]
-    return dict(zip(signals, np.abs(defaults + _DOUBT * fitted).round(4).tolist(), strict=True))
+    bounds = [(0, 6), *zip(-defaults / doubts, (1 - defaults) / doubts, strict=True)]
+    fitted = minimize(loss, np.array([3.0, *np.zeros(len(free))]), jac=True, bounds=bounds, tol=1e-7).x[1:]
+    return dict(zip(free, np.abs(defaults + doubts * fitted).round(4).tolist(), strict=True))
 
 
-def _numbered(keys: Sequence[object]) -> NDArray[np.int64]:
-    numbers: dict[object, int] = {}
+def _numbered(keys: Iterable[Hashable]) -> NDArray[np.int64]:
+    numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)

@@ -64,6 +64,10 @@ class Retriever(ABC):
         """The similarity of each queries[row] to its alias, for what only other retrievers found. `rows` ascend."""
         return np.zeros(len(rows), np.float32)
 
+    def typicality(self, queries: Any, concepts: NDArray[np.integer]) -> NDArray[np.floating] | None:
+        """Each query's similarity to all the aliases together of each concept in its row; NaN where unknown."""
+        return None
+
 
 def side_by_side(found: Sequence[Hits]) -> Hits:
     return Hits(np.hstack([hits.aliases for hits in found]), np.hstack([hits.scores for hits in found]))

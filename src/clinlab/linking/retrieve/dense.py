@@ -1,61 +1,29 @@
-"""Cosine similarity of an encoder's vectors, searched with faiss."""
+"""Cosine similarity of an encoder's vectors."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
-from math import isqrt
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import faiss
 import numpy as np
-from numpy.typing import NDArray
 from safetensors.torch import load_file
+from scipy.sparse import csr_array
 
 from clinlab.linking.aliases import Aliases, Block
-from clinlab.linking.retrieve.base import NO_ALIAS, Hits, Materials, Retriever, side_by_side
+from clinlab.linking.retrieve.base import Hits, Materials, Retriever, side_by_side
 from clinlab.linking.retrieve.int8 import runs_int8
+from clinlab.linking.retrieve.vectors import BlockVectors, Integers, products
+from clinlab.linking.retrieve.whitening import Vectors, Whitening, unit
 from clinlab.linking.workbench import Arrays
 from clinlab.modeling.hardware import choose_hardware
 
 if TYPE_CHECKING:
     from clinlab.linking.retrieve.encoder import Encoder
 
-Vectors = NDArray[np.float32]
-Integers = NDArray[np.integer]
-
 _WORD = re.compile(r"\w+")
-_ALWAYS_EXACT = 1000
-"""A smaller terminology has too few vectors to train an index on."""
-_LISTS_PROBED = 1 / 8
-
-
-@dataclass(frozen=True)
-class _Shelf:
-    """One block's vectors."""
-
-    block: Block
-    vectors: Vectors
-    aliases: Integers
-    """The alias of each vector."""
-    rows: Integers
-    """The vector of each of the block's aliases: its own, or that of one with the same words."""
-    index: faiss.Index | None
-
-    def nearest(self, queries: Vectors, depth: int) -> Hits:
-        depth = min(depth, len(self.vectors))
-        if self.index is None:
-            scores, rows = faiss.knn(queries, self.vectors, depth, faiss.METRIC_INNER_PRODUCT)
-        else:
-            _, rows = self.index.search(queries, depth)
-            scores = _products(queries, self.vectors, rows)
-        return Hits(np.where(rows < 0, NO_ALIAS, self.aliases[rows]), scores)
-
-    def row_of(self, string: str) -> int | None:
-        place = bisect_left(self.block.strings, string)
-        return int(self.rows[place]) if self.block.strings[place : place + 1] == [string] else None
+_SYNONYMS_SAMPLED = 50_000
 
 
 class Dense(Retriever):
@@ -64,23 +32,36 @@ class Dense(Retriever):
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)
         assert materials.model
-        encoder = materials.encoder
+        encoder, settings = materials.encoder, materials.settings
         self._folder = materials.model.folder
         self._hardware = choose_hardware(materials.bench.trainer)
         self._int8 = encoder.int8 and self._hardware.accelerator == "cpu" and runs_int8()
         self._encoding = (materials.model.key, encoder.pooling, encoder.max_tokens, self._hardware, self._int8)
-        self.key = (self._encoding, encoder.skip_inverted, materials.settings.index)
+        self.key = (self._encoding, encoder.skip_inverted, settings.whiten, settings.index)
 
     def prepare(self) -> None:
-        self._shelves = [self._shelf(block) for block in self.aliases.blocks]
+        self._blocks = [self._encoded(block) for block in self.aliases.blocks]
+        listed, table = self._blocks[0], self.aliases
+        concepts = table.sense_concepts[table.listed]
+        self._sizes = np.bincount(concepts, minlength=len(table.terminology.concepts))
+        shares = (1 / self._sizes[concepts]).astype(np.float32)
+        places = concepts, listed.rows_of(table.sense_aliases[table.listed])
+        averaging = csr_array((shares, places), shape=(len(self._sizes), len(listed.vectors)))
+        self._whitening = self._fit_whitening(averaging) if self.materials.settings.whiten else None
+        if self._whitening:
+            for block in self._blocks:
+                block.vectors = self._whitening(block.vectors)
+        self._centroids = unit(averaging @ listed.vectors)
+        listed.add_index(self.materials.settings.index)
 
     def represent(self, queries: Sequence[str]) -> Vectors:
-        listed, *learnt = self._shelves
-        for shelf in learnt:
-            if None not in (rows := [shelf.row_of(query) for query in queries]):
-                return shelf.vectors[np.array(rows)]
+        listed, *learnt = self._blocks
+        for block in learnt:
+            if None not in (rows := [block.row_of(query) for query in queries]):
+                return block.vectors[np.array(rows)]
         encode = partial(self._encode, queries)
         vectors = self.materials.bench.result("query-vectors", (self._encoding, queries), encode)["vectors"]
+        vectors = self._whitening(vectors) if self._whitening else vectors
         # A query that is an alias takes that alias's vector, and so matches it fully even if it was skipped.
         for place, query in enumerate(queries):
             if (row := listed.row_of(query)) is not None:
@@ -88,33 +69,50 @@ class Dense(Retriever):
         return vectors
 
     def search(self, queries: Vectors, depth: int) -> Hits:
-        return side_by_side([shelf.nearest(queries, depth) for shelf in self._shelves])
+        return side_by_side([block.nearest(queries, depth) for block in self._blocks])
 
     def score(self, queries: Vectors, rows: Integers, aliases: Integers) -> Vectors:
         scores = np.empty(len(rows), np.float32)
-        for shelf in self._shelves:
-            places = aliases - shelf.block.start
-            inside = (places >= 0) & (places < len(shelf.rows))
+        for block in self._blocks:
+            inside = block.holds(aliases)
             counts = np.bincount(rows[inside], minlength=len(queries))
             filled = np.arange(counts.max()) < counts[:, None]
             chosen = np.full(filled.shape, -1)
-            chosen[filled] = shelf.rows[places[inside]]
-            scores[inside] = _products(queries, shelf.vectors, chosen)[filled]
+            chosen[filled] = block.rows_of(aliases[inside])
+            scores[inside] = products(queries, block.vectors, chosen)[filled]
         return scores
 
-    def _shelf(self, block: Block) -> _Shelf:
-        listed = block.start == 0
-        skips = listed and self.materials.encoder.skip_inverted
-        kept, rows = np.unique(
-            _stand_ins(self.aliases) if skips else np.arange(len(block.strings)), return_inverse=True
-        )
+    def typicality(self, queries: Vectors, concepts: Integers) -> Vectors:
+        known = (concepts >= 0) & (self._sizes[concepts] > 0)
+        return np.where(known, products(queries, self._centroids, concepts), np.nan)
+
+    def _encoded(self, block: Block) -> BlockVectors:
+        skips = block.start == 0 and self.materials.encoder.skip_inverted
+        stand_ins = _stand_ins(self.aliases) if skips else np.arange(len(block.strings))
+        kept, rows = np.unique(stand_ins, return_inverse=True)
         strings = self.aliases.strings[block.start + kept].tolist()
-        encode = partial(self._encode, strings)
-        vectors = self.materials.bench.index(f"{block.name}-vectors", (self._encoding, strings), encode, _mapped)[
-            "vectors"
-        ]
-        index = _inexact_index(vectors, self.materials.settings.index) if listed else None
-        return _Shelf(block, vectors, block.start + kept, rows, index)
+        key, encode = (self._encoding, strings), partial(self._encode, strings)
+        vectors = self.materials.bench.index(f"{block.name}-vectors", key, encode, _mapped)["vectors"]
+        return BlockVectors(block, vectors, block.start + kept, rows)
+
+    def _fit_whitening(self, averaging: csr_array) -> Whitening | None:
+        listed, table = self._blocks[0], self.aliases
+        train = next((block for block in self._blocks if block.block.name == "train"), None)
+        if train is None:
+            return None
+        mentions = np.flatnonzero(train.holds(table.sense_aliases) & (self._sizes[table.sense_concepts] > 0))
+        # Fewer mentions than dimensions cannot show a direction to be more than chance.
+        if len(mentions) < listed.vectors.shape[1]:
+            return None
+        means = averaging @ listed.vectors
+
+        def differences(block: BlockVectors, senses: Integers) -> Vectors:
+            return block.vectors[block.rows_of(table.sense_aliases[senses])] - means[table.sense_concepts[senses]]
+
+        synonyms = np.flatnonzero(table.listed)[:: ceil(table.listed.sum() / _SYNONYMS_SAMPLED)]
+        alike = np.sqrt(self._sizes[table.sense_concepts[synonyms], None], dtype=np.float32)
+        centre = listed.vectors.mean(axis=0, dtype=float).astype(np.float32)
+        return Whitening.fit(centre, differences(train, mentions), differences(listed, synonyms) / alike)
 
     def _encode(self, strings: Sequence[str]) -> Arrays:
         return {"vectors": self._encoder.encode(strings, self.materials.bench.trainer)}
@@ -143,26 +141,3 @@ def _stand_ins(aliases: Aliases) -> Integers:
 def _mapped(file: Path) -> Arrays:
     # Unlike the NumPy loader, this one maps the file into memory, so parallel jobs share one copy.
     return {name: tensor.numpy() for name, tensor in load_file(file).items()}
-
-
-def _products(queries: Vectors, vectors: Vectors, chosen: Integers) -> Vectors:
-    """Each query's inner products with its own row of chosen vectors, without gathering them. Skips -1."""
-    products = np.empty(chosen.shape, np.float32)
-    arrays = [products, np.ascontiguousarray(queries), vectors, np.ascontiguousarray(chosen, np.int64)]
-    faiss.fvec_inner_products_by_idx(*map(faiss.swig_ptr, arrays), vectors.shape[1], *chosen.shape)
-    return products
-
-
-def _inexact_index(vectors: Vectors, kind: str) -> faiss.Index | None:
-    """An index of a byte for each number, which approximate also divides into lists, of which it reads the nearest."""
-    if kind == "exact" or len(vectors) < _ALWAYS_EXACT:
-        return None
-    lists = isqrt(len(vectors))
-    layout = f"IVF{lists},SQ8" if kind == "approximate" else "SQ8"
-    index = faiss.index_factory(vectors.shape[1], layout, faiss.METRIC_INNER_PRODUCT)
-    if kind == "approximate":
-        index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 1, 64
-        index.nprobe = max(1, round(lists * _LISTS_PROBED))
-    index.train(vectors)
-    index.add(vectors)
-    return index
