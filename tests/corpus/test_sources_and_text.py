@@ -62,6 +62,12 @@ def test_lines_stream_past_the_part_that_settles_the_encoding(tmp_path, encoding
     assert [line for _, line in read_lines(tmp_path / "big.txt")] == ["€" * 999] * 600
 
 
+def test_a_late_accent_still_settles_the_encoding(tmp_path):
+    (tmp_path / "late.csv").write_bytes(("plain\n" * 100_000 + "Ménière\n").encode("cp1252"))
+
+    assert list(read_lines(tmp_path / "late.csv"))[-1] == (100_001, "Ménière")
+
+
 @pytest.mark.parametrize("name", ["corpus", "corpus.zip", "corpus.tar.gz"])
 def test_an_archive_reads_like_a_folder(tmp_path, name):
     path = pack(tmp_path / name, FILES)

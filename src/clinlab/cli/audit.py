@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 from clinlab.store.errors import ClinlabError, suggest
 
@@ -87,7 +87,7 @@ def _resolver(path: Path, format: str | None) -> "Resolve":
 
     if format is not None and format not in get_args(Format):
         raise ClinlabError(f"--kb-format: there is no format {format}. {suggest(format, get_args(Format))}")
-    return read_terminology(path, format).resolve
+    return read_terminology(path, cast("Format | None", format)).resolve
 
 
 def _show(report: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, Posit
 
 from clinlab.store.errors import ClinlabError
 from clinlab.store.plugins import Registry
-from clinlab.store.settings import Settings
+from clinlab.store.settings import Settings, UserPath
 
 READERS = Registry(
     "clinlab.readers",
@@ -31,6 +31,19 @@ def _known_format(name: str) -> str:
 
 CorpusFormat = Annotated[str, AfterValidator(_known_format)]
 Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+class FileSettings(Settings):
+    """Where a user's own corpus is."""
+
+    train: UserPath | None = None
+    validation: UserPath | None = None
+    test: UserPath | None = None
+    path: UserPath | None = None
+    """A corpus without splits, to be split by document or by `data.split_by`."""
+    format: CorpusFormat | None = None
+    texts: UserPath | None = None
+    """The notes that a table of mentions points into."""
 
 
 class SplitSettings(Settings):

@@ -124,7 +124,7 @@ def walk(path: Readable, suffixes: Collection[str] = ()) -> Iterator[Source]:
         elif _is_archive(container):
             yield from _walk_archive(container, inside, suffixes)
         else:
-            yield Source(str(path), path.name, partial(open, path, "rb"), path.stat().st_size)
+            yield Source(str(path), path.name, partial(_open, str(path)), path.stat().st_size)
 
 
 def digest_input(path: Readable) -> str:
@@ -146,6 +146,10 @@ def _reading(where: object) -> Iterator[None]:
     except _READ_ERRORS as error:
         reason = getattr(error, "strerror", None) or "it is damaged, cut short or not what its name says"
         raise ClinlabError(f"{where} cannot be read: {reason}. Check the file, or copy it again.") from None
+
+
+def _open(location: str) -> IO[bytes]:
+    return io.BufferedReader(io.FileIO(location))
 
 
 def _split_name(name: str) -> tuple[str, str]:
@@ -186,7 +190,7 @@ def _walk_folder(folder: Path, suffixes: Collection[str], prefix: str = "") -> I
             if not folder.resolve().is_relative_to(Path(location).resolve()):
                 yield from _walk_folder(Path(location), suffixes, f"{prefix}{name}/")
         elif _wanted(name, suffixes):
-            yield Source(location, prefix + name, partial(open, location, "rb"))
+            yield Source(location, prefix + name, partial(_open, location))
 
 
 def _walk_archive(archive: Path, inside: tuple[str, ...], suffixes: Collection[str]) -> Iterator[Source]:

@@ -1,22 +1,19 @@
 """Rows of a CSV, TSV or xlsx file by column name, however a person or a spreadsheet saved it."""
 
 import csv
-import io
 import re
 import unicodedata
-import warnings
-import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any
+from itertools import islice
 
 from clinlab.corpus.codes import check_code, damaged_code, split_codes
-from clinlab.corpus.sources import MAX_FILE_BYTES, Readable, Source, as_source, check_size
-from clinlab.corpus.text import MAX_LINE_LENGTH, read_text, split_lines
+from clinlab.corpus.sources import Readable, Source, as_source
+from clinlab.corpus.text import MAX_LINE_LENGTH, stream_lines
+from clinlab.corpus.workbooks import WORKBOOK_SUFFIXES, Converted, read_sheets
 from clinlab.store.errors import ClinlabError
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".xlsm")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", *WORKBOOK_SUFFIXES)
 MAX_HEADER_LINE = 100
 _SEPARATORS = "\t,;|"
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[,.'\s]\d{3})+")
@@ -25,10 +22,6 @@ _NUMBER = re.compile(r"\d{1,15}(?:[.,]\d{1,15})?(?:[eE]\+?0?\d)?")
 Columns = Mapping[str, Sequence[str]]
 """For each column that is wanted, the names that a header may give it, best first."""
 _Rows = Iterator[tuple[int, list[str]]]
-
-
-class _Converted(str):
-    """A cell that the workbook holds as a fraction, a date or a rounded number: what was typed there is lost."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +78,7 @@ class Row:
 
     def _typed(self, column: str) -> str:
         cell = self.raw(column)
-        if isinstance(cell, _Converted):
+        if isinstance(cell, Converted):
             raise damaged_code(cell, self.where)
         return cell
 
@@ -102,10 +95,10 @@ def read_table(
     source = as_source(path)
     if source.suffix in (".xls", ".ods", ".numbers"):
         raise ClinlabError(f"{source} is in a spreadsheet format that clinlab does not read. Save it as .xlsx or CSV.")
-    header, rows = (_workbook if source.suffix in (".xlsx", ".xlsm") else _delimited)(source, columns, required)
+    is_sheet = source.suffix in WORKBOOK_SUFFIXES
+    header, rows = (_workbook if is_sheet else _delimited)(source, columns, required)
     _refuse_repeated_columns(header)
     width = max(place for place, name in enumerate(header.names, 1) if name.strip())
-    is_sheet = source.suffix in (".xlsx", ".xlsm")
     for line, cells in rows:
         if not any(map(str.strip, cells)) or cells == header.names or (comment and cells[0].startswith(comment)):
             continue
@@ -155,11 +148,9 @@ def _refuse_repeated_columns(header: _Header) -> None:
 
 def _delimited(source: Source, columns: Columns, required: Collection[str]) -> tuple[_Header, _Rows]:
     csv.field_size_limit(MAX_LINE_LENGTH)
-    text = read_text(source)
-    if not text.strip():
+    top = list(islice(stream_lines(source), MAX_HEADER_LINE))
+    if not any(map(str.strip, top)):
         raise ClinlabError(f"{source} is empty. Export it again.")
-    lines = io.StringIO(text, newline="")
-    top = list(islice(lines, MAX_HEADER_LINE))
     # A table of one column has a header that any separator fits; its suffix then says which one is meant.
     separators = sorted(_SEPARATORS, key=lambda separator: separator != ("," if source.suffix == ".csv" else "\t"))
     headers = {
@@ -171,32 +162,47 @@ def _delimited(source: Source, columns: Columns, required: Collection[str]) -> t
     separator = max(headers, key=lambda separator: (len(headers[separator].places), len(headers[separator].names)))
     header = headers[separator]
     _require(header, columns, required)
-    body = "".join(chain(top[header.line - 1 :], lines))
-    if separator in ",;" or _is_quoted(body, separator):
-        return header, islice(_quoted_rows(body, separator, header), 1, None)
-    rows = enumerate((line.split(separator) for line in split_lines(body)), header.line)
+
+    def body() -> Iterator[str]:
+        return islice(stream_lines(source), header.line - 1, None)
+
+    if separator in ",;" or _is_quoted(body(), separator):
+        return header, islice(_quoted_rows(body(), separator, header), 1, None)
+    rows = enumerate((line.rstrip("\r\n").split(separator) for line in body()), header.line)
     return header, islice(rows, 1, None)
 
 
-def _is_quoted(body: str, separator: str) -> bool:
+def _is_quoted(lines: Iterable[str], separator: str) -> bool:
     """Whether a TSV's quote marks wrap cells, as Excel, R and pandas write them, or are part of the text."""
-    if '"' not in body:
-        return False
     edge = rf"[^{re.escape(separator)}\r\n]"
     wrapped = re.compile(rf'(?<!{edge})"(?:[^"]++|"")*+"(?!{edge})')
-    if '"' in wrapped.sub("", body):
-        return False
-    cells = wrapped.findall(body)
-    lines = [line for line in split_lines(body) if line.strip()]
-    if any("\n" in cell or "\r" in cell for cell in cells):
-        # If every line is a whole row already, these are two stray marks, and the rows between them are real.
-        return len({line.count(separator) for line in lines}) > 1 or separator not in lines[0]
-    needs_quotes = any(mark in cell[1:-1] for cell in cells for mark in f'",;{separator}')
-    return needs_quotes or len(cells) >= len(lines) - 1 or '"' in lines[0]
+    row: list[str] = []
+    widths = set()
+    rows = quoted_rows = marks = 0
+    needs_quotes = runs_on = False
+    for line in filter(str.strip, lines):
+        widths.add(line.count(separator))
+        row.append(line)
+        marks += line.count('"')
+        if marks % 2:
+            continue
+        if marks:
+            text = "".join(row)
+            if '"' in wrapped.sub("", text):
+                return False
+            inside = "".join(cell[1:-1] for cell in wrapped.findall(text))
+            needs_quotes |= not rows or any(mark in inside for mark in f'",;{separator}')
+            runs_on |= len(row) > 1
+            quoted_rows += 1
+        row, rows, marks = [], rows + 1, 0
+    if row or runs_on:
+        # If every line is a whole row already, the marks are stray ones, and the rows between them are real.
+        return not row and (len(widths) > 1 or widths == {0})
+    return needs_quotes or 0 < quoted_rows >= rows - 1
 
 
-def _quoted_rows(body: str, separator: str, header: _Header) -> _Rows:
-    reader = csv.reader(io.StringIO(body, newline=""), delimiter=separator, strict=True)
+def _quoted_rows(lines: Iterable[str], separator: str, header: _Header) -> _Rows:
+    reader = csv.reader(lines, delimiter=separator, strict=True)
     line = header.line
     try:
         for cells in reader:
@@ -210,16 +216,7 @@ def _quoted_rows(body: str, separator: str, header: _Header) -> _Rows:
 
 
 def _workbook(source: Source, columns: Columns, required: Collection[str]) -> tuple[_Header, _Rows]:
-    from openpyxl import load_workbook
-
-    content = io.BytesIO(source.read())
-    try:
-        check_size(sum(part.file_size for part in zipfile.ZipFile(content).infolist()), MAX_FILE_BYTES, source)
-        with warnings.catch_warnings(action="ignore"):
-            book = load_workbook(content, read_only=True, data_only=True)
-            sheets = {sheet.title: _sheet_rows(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError):
-        raise ClinlabError(f"{source} is not an xlsx workbook, or is locked. Save it again as .xlsx or CSV.") from None
+    sheets = read_sheets(source)
     headers = {title: _find_header(source, rows[:MAX_HEADER_LINE], columns) for title, rows in sheets.items()}
     header = max(headers.values(), key=lambda header: len(header.places), default=_Header(source, 0, [], {}))
     _require(header, columns, required)
@@ -229,28 +226,3 @@ def _workbook(source: Source, columns: Columns, required: Collection[str]) -> tu
             f"{source} has such a table on several sheets ({', '.join(fitting)}). Save each sheet as a file of its own."
         )
     return header, iter(sheets[fitting[0]][header.line :])
-
-
-def _sheet_rows(sheet: Any) -> list[tuple[int, list[str]]]:
-    from openpyxl.utils.escape import unescape
-
-    # Some programs write a wrong size, which would cut the sheet short.
-    sheet.reset_dimensions()
-    return [
-        (line, [unescape(cell.value) if isinstance(cell.value, str) else _shown(cell) for cell in cells])
-        for line, cells in enumerate(sheet.iter_rows(), 1)
-    ]
-
-
-def _shown(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return ""
-    if not isinstance(value, int | float) or value % 1:
-        return _Converted(value)
-    if abs(value) >= 10**15:
-        return _Converted(f"{value:.2E}")
-    # A number format such as 0000 or 000.0 shows zeros that belong to the code.
-    if shape := re.fullmatch(r"(0+)(\.0+)?", cell.number_format or ""):
-        return str(int(value)).zfill(len(shape[1])) + (shape[2] or "")
-    return str(int(value))

@@ -12,14 +12,14 @@ from typing import Any
 import orjson
 from charset_normalizer import CharsetMatch, from_bytes
 
-from clinlab.corpus.sources import MAX_FILE_BYTES, Readable, as_source, check_size
+from clinlab.corpus.sources import MAX_FILE_BYTES, Readable, Source, as_source, check_size
 from clinlab.store.errors import ClinlabError
 
 MAX_LINE_LENGTH = 2**27
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _WINDOWS = "cp1252"
 _MOST_CHAOS = 0.2
-_HEAD_BYTES = 2**20
+_BLOCK_BYTES = 2**18
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in Excel, "CSV UTF-8").'
 
@@ -55,25 +55,33 @@ def split_lines(text: str) -> list[str]:
 
 
 def read_lines(path: Readable) -> Iterator[tuple[int, str]]:
-    """Stream a file's lines, numbered from 1 and without their ends. Its first megabyte settles the encoding."""
+    """Stream a file's lines, numbered from 1 and without their ends."""
+    return enumerate((line.rstrip("\r\n") for line in stream_lines(path)), 1)
+
+
+def stream_lines(path: Readable) -> Iterator[str]:
+    """Stream a file's lines with their ends as they are."""
     source = as_source(path)
-    with source.open() as file:
-        head = file.read(_HEAD_BYTES)
-    if head.startswith(UTF16_MARKS):
-        head = head[:2]
-    elif len(head) == _HEAD_BYTES:
-        head = head[: head.rfind(b"\n") + 1]
-    encoding = decode(head, source).encoding
+    encoding = decode(_telling_part(source), source).encoding
     number = 0
     with source.open() as file:
-        text = io.TextIOWrapper(file, "utf-8-sig" if encoding in ("ascii", "utf_8") else encoding)
+        text = io.TextIOWrapper(file, "utf-8-sig" if encoding in ("ascii", "utf_8") else encoding, newline="")
         try:
             for number, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH + 1), ""), 1):
                 if len(line) > MAX_LINE_LENGTH:
                     check_size(len(line), MAX_LINE_LENGTH, f"{source}, line {number}")
-                yield number, line.rstrip("\n")
+                yield line
         except UnicodeError:
             raise ClinlabError(f"{source}, after line {number}: the encoding changes. {_SAVE_AS_UTF8}") from None
+
+
+def _telling_part(source: Source) -> bytes:
+    """The first lines that are not plain ASCII, which is the same in every encoding but UTF-16."""
+    with source.open() as file:
+        while block := file.read(_BLOCK_BYTES) + file.readline(MAX_LINE_LENGTH):
+            if not block.isascii():
+                return block[:2] if block.startswith(UTF16_MARKS) else block
+    return b""
 
 
 def parse_json(text: str, where: object) -> Any:

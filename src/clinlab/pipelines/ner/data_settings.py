@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from clinlab.acuity.settings import SimulatorSettings
-from clinlab.corpus.settings import CorpusFormat, DealSettings, SplitSettings
+from clinlab.corpus.settings import DealSettings, FileSettings, SplitSettings
 from clinlab.store.errors import suggest
-from clinlab.store.settings import Settings, UserPath
+from clinlab.store.settings import UserPath
 
 BUILT_IN_SITES = {"acuity": ("us", "uk"), "disease_federation": ("ncbi", "bc5cdr", "chia", "neurotrialner")}
 
@@ -22,16 +22,9 @@ def _mapped(value: object) -> object:
     return {name: name for name in names} if isinstance(names, list | tuple) else names
 
 
-class SiteSettings(Settings):
-    train: UserPath | None = None
-    validation: UserPath | None = None
-    """Without it, a share of train is held out."""
-    test: UserPath | None = None
-    path: UserPath | None = None
-    """A corpus without splits, to be split by document or by `data.split_by`."""
-    format: CorpusFormat | None = None
-    texts: UserPath | None = None
-    """The notes that a table of mentions points into."""
+class SiteSettings(FileSettings):
+    """Without a validation file, a share of train is held out."""
+
     labels: Annotated[dict[str, str], Field(min_length=1), BeforeValidator(_mapped)] | None = None
     """From the site's labels to the common ones, or a list of those to keep. The rest are dropped."""
 
