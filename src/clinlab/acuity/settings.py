@@ -25,5 +25,5 @@ class SimulatorSettings(Settings):
     """The most passages without an acuity (history, pressures, plan) around a note's measurements."""
     weak_labels: bool = True
     """Label the US site's train and validation notes as structured fields would: the table alone, with errors."""
-    label_noise: float = Field(0.05, ge=0, le=1)
+    label_noise: float = Field(default=0.05, ge=0, le=1)
     """The share of weak labels that are dropped, cut short or moved."""
