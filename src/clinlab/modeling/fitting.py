@@ -16,6 +16,7 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.strategies.launchers.multiprocessing import _MultiProcessingLauncher
 from lightning.pytorch.utilities import rank_zero_only
+from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 
 from clinlab.modeling.hardware import choose_hardware
 from clinlab.modeling.learner import Learner
@@ -46,10 +47,10 @@ class Fitting:
             "seed": self.seed,
         }
 
-    def fit(self, learner: Learner, epochs: int, workspace: Path, **fixed: Any) -> None:
+    def fit(self, learner: Learner, epochs: int, workspace: Path, *, validate: bool) -> None:
         """Train to the end, from the checkpoint in `workspace` if there is one, or else raise."""
         learner.checkpoint = workspace / "last.ckpt"
-        with self._tracker() as logger:
+        with self._tracker() as logger, _errors_of_processes():
             trainer = make_trainer(
                 self.trainer,
                 logger=logger,
@@ -59,7 +60,7 @@ class Fitting:
                 reload_dataloaders_every_n_epochs=1,
                 use_distributed_sampler=False,
                 default_root_dir=workspace,
-                **fixed,
+                **({} if validate else {"limit_val_batches": 0, "val_check_interval": None}),
             )
             resume = learner.checkpoint if learner.checkpoint.exists() else None
             trainer.fit(learner.train(), ckpt_path=resume, weights_only=True)
@@ -95,6 +96,22 @@ class Fitting:
         finally:
             queue.put(None)
             reader.join()
+
+
+@contextmanager
+def _errors_of_processes() -> Iterator[None]:
+    try:
+        yield
+    except ProcessExitedException as error:
+        raise ClinlabError(
+            f"A training process was stopped ({error}). Run the command again to go on from the last checkpoint; "
+            "if memory ran out, lower trainer.devices."
+        ) from error
+    except ProcessRaisedException as error:
+        # All that comes back from a process is its traceback, as text.
+        if message := str(error).partition(f"\n{ClinlabError.__module__}.{ClinlabError.__name__}: ")[2]:
+            raise ClinlabError(message.strip()) from error
+        raise
 
 
 class _Relay(Logger):

@@ -64,6 +64,16 @@ def test_the_best_epoch_is_kept_and_not_the_last(fit, toy, monkeypatch):
     assert best(reranker, toy, toy.misranked(1)) == [0]
 
 
+@pytest.mark.parametrize("limit", [{"max_steps": 5}, {"limit_val_batches": 1}, {"limit_val_batches": 0}])
+def test_a_trainers_limits_do_not_throw_the_training_away(fit, toy, limit):
+    mentions, _ = toy.misranked(6)
+    validation = mentions, toy.candidates(*[[1, 0, 2]] * 2, *[[0, 1, 2]] * 4)
+
+    reranker = fit(validation=validation, fitting=Fitting(trainer=TrainerSettings(**limit)))
+
+    assert best(reranker, toy, validation) == [0] * 6
+
+
 def test_nil_is_learnt_from_mentions_without_a_right_candidate_only_when_it_is_on(fit, toy):
     mentions = [toy.mention("odd", "NO_CODE", document=str(number)) for number in range(8)]
     train = mentions, toy.candidates(*[[1, 0]] * 8)

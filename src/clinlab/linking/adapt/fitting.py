@@ -41,7 +41,9 @@ def adapt_encoder(
         encoder = Encoder(base.folder, settings, torch.float32)
         learner = Aligner(encoder, names, settings.adaptation, fitting.seed)
         with fitting.stopwatch("adapt"):
-            fitting.fit(learner, settings.adaptation.epochs, fitting.cache.workspace(STAGE, VERSION, key))
+            fitting.fit(
+                learner, settings.adaptation.epochs, fitting.cache.workspace(STAGE, VERSION, key), validate=False
+            )
         encoder.model.save_pretrained(folder)
         encoder.tokenizer.save_pretrained(folder)
 

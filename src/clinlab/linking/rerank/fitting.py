@@ -46,9 +46,12 @@ def fit_reranker(
     checks, validation_counts = _answerable(validation, terminology, settings)
     # With a single answer to choose from, there is nothing to learn.
     lessons = lessons[(lessons.concepts != NO_CANDIDATE).sum(axis=1) + settings.nil > 1]
+    counts = {"train": train_counts | {"trained_on": len(lessons)}, "validation": validation_counts}
     details: dict[str, Any] = {
-        "counts": {"train": train_counts | {"trained_on": len(lessons)}, "validation": validation_counts},
+        "counts": counts,
         "kept_epoch": 0,
+        "validation_accuracy": None,
+        "history": [],
     }
     if not len(lessons):
         log.warning("No training mention has a right candidate and a wrong one, so the reranker changes nothing.")
@@ -58,18 +61,17 @@ def fit_reranker(
     files = locate(backbone)
     settings = settings.model_copy(update={"epochs": fitting.trainer.max_epochs or settings.epochs})
     mentions = sum(len(mention.gold) == 1 for mention in validation[0])
-    key = [settings, files.key, optimizer, fitting.key, terminology.key, lessons.content(), checks.content(), details]
+    key = [settings, files.key, optimizer, fitting.key, terminology.key, lessons.content(), checks.content(), counts]
 
     def build(folder: Path) -> None:
         torch.manual_seed(derive_seed(fitting.seed, STAGE))
         scorer = Scorer.from_backbone(files.folder, settings)
         rows = scorer.tokenise(lessons, terminology), scorer.tokenise(checks, terminology)
         learner = RerankerLearner(scorer, settings, optimizer, fitting.seed, *rows, mentions)
-        fixed = {} if len(checks) else {"limit_val_batches": 0}
-        fitting.fit(learner, settings.epochs, fitting.cache.workspace(STAGE, VERSION, key), **fixed)
+        fitting.fit(learner, settings.epochs, fitting.cache.workspace(STAGE, VERSION, key), validate=bool(len(checks)))
         for name, seconds in learner.seconds.items():
             fitting.stopwatch.seconds[name] += seconds
-        outcome = details | _outcome(learner)
+        outcome = details | learner.conclude()
         Reranker(settings, scorer if outcome["kept_epoch"] else None, outcome).save(folder)
 
     return Reranker.load(fitting.cache.stage(STAGE, VERSION, key, build), fitting.trainer)
@@ -82,13 +84,3 @@ def _answerable(
     examples, _, counts = prepare(*retrieved, terminology, settings)
     answers = examples.right if settings.nil else examples.right[:, :-1]
     return examples[answers.any(axis=1)], counts
-
-
-def _outcome(learner: RerankerLearner) -> dict[str, Any]:
-    kept = learner.progress["kept"] or {"epoch": learner.progress["epochs"], "accuracy": None}
-    return {
-        "kept_epoch": kept["epoch"],
-        "validation_accuracy": kept["accuracy"],
-        "history": learner.progress["history"],
-        "training_seconds": learner.seconds["train"],
-    }

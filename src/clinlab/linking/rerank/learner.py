@@ -25,8 +25,6 @@ def ranking_loss(scores: Tensor, anchors: Tensor, batch: Batch, regularization: 
 
 
 class RerankerLearner(Learner):
-    """Ends with the weights that did best on validation, or with the last if there is no validation."""
-
     def __init__(
         self,
         scorer: Scorer,
@@ -45,7 +43,7 @@ class RerankerLearner(Learner):
         self._tally = torch.zeros(2)
         if len(validation) and settings.retrieval_weight:
             # The untrained model gives the candidates' own order, whose accuracy is known without running it.
-            self._record(epoch=0, right=float(validation.right[:, 0].sum()), scored=0)
+            self._record(epoch=0, gained=0, scored=0)
 
     def speed(self, name: str) -> float:
         # A head that starts at zero would take most of a short run to grow at the backbone's rate.
@@ -65,26 +63,43 @@ class RerankerLearner(Learner):
         self.log("reranker/loss", loss, prog_bar=True, batch_size=len(anchors))
         return loss * counts
 
+    def on_train_batch_end(self, *_: Any) -> None:
+        # At trainer.max_steps, Lightning would stop without validating, and the last steps would be thrown away.
+        self.trainer.should_stop |= self.global_step == self.trainer.max_steps
+
     def on_validation_epoch_start(self) -> None:
         self._tally = torch.zeros(2, device=self.device)
 
     def validation_step(self, dealt: tuple[Batch, bool], batch_idx: int) -> None:
         batch, counts = dealt
         if counts:
-            self._tally[0] += batch.right.gather(1, self.scorer(batch).argmax(dim=1, keepdim=True)).sum()
+            chosen = self.scorer(batch).argmax(dim=1, keepdim=True)
+            self._tally[0] += batch.right.gather(1, chosen).sum() - batch.right[:, 0].sum()
             self._tally[1] += len(batch.right)
 
     def on_validation_epoch_end(self) -> None:
-        right, scored = self.trainer.strategy.reduce(self._tally, reduce_op="sum").tolist()
+        gained, scored = self.trainer.strategy.reduce(self._tally, reduce_op="sum").tolist()
         if not self.trainer.sanity_checking:
-            self._record(self.progress["epochs"] + 1, right, int(scored))
+            self._record(self.progress["epochs"] + 1, gained, int(scored))
             accuracy = self.progress["history"][-1]["accuracy"]
             self.log("reranker/validation_accuracy", accuracy, prog_bar=True, sync_dist=True)
 
-    def on_train_end(self) -> None:
-        self.scorer.load_state_dict(self.progress.pop("weights"), strict=False)
+    def conclude(self) -> dict[str, Any]:
+        """Go back to the weights that did best on validation, if there was any, and say how training went."""
+        kept, history = self.progress["kept"], self.progress["history"]
+        if not any(entry["scored"] for entry in history):
+            kept = {"epoch": self.progress["epochs"], "accuracy": None}
+        self.scorer.load_state_dict(self.progress["weights"], strict=False)
+        return {
+            "kept_epoch": kept["epoch"],
+            "validation_accuracy": kept["accuracy"],
+            "history": history,
+            "training_seconds": self.seconds["train"],
+        }
 
-    def _record(self, epoch: int, right: float, scored: int) -> None:
+    def _record(self, epoch: int, gained: float, scored: int) -> None:
+        # Counted as a gain, so that mentions which trainer.limit_val_batches leaves out keep their first candidate.
+        right = float(self.validation_rows.right[:, 0].sum()) + gained
         entry = {"epoch": epoch, "accuracy": right / self.validation_mentions, "scored": scored}
         self.progress["history"].append(entry)
         if self.progress["kept"] is None or entry["accuracy"] > self.progress["kept"]["accuracy"]:
