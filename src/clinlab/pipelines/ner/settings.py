@@ -1,6 +1,6 @@
 """The config of `clinlab ner`."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
@@ -16,10 +16,16 @@ _TRAINING_KEYS = (
     *("rounds", "steps_per_round", "batch_size", "evaluate_every", "select"),
 )
 _LENGTH_KEYS = ("max_steps", "min_steps", "min_epochs", "max_time")
+_MINILM_RATE, _MINILM_WIDTH = 3e-4, 384
 
 
 class TaggerOptimizerSettings(OptimizerSettings):
-    lr: PositiveFloat = 3e-4
+    lr: PositiveFloat | Literal["auto"] = "auto"  # type: ignore[assignment]
+    """auto falls with the backbone's width, since a rate that suits MiniLM makes a larger model diverge."""
+
+    def for_width(self, width: int) -> OptimizerSettings:
+        auto = _MINILM_RATE * min(1.0, _MINILM_WIDTH / width) ** 2
+        return OptimizerSettings(lr=auto if self.lr == "auto" else self.lr, weight_decay=self.weight_decay)
 
 
 class NerSettings(StudySettings, RoundSettings):

@@ -25,9 +25,8 @@ def open_workshop(settings: NerSettings, labels: Sequence[str], cache: StageCach
         tagger = tagger.model_copy(update={"finetune_rounds": 0, "proximal": 0.0})
     network = new_network(folder, labels, tagger, settings.lora, settings.seed)
     engine = Engine(network, Reader(folder, labels, tagger), settings.trainer)
-    plan = Plan(
-        settings.seed, settings.rounds, settings.steps_per_round, settings.batch_size, settings.optimizer, tagger
-    )
+    optimizer = settings.optimizer.for_width(network.config.hidden_size)
+    plan = Plan(settings.seed, settings.rounds, settings.steps_per_round, settings.batch_size, optimizer, tagger)
     return Workshop(engine, engine.weights(), plan, cache)
 
 

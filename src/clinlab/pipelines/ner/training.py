@@ -48,6 +48,7 @@ def run_taggers(
         "selected": done.selected(),
         "cost": dict.fromkeys(done.teams, cost),
         "training": {site.name: site.sources[0].counts for site in sites},
+        "lr": workshop.plan.optimizer.lr,
         "stopped": done.progress.stopped,
     }
     if settings.federated:
