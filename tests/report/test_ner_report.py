@@ -53,11 +53,24 @@ def test_count_only_results_of_single_sites_merge_and_are_marked(tmp_path, repor
     scores = table(found, "table4-scores")
     assert scores.header()[2:] == ["uk llama†", "uk STWT†", "us llama†", "us STWT†"]
     assert [row[2:] for row in scores.records()[:2]] == [[5, 160, 5, 160], [0.2, 0.6, 0.4, 0.8]]
-    assert "counts alone" in scores.caption
+    assert "Count-only results" in scores.caption
     assert column(table(found, "sweep"), "Test at us 95% CI") == ["–", "–"]
-    assert table(found, "participation").records() == [["stwt", 6, 2, 8, 0]]
+    assert table(found, "participation").records() == [["stwt", "no†", 6, 2, 8, 0]]
     assert any("figure2" in path.name for path in found.figures)
     assert clinlab("report", tmp_path, "--check").stdout.count("Not recomputable") == 4
+
+
+def test_sites_may_run_one_llm_with_other_settings_and_send_in_the_same_federation(tmp_path, report):
+    for site, batch in {"uk": 4, "us": 16}.items():
+        config = {"llm.model": "llama", "llm.batch_size": batch}
+        ner_run(tmp_path / site / "llm", "llm", {("llm", site): notes(5)}, config=config, counts_only=True)
+        both = {("stwt", "uk"): notes(6), ("stwt", "us"): notes(8)}
+        ner_run(tmp_path / site / "stwt", "stwt", both, counts_only=True)
+
+    scores = table(report(), "table4-scores")
+
+    assert scores.header()[2:] == ["uk llama†", "uk STWT†", "us llama†", "us STWT†"]
+    assert [cell.text for cell in scores.rows[1][2:]] == ["0.500", "0.600", "0.500", "0.800"]
 
 
 def test_an_llm_run_at_one_site_joins_the_federations_tables(strategies, tmp_path, report):

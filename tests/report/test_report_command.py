@@ -2,7 +2,8 @@ import subprocess
 import sys
 
 import pytest
-from report.report_records import MARKER, link_run, links, ner_run, notes
+from report.report_records import MARKER, link_run, links, ner_run, notes, read_csv
+from small_linking import write_task
 
 from clinlab.store.files import read_json, read_jsonl, write_json, write_jsonl
 
@@ -71,6 +72,17 @@ def test_each_cell_traces_to_its_runs(clinlab, runs):
     sweep = read_json(runs / "report" / "trace.json")["tables"]["link-toy-sweep"]
 
     assert sweep["rows"][0][sweep["columns"].index("Test accuracy")] == {"text": "0.250", "runs": ["link"]}
+
+
+def test_a_real_sweep_passes_the_check_and_its_report_quotes_nothing(clinlab, tmp_path):
+    task = write_task(tmp_path / "task", MARKER)
+    clinlab("link", "-m", *task, "candidates.k=1,5", "output_dir=sweep")
+
+    shown = clinlab("report", "sweep", "--check", "--out", "paper").stdout
+
+    assert "and agree: 2" in shown
+    assert [row[0] for row in read_csv(tmp_path / "paper/tables/link-files-sweep.csv")] == ["candidates.k", "1", "5"]
+    assert not [path for path, content in contents(tmp_path / "paper").items() if MARKER.encode() in content]
 
 
 def test_check_passes_untouched_runs(clinlab, runs):

@@ -3,7 +3,7 @@ from report.report_records import column, link, link_run, links, ner_run, notes,
 
 
 def keys(sweep):
-    return [column.name for column in sweep.columns if not column.group and column.name != "note"]
+    return [column.name for column in sweep.columns if not column.group and column.name != "best"]
 
 
 def test_a_sweep_has_a_column_for_each_key_that_varied_and_no_other(tmp_path, report):
@@ -62,7 +62,7 @@ def test_the_winner_is_picked_on_validation_and_the_others_are_tested_against_it
 
     found = report()
 
-    assert column(table(found, "sweep"), "note") == ["*", "", ""]
+    assert column(table(found, "sweep"), "best") == ["*", "", ""]
     differences = table(found, "differences")
     assert column(differences, "Test accuracy Δ") == ["+0.600", "+0.000"]
     # Six documents differ, all one way: 2 of 64 swaps are as extreme, and there are four comparisons.

@@ -12,7 +12,7 @@ from clinlab.report.evidence import Evidence
 from clinlab.report.family import STUDIES, find_families
 from clinlab.report.figures import Figure
 from clinlab.report.formats import escape_markdown, print_table, to_csv, to_markdown
-from clinlab.report.link import coverage, simplification
+from clinlab.report.link import coverage, rerankers, simplification
 from clinlab.report.link import tables as link_tables
 from clinlab.report.ner import curves
 from clinlab.report.ner import tables as ner_tables
@@ -69,9 +69,11 @@ def _sections(runs: Sequence[Run], examples: bool) -> Iterator[Section]:
     found = find_families(runs)
     for study, title in STUDIES.items():
         families = [family for family in found if family.study == study]
+        detailed = families if len(families) <= MOST_FAMILIES else []
         if len(families) > 1:
-            yield Section(title, [sweep.overview(families)])
-        for family in families if len(families) <= MOST_FAMILIES else ():
+            one_row_each = all(len(family.variants) == 1 for family in families)
+            yield Section(title, [sweep.overview(families, main=one_row_each or not detailed)])
+        for family in detailed:
             heading = f"{title}, {family.name}"
             yield Section(f"{heading}: results", list(_results(Evidence(family))))
             if analysis := [*errors.breakdown(family), *(errors.examples(family) if examples else ())]:
@@ -87,7 +89,7 @@ def _results(evidence: Evidence) -> Iterator[Item]:
     yield from sweep.ablation(evidence)
     yield from sweep.differences(evidence)
     if family.study == "link":
-        yield from link_tables.rerankers(evidence)
+        yield from rerankers.compare(evidence)
         yield from simplification.analyse(family)
         yield from link_tables.subsets(family)
         yield from coverage.plot(family)

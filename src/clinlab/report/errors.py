@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from clinlab.report.family import Family, System
+from clinlab.report.family import Family
 from clinlab.report.runs import Run
+from clinlab.report.system import System
 from clinlab.report.table import Cell, Table, average, columns, labels, sentences
 from clinlab.scoring.linking import is_composite, judge
 from clinlab.scoring.ner import match, set_aside_exact

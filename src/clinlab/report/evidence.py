@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from clinlab.report import statistics
-from clinlab.report.family import Family, System
+from clinlab.report.family import Family
 from clinlab.report.runs import WHOLE, Run, Target
 from clinlab.report.statistics import RESAMPLES, Tally
+from clinlab.report.system import System
 from clinlab.report.table import Cell, interval, number
 from clinlab.scoring.linking import is_composite, judge, recalled
 from clinlab.scoring.ner import set_aside_exact

@@ -1,73 +1,18 @@
 """Runs that may be compared, and the systems among them. Nothing is averaged or tested across families."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from statistics import fmean
 
-from clinlab.report.runs import Run, Target
-from clinlab.report.table import BLANK, Cell, Column, average, bold, columns, labels, number, sentences
+from clinlab.report.runs import Run
+from clinlab.report.system import System
+from clinlab.report.table import Cell, Column, columns, labels, sentences
 from clinlab.report.variation import Variant, find_variants, label, varied_keys
 from clinlab.store.records import Split
 
 STUDIES = {"link": "Entity linking", "ner": "NER"}
-
-
-@dataclass(frozen=True, eq=False)
-class System:
-    """One row of a table: a variant or, where its runs train a model at each site, one of those models."""
-
-    variant: Variant
-    model: str
-
-    @property
-    def first(self) -> Run:
-        return self.variant.runs[0]
-
-    @property
-    def trained_at(self) -> str:
-        """The site of a local model, and otherwise nothing."""
-        return self.model if self.first.strategy == "local" else ""
-
-    @property
-    def label(self) -> str:
-        return ", ".join(filter(None, [self.variant.label, self.trained_at and f"trained at {self.trained_at}"]))
-
-    @cached_property
-    def runs(self) -> dict[str, list[Run]]:
-        """The runs that scored it at each site: one for each seed. Linking has a single site, without a name."""
-        by_site = defaultdict(list)
-        for run in self.variant.runs:
-            for model, site in run.targets():
-                if model == self.model:
-                    by_site[site].append(run)
-        return dict(by_site)
-
-    def target(self, site: str) -> Target:
-        return self.model, site
-
-    def figure(self, *path: str, site: str = "", spec: str = ".3f", missing: str = BLANK) -> Cell:
-        """The value at a path in result.json, averaged over the seeds."""
-        runs = self.runs.get(site, [])
-        if not runs:
-            return number(None)
-        return average([run.get(*path) for run in runs], spec, [run.name for run in runs], missing)
-
-    def headline(self, split: Split, site: str = "") -> Cell:
-        runs = self.runs.get(site, [])
-        return average([run.headline(split, self.target(site)) for run in runs], runs=[run.name for run in runs])
-
-    def overall(self, split: Split, sites: Sequence[str]) -> Cell:
-        """The headline figure's mean over the sites, if it was scored at them all."""
-        by_seed = defaultdict(list)
-        for site in sites:
-            for run in self.runs.get(site, []):
-                if (value := run.headline(split, self.target(site))) is not None:
-                    by_seed[run.config.get("seed")].append(value)
-        means = [fmean(values) for values in by_seed.values() if len(values) == len(sites)]
-        return average(means, runs=[run.name for run in self.variant.runs])
 
 
 @dataclass(eq=False)
@@ -147,17 +92,23 @@ class Family:
         )
 
     @cached_property
-    def _shows_model(self) -> bool:
-        return any(system.trained_at for system in self.systems)
+    def _keys(self) -> dict[System, dict[str, str]]:
+        """What names each row of a table."""
+        local = any(system.trained_at for system in self.systems)
+        sent_in = any(system.counts_only for system in self.systems)
+        alone = {"strategy": self.runs[0].strategy} if self.study == "ner" else {"data": self.dataset}
+        return {
+            system: (system.variant.values or alone)
+            | ({"trained at": system.trained_at} if local else {})
+            | ({"recomputable": "no†" if system.counts_only else "yes"} if sent_in else {})
+            for system in self.systems
+        }
 
     def key_columns(self) -> list[Column]:
-        names = [*self.variants[0].values] or ["strategy" if self.study == "ner" else "data"]
-        return columns(*names, *["trained at"] * self._shows_model)
+        return columns(*self._keys[self.systems[0]])
 
     def key_cells(self, system: System) -> list[Cell]:
-        values = [*system.variant.values.values()] or [system.first.strategy or self.dataset]
-        cells = labels(*values, *[system.trained_at] * self._shows_model)
-        return [bold(cell) for cell in cells] if system is self.winner else cells
+        return labels(*self._keys[system].values())
 
     @cached_property
     def seeds(self) -> str | None:
@@ -169,7 +120,7 @@ class Family:
 
     @cached_property
     def caveats(self) -> str:
-        return caveats(self.runs)
+        return caveats([run for variant in self.variants for run in variant.runs])
 
 
 def caveats(runs: Sequence[Run]) -> str:
@@ -182,7 +133,7 @@ def caveats(runs: Sequence[Run]) -> str:
             run.get("details", "terminology", "stand_in") for run in runs
         ),
         "The test set was not read.": all(run.split == "validation" for run in runs),
-        "† From counts alone: there are no predictions to recompute it from.": any(
+        "Count-only results (†) have no predictions to be recomputed from.": any(
             not run.has_predictions for run in runs
         ),
     }
@@ -236,7 +187,8 @@ def _name(families: Sequence[Family]) -> None:
 
 
 def _tell_apart(families: Sequence[Family]) -> None:
-    keys = varied_keys([run for family in families for run in family.runs])
+    varied = varied_keys([run for family in families for run in family.runs])
+    keys = {key: values for key, values in varied.items() if key.partition(".")[0] in ("data", "kb", "labels")}
     start = 0
     for family in families:
         own = {key: set(values[start : start + len(family.runs)]) for key, values in keys.items()}

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from clinlab.report.table import plain
@@ -18,9 +19,11 @@ _LINES = (
     ("#009E73", (0, (5, 1.5, 1, 1.5)), "D"),
     ("#7A3E9D", (0, (9, 2)), "v"),
     ("#B8860B", (0, (3, 1, 1, 1, 1, 1)), "P"),
-    ("#666666", "-", "X"),
+    ("#8C8C8C", "-", "X"),
+    ("#C2478F", (0, (2, 2.5)), "<"),
+    ("#2B9AD1", (0, (8, 1.5, 3, 1.5)), ">"),
 )
-MOST_LINES = len(_LINES)
+_HANDLE_INCHES, _LETTER_INCHES = 0.75, 0.068
 DARK_BAR: dict[str, Any] = {"color": "#0072B2", "edgecolor": "#003A5C", "linewidth": 0.5}
 LIGHT_BAR: dict[str, Any] = {"color": "#FBE3D0", "edgecolor": "#A34700", "linewidth": 0.5, "hatch": "////"}
 
@@ -69,15 +72,16 @@ class Figure:
 
 def line_style(position: int, points: int = 0) -> dict[str, Any]:
     """A line's look. With many points only a few have a marker, at other places on each line."""
-    colour, dashes, marker = _LINES[position % MOST_LINES]
+    colour, dashes, marker = _LINES[position % len(_LINES)]
     step = max(1, points // 8) if points > 24 else 1
     return {"color": colour, "linestyle": dashes, "marker": marker, "markevery": (position % step, step)}
 
 
 def add_legend(canvas: "Canvas", handles: dict[str, Any]) -> None:
     """One legend under all panels, in as many columns as fit."""
-    names = [plain(name) for name in handles]
-    fitting = int(canvas.get_figwidth() / (0.75 + 0.066 * max(map(len, names))))
+    room = int((canvas.get_figwidth() - _HANDLE_INCHES) / _LETTER_INCHES)
+    names = [fill(plain(name), room) for name in handles]
+    fitting = int(canvas.get_figwidth() / (_HANDLE_INCHES + _LETTER_INCHES * max(map(len, handles))))
     canvas.legend(list(handles.values()), names, loc="outside lower center", ncols=max(1, min(len(names), fitting)))
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from clinlab.report.family import Family, System
+from clinlab.report.family import Family
 from clinlab.report.ner.contenders import contenders, name
 from clinlab.report.runs import Run
+from clinlab.report.system import System
 from clinlab.report.table import Cell, Table, columns, labels, number, sentences, with_deviation
 from clinlab.scoring.ner import SCHEMES
 
@@ -79,12 +80,9 @@ def differences_from_paper(run: Run) -> list[str]:
             run.model_name("encoder.name") != _PAPERS_ENCODER or config.get("candidates.kind") != "ensemble"
         ),
         "its reranker's backbone is not one of the paper's": (
-            config.get("reranker.kind", "none") != "none"
-            and not (backbone in _PAPERS_BACKBONES or backbone.endswith(_PUBMEDBERT))
+            run.uses("reranker") and not (backbone in _PAPERS_BACKBONES or backbone.endswith(_PUBMEDBERT))
         ),
-        f"its rewrites are not known to be from {_PAPERS_LLM}": (
-            config.get("simplify.kind", "none") != "none" and llm != _PAPERS_LLM
-        ),
+        f"its rewrites are not known to be from {_PAPERS_LLM}": (run.uses("simplify") and llm != _PAPERS_LLM),
         "it uses a sample of the documents": config.get("data.limit"),
     }
     return [reason for reason, applies in reasons.items() if applies]
@@ -160,7 +158,7 @@ def costs(family: Family) -> Iterator[Table]:
         f"{family.slug}-published-cost",
         "Published cost of tagging",
         "From the federated paper's Table 3: two A100s at Stanford and three P100s at Moorfields. "
-        "Not comparable with ours, since the notes and the hardware differ.",
+        "Not comparable with ours: the notes and the hardware differ, and our memory is that of the weights alone.",
         [*columns("source", "model", "GPU memory (GB)"), *columns(*_HOSPITALS, group="Seconds for a note")],
         rows,
     )

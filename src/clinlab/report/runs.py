@@ -67,6 +67,9 @@ class Run:
         """The statistics of its corpus, at a site if it has sites."""
         return (self.get("details", "sites", site) if site else self.get("details", "corpus")) or {}
 
+    def uses(self, stage: str) -> bool:
+        return self.config.get(f"{stage}.kind", "none") != "none"
+
     def model_name(self, key: str) -> str:
         """The model that a key names, without its owner or folder."""
         return short_name(self.config.get(key) or "")

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from clinlab.report.evidence import RECALL, Evidence, Pair
-from clinlab.report.family import STUDIES, Family, System, caveats
-from clinlab.report.table import Cell, Column, Table, columns, difference, labels, number, sentences
+from clinlab.report.family import STUDIES, Family, caveats
+from clinlab.report.system import System
+from clinlab.report.table import Cell, Column, Table, bold, columns, difference, labels, number, sentences
 from clinlab.report.variation import Settings, varied_keys
 from clinlab.scoring.linking import RANKS
 
@@ -15,9 +16,11 @@ def results(evidence: Evidence) -> Table:
     family = evidence.family
     heads, rows, note = (_link_results if family.study == "link" else _ner_results)(evidence)
     keys = [family.key_cells(system) for system in family.systems]
-    marks = [_marks(family, system) for system in family.systems]
-    if any(marks):
-        keys = [[*cells, Cell(mark)] for cells, mark in zip(keys, marks, strict=True)]
+    if family.winner:
+        keys = [
+            [*map(bold, cells), Cell(_CHOSEN)] if system is family.winner else [*cells, Cell("")]
+            for system, cells in zip(family.systems, keys, strict=True)
+        ]
     caption = sentences(
         note, family.winner and f"{_CHOSEN} Best on validation.", family.seeds, evidence.interval_note, family.caveats
     )
@@ -25,14 +28,10 @@ def results(evidence: Evidence) -> Table:
         f"{family.slug}-sweep",
         f"{STUDIES[family.study]} on {family.name}",
         caption,
-        [*family.key_columns(), *columns("note") * any(marks), *heads],
+        [*family.key_columns(), *columns("best") * bool(family.winner), *heads],
         [key + row for key, row in zip(keys, rows, strict=True)],
         main=True,
     )
-
-
-def _marks(family: Family, system: System) -> str:
-    return _CHOSEN * (system is family.winner) + "†" * any(not run.has_predictions for run in system.variant.runs)
 
 
 def _validation(family: Family, name: str) -> tuple[list[Column], list[list[Cell]]]:
@@ -157,7 +156,7 @@ def ablation(evidence: Evidence) -> Iterator[Table]:
     )
 
 
-def overview(families: Sequence[Family]) -> Table:
+def overview(families: Sequence[Family], *, main: bool) -> Table:
     """One study's runs on different data, side by side."""
     study = families[0].study
     runs = [run for family in families for run in family.runs]
@@ -181,5 +180,5 @@ def overview(families: Sequence[Family]) -> Table:
         columns("group", *keys, *["model"] * (study == "ner"), "Validation", "Test"),
         rows,
         frozenset(breaks - {0}),
-        main=True,
+        main=main,
     )

@@ -88,9 +88,10 @@ def _show_all(values: Sequence[object]) -> list[str]:
 
 
 def _trained_at(run: Run) -> str | None:
-    """The sites that trained one model together. A site's own result cannot say."""
-    joint = run.study == "ner" and run.has_predictions and run.strategy not in ("local", "llm")
-    return ", ".join(sorted(run.get("details", "sites") or ())) if joint else None
+    """The sites that trained one model together, unless these are one site's own counts."""
+    sites = sorted(run.get("details", "sites") or ())
+    known = run.strategy not in ("local", "llm") and (run.has_predictions or len(sites) > 1)
+    return ", ".join(sites) if known else None
 
 
 def _varied_inputs(runs: Sequence[Run]) -> Values:
@@ -123,6 +124,7 @@ def _follows(values: Sequence[str], causes: Iterable[Sequence[str]]) -> bool:
 
 def find_variants(runs: Sequence[Run]) -> list[Variant]:
     """Group comparable runs. Two runs of one seed are never averaged: a copy is dropped, and others stand apart."""
+    runs = sorted(runs, key=lambda run: not run.has_predictions)
     keys = varied_keys(runs)
     alike: dict[tuple[str, ...], list[Run]] = defaultdict(list)
     for run, *values in zip(runs, *keys.values(), strict=True):

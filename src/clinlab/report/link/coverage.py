@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from clinlab.report.family import Family, System
+from clinlab.report.family import Family
 from clinlab.report.figures import Figure, add_legend, line_style
+from clinlab.report.system import System
 from clinlab.report.table import Cell, Table, columns, number, sentences
 from clinlab.scoring.linking import is_composite, judge
 
@@ -61,11 +62,21 @@ def plot(family: Family) -> Iterator[Figure | Table]:
     )
     name, title = f"{family.slug}-coverage", f"Accuracy against coverage on {family.name}"
     runs = tuple(system.first.name for system in links)
-    yield Figure(name, title, sentences(caption, family.caveats), (5.6, 3.2 + 0.1 * len(links)), draw, runs)
+    yield Figure(
+        name,
+        title,
+        sentences(caption, family.caveats),
+        (6.0, 3.2 + sum(0.15 * (1 + len(name) // 75) for name in curves)),
+        draw,
+        runs,
+    )
+    fitted = "Confidences are fitted on this split, which flatters it." if family.split == "validation" else None
     yield Table(
         f"{name}-points",
         f"Confidence on {family.name}",
-        sentences(caption, f"ECE is the expected calibration error, in {_CALIBRATION_BINS} bins.", family.caveats),
+        sentences(
+            caption, f"ECE is the expected calibration error, in {_CALIBRATION_BINS} bins.", fitted, family.caveats
+        ),
         [
             *family.key_columns(),
             *columns(*(f"{at}%" for at in _COVERAGES), group="Accuracy at coverage"),

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from clinlab.report.evidence import p_cell
-from clinlab.report.family import Family, System
+from clinlab.report.family import Family
 from clinlab.report.figures import Figure
+from clinlab.report.link.rerankers import RERANKER_KEYS
 from clinlab.report.link.rewrites import Lists, Rewrites, read_rewrites
 from clinlab.report.link.simplification_figures import by_length, by_threshold
-from clinlab.report.link.tables import RERANKER_KEYS, simplifies
 from clinlab.report.runs import Run
+from clinlab.report.system import System
 from clinlab.report.table import Cell, Table, columns, difference, labels, number, sentences
 from clinlab.report.variation import Settings, label
 from clinlab.scoring.ratios import share
@@ -46,7 +47,7 @@ def analyse(family: Family) -> Iterator[Table | Figure]:
     """One analysis for each way to simplify, at the threshold that was tuned or else is best on validation."""
     ways: dict[Settings, list[System]] = defaultdict(list)
     for system in family.systems:
-        if simplifies(system) and system.first.has_predictions:
+        if system.first.uses("simplify") and system.first.has_predictions:
             ways[system.variant.apart_from("simplify.threshold", *RERANKER_KEYS)].append(system)
     chosen = {way: _choose(systems) for way, systems in ways.items()}
     ranked = sorted(ways, key=lambda way: _validation_recall(chosen[way]), reverse=True)

@@ -1,19 +1,14 @@
-"""Corpus statistics (the paper's Table 1), rerankers (its Table 3), and results for kinds of mention."""
+"""Corpus statistics (the paper's Table 1), and results for kinds of mention."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from clinlab.report import published
-from clinlab.report.evidence import Evidence, Pair
-from clinlab.report.family import Family, System, caveats
+from clinlab.report.family import Family, caveats
 from clinlab.report.runs import Run
-from clinlab.report.table import Cell, Column, Table, columns, difference, labels, mark_best, number, sentences
-from clinlab.report.variation import Settings, label
+from clinlab.report.table import Cell, Column, Table, columns, number, sentences
 from clinlab.store.records import SPLITS
 
 _LENGTHS = {"mean": ".2f", "median": "g", "max": "d"}
-SIMPLIFICATION_KEYS = ("simplify", "llm")
-RERANKER_KEYS = ("reranker", "backbone", "optimizer", "trainer")
 
 
 def corpora(families: Sequence[Family]) -> Iterator[Table]:
@@ -102,73 +97,3 @@ def subsets(family: Family) -> Iterator[Table]:
 
 def _heading(kind: str) -> str:
     return "NIL" if kind == "nil" else kind.capitalize()
-
-
-def simplifies(system: System) -> bool:
-    return system.first.config.get("simplify.kind", "none") != "none"
-
-
-def reranks(system: System) -> bool:
-    return system.first.config.get("reranker.kind", "none") != "none"
-
-
-def rerankers(evidence: Evidence) -> Iterator[Table]:
-    family = evidence.family
-    if not any(map(reranks, family.systems)):
-        return
-    sides = [side for side in (False, True) if any(simplifies(system) == side for system in family.systems)]
-    groups: dict[Settings, dict[bool, list[System]]] = defaultdict(lambda: defaultdict(list))
-    for system in filter(reranks, family.systems):
-        groups[system.variant.apart_from(*SIMPLIFICATION_KEYS)][simplifies(system)].append(system)
-    chosen = [{side: family.pick(systems) for side, systems in group.items()} for group in groups.values()]
-    p_values = evidence.test([Pair(pair[True], pair[False]) for pair in chosen if len(pair) == 2])
-
-    def figures(pair: dict[bool, System], measure: str) -> list[Cell]:
-        return [pair[side].figure("metrics", family.split, measure) if side in pair else number(None) for side in sides]
-
-    # Every reranker of one retrieval setting starts from the same candidates.
-    bases: dict[str, dict[bool, System]] = defaultdict(dict)
-    for pair in chosen:
-        for side, system in pair.items():
-            bases[label(system.variant.apart_from(*SIMPLIFICATION_KEYS, *RERANKER_KEYS))].setdefault(side, system)
-    names = [["Candidates", settings or _candidates_name(family)] for settings in bases]
-    names += [_reranker_name(next(iter(pair.values()))) for pair in chosen]
-    grid = [figures(pair, "recall@1") for pair in bases.values()] + [figures(pair, "accuracy") for pair in chosen]
-    marked = zip(*map(mark_best, zip(*grid, strict=True)), strict=True)
-    rows = [[*labels(*name), *cells] for name, cells in zip(names, marked, strict=True)]
-    heads = ["Simplification" if side else "No simplification" for side in sides]
-    if len(sides) == 2:
-        heads += ["Δ", "p"]
-        tested = [p_values[Pair(pair[True], pair[False])] if len(pair) == 2 else number(None) for pair in chosen]
-        for row, p in zip(rows, [number(None)] * len(bases) + tested, strict=True):
-            row += [difference(row[-1], row[-2]), p]
-    several = any(len(systems) > 1 for group in groups.values() for systems in group.values())
-    yield Table(
-        f"{family.slug}-table3-rerankers",
-        f"Reranking on {family.name} (linking Table 3)",
-        sentences(
-            "Recall@1 of the candidates, and accuracy after reranking; the highest in each column is bold.",
-            "Of several ways to simplify, each row shows its best on validation." if several else None,
-            family.seeds,
-            family.test_note if len(sides) == 2 else None,
-            family.caveats,
-        ),
-        [*columns("Stage", "Model"), *columns(*heads, group=f"{family.split.capitalize()} accuracy")],
-        rows,
-        frozenset({len(bases)}),
-        main=len(family.systems) > 1,
-    )
-
-
-def _reranker_name(system: System) -> list[str]:
-    named = {"reranker", "backbone", "backbone.name"}
-    settings = {key: value for key, value in system.variant.apart_from(*SIMPLIFICATION_KEYS) if key not in named}
-    backbone = system.first.model_name("backbone.name")
-    return [
-        f"Reranked ({system.first.config['reranker.kind']})",
-        ", ".join(filter(None, [backbone, label(settings.items())])),
-    ]
-
-
-def _candidates_name(family: Family) -> str:
-    return family.runs[0].result["choices"].get("candidates", "")

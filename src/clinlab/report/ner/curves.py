@@ -6,9 +6,10 @@ from functools import partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from clinlab.report.family import Family, System
+from clinlab.report.family import Family
 from clinlab.report.figures import Figure, add_legend, line_style, whole_ticks
 from clinlab.report.ner.contenders import contenders, name
+from clinlab.report.system import System
 from clinlab.report.table import plain, sentences
 from clinlab.scoring.ner import SCHEMES, row_scores
 

@@ -1,12 +1,14 @@
 """The federated paper's Tables 1, 3 and 4, what training cost, and who took part."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from statistics import fmean
 
 from clinlab.report import published
-from clinlab.report.family import Family, System
+from clinlab.report.family import Family
 from clinlab.report.ner.contenders import contenders, method, name
 from clinlab.report.runs import Run
+from clinlab.report.system import System
 from clinlab.report.table import (
     Cell,
     Column,
@@ -29,46 +31,42 @@ _NOT_MEASURED = "not measured"
 
 def by_type(family: Family) -> Iterator[Table]:
     systems, choices = contenders(family)
-    at = {site: [system for system in systems if site in system.runs] for site in family.sites}
-    together = sum(map(len, at.values())) <= _WIDEST or len(at) == 1
-    for place, sites in enumerate([family.sites] if together else [[site] for site in family.sites], 1):
-        types = _types(family, sites)
-        heads = [Column(name(system) + _dagger(system, site), site) for site in sites for system in at[site]]
-        rows = [labels("Samples", "") + [_samples(system, site) for site in sites for system in at[site]]]
-        breaks = set()
-        for scheme in SCHEMES:
-            breaks.add(len(rows))
-            for position, row in enumerate([*types, *AVERAGES]):
-                cells = labels(
-                    "" if position else f"{scheme.capitalize()} F1", f"{row} average" if row in AVERAGES else row
-                )
-                for site in sites:
-                    path = ("metrics", family.split)
-                    scores = [
-                        s.figure(*path, s.model, site, scheme, row, "f1", site=site, missing="N/A") for s in at[site]
-                    ]
-                    cells += mark_best(scores, second=True)
-                rows.append(cells)
-        yield Table(
-            f"{family.slug}-table4-scores" + ("" if together else f"-{place}"),
-            f"F1 by type on {family.name}{'' if together else f', at {sites[0]}'} (NER Table 4)",
-            sentences(
-                f"On each site's {family.split} set. The best at a site is bold and the second underlined.",
-                "N/A: the site has no gold example of the type, and the macro average leaves it out.",
-                "Samples are the training examples seen up to the round that was chosen on validation,",
-                "or the examples in an LLM's prompt.",
-                "A local model is named for the site that it was trained at."
-                if any(s.trained_at for s in systems)
-                else None,
-                choices,
-                family.seeds,
-                family.caveats,
-            ),
-            [*columns("Measure", "Type"), *heads],
-            rows,
-            frozenset(breaks),
-            main=together and len(systems) > 1,
-        )
+    panels = {site: [system for system in systems if site in system.runs] for site in family.sites}
+    panels = {site: panel for site, panel in panels.items() if panel}
+    local = any(system.trained_at for system in systems)
+    caption = sentences(
+        f"On each site's {family.split} set. The best at a site is bold and the second underlined.",
+        "N/A: the site has no gold example of the type, and the macro average leaves it out.",
+        "Samples are the training examples seen up to the round that was chosen on validation,",
+        "or the examples in an LLM's prompt.",
+        "A local model is named for the site that it was trained at." if local else None,
+        choices,
+        family.seeds,
+        family.caveats,
+    )
+    stem, title = f"{family.slug}-table4-scores", f"F1 by type on {family.name}"
+    if sum(map(len, panels.values())) <= _WIDEST or len(panels) == 1:
+        yield Table(stem, f"{title} (NER Table 4)", caption, *_scores(family, panels), main=len(systems) > 1)
+        return
+    for place, (site, panel) in enumerate(panels.items(), 1):
+        yield Table(f"{stem}-{place}", f"{title}, at {site} (NER Table 4)", caption, *_scores(family, {site: panel}))
+
+
+def _scores(family: Family, panels: dict[str, list[System]]) -> tuple[list[Column], list[list[Cell]], frozenset[int]]:
+    """Table 4's columns, rows and rules, with some systems side by side at each site."""
+    places = [(system, site) for site, panel in panels.items() for system in panel]
+    rows = [labels("Samples", "") + [_samples(system, site) for system, site in places]]
+    types = [*_types(family, list(panels)), *AVERAGES]
+    for scheme, kind in product(SCHEMES, types):
+        half = f"{scheme.capitalize()} F1" * (kind == types[0])
+        cells = labels(half, f"{kind} average" if kind in AVERAGES else kind)
+        for site, panel in panels.items():
+            paths = [("metrics", family.split, system.model, site, scheme, kind, "f1") for system in panel]
+            scores = [system.figure(*path, site=site, missing="N/A") for system, path in zip(panel, paths, strict=True)]
+            cells += mark_best(scores, second=True)
+        rows.append(cells)
+    heads = [Column(name(system) + "†" * system.counts_only, site) for system, site in places]
+    return [*columns("Measure", "Type"), *heads], rows, frozenset({1, 1 + len(types)})
 
 
 def _types(family: Family, sites: Sequence[str]) -> list[str]:
@@ -80,10 +78,6 @@ def _types(family: Family, sites: Sequence[str]) -> list[str]:
         for label in run.get("metrics", family.split, model, site, "strict")
     }
     return sorted(found.difference(AVERAGES))
-
-
-def _dagger(system: System, site: str) -> str:
-    return "†" * any(not run.has_predictions for run in system.runs[site])
 
 
 def _samples(system: System, site: str) -> Cell:
@@ -153,7 +147,8 @@ def cost(family: Family) -> Iterator[Table]:
         model = method(system.first) if llm else f"Tagger ({system.first.model_name('backbone.name')})"
         found = [(run, record) for run in system.variant.runs for record in (run.get("details", "cost") or {}).values()]
         if found or llm:
-            measured.setdefault(model, found)
+            known = measured.setdefault(model, [])
+            known += found if llm or not known else []
     if not measured:
         return
     rows = [
@@ -164,8 +159,9 @@ def cost(family: Family) -> Iterator[Table]:
         f"{family.slug}-table3-cost",
         f"Cost of tagging on {family.name} (NER Table 3)",
         sentences(
-            "Peak memory, and seconds for each note (mean ± standard deviation over notes), at batch size 1, one at a",
-            "time and without the cache. A server's memory cannot be seen, and recorded answers cannot be timed.",
+            "The memory that the weights take, and seconds for each note (mean ± standard deviation over notes),",
+            "at batch size 1, one at a time and without the cache.",
+            "A server's memory cannot be seen, and recorded answers cannot be timed.",
             family.caveats,
         ),
         [
