@@ -2,12 +2,16 @@
 # Borchert et al. (2024), and their code where the paper is silent.
 candidates:
   fusion: max
+  dense_share: 0.5
   depth: 1000
   tfidf_depth: 100
   min_df: 10
   abbreviations: false
   train_aliases: false
+  train_discount: 0
+  whiten: false
   prior: 0
+  usage: 0
   homonyms: 0
   document: 0
   composites: false

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from clinlab.linking.aliases import Aliases, Example
-from clinlab.linking.fusion import DISCOUNTS, SHARES, Fusion
+from clinlab.linking.fusion import DISCOUNTS, SHARES, Fusion, Scores
 from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Combine, Mention, gold_concepts
 from clinlab.linking.normalise import normalise
 from clinlab.linking.pool import Channel, Pooler
@@ -19,6 +19,7 @@ from clinlab.modeling.hub import ModelFiles
 from clinlab.terminology.concepts import Terminology
 
 _USUAL_K = 64
+_BANDS = 20
 _UNTUNED = {"dense_share": None, "train_discount": 0.0} | {name: signal.weight for name, signal in SIGNALS.items()}
 
 
@@ -70,10 +71,8 @@ class CandidateSearch:
         with self.bench.stopwatch("search"):
             pool = self._pool(mentions)
             firsts = pool["concepts"][:, 0].copy()
-            if rewrites and (asked := [row for row, rewrite in enumerate(rewrites) if rewrite and rewrite.strip()]):
-                again = self._pool([mentions[row] for row in asked], [rewrites[row] or "" for row in asked], combine)
-                for name, values in again.items():
-                    pool[name][..., asked, :] = values
+            if rewrites:
+                self._search_again(pool, mentions, [rewrite or "" for rewrite in rewrites], combine)
             evidence = Evidence(mentions, pool, self._fusion(pool["parts"]), firsts, self.aliases)
             scores = evidence.weighted(self.weights)
             order = np.argsort(-scores, axis=1, kind="stable")[:, : self.settings.k]
@@ -81,8 +80,7 @@ class CandidateSearch:
                 np.take_along_axis(values, order, axis=1) for values in (pool["concepts"], pool["aliases"], scores)
             )
             strings = np.where(concepts == NO_CANDIDATE, "", self.aliases.strings[aliases])
-            similarity = self._fusion.plain()(pool["parts"]).max(axis=1)
-            return Candidates(concepts, scores, strings, similarity.clip(0, 1).round(5))
+            return Candidates(concepts, scores, strings, self._similarity(pool))
 
     def tune(self, mentions: Sequence[Mention]) -> None:
         """Fit the weights that are set to auto: first those of the fusion, which decide who is in the pool."""
@@ -117,6 +115,24 @@ class CandidateSearch:
     def _fusion(self) -> Fusion:
         share, discount = self.weights.get("dense_share"), self.weights.get("train_discount", 0.0)
         return Fusion(self.settings.fusion, tuple(self._retrievers), share, discount)
+
+    def _similarity(self, pool: Arrays) -> Scores:
+        similarity: Scores = self._fusion.plain()(pool["parts"]).max(axis=1).clip(0, 1).round(5)
+        return similarity
+
+    def _search_again(self, pool: Arrays, mentions: Sequence[Mention], rewrites: list[str], combine: Combine) -> None:
+        """Replace the pool's rows that have a rewrite.
+
+        They are searched in bands of similarity, each cached apart, so that a sweep's thresholds share them.
+        """
+        asked = np.flatnonzero([bool(rewrite.strip()) for rewrite in rewrites])
+        similarity = self._similarity(pool)[asked].astype(float).round(4)
+        bands = np.floor(similarity * _BANDS + 1e-9) * self.bench.keeps_queries
+        for band in np.unique(bands):
+            rows = asked[bands == band]
+            again = self._pool([mentions[row] for row in rows], [rewrites[row] for row in rows], combine)
+            for name, values in again.items():
+                pool[name][..., rows, :] = values
 
     def _pool(
         self, mentions: Sequence[Mention], rewrites: Sequence[str] = (), combine: Combine | None = None

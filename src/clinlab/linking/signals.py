@@ -54,7 +54,9 @@ class Evidence:
         # The spare column is where NO_CANDIDATE looks.
         shape = (passages.max() + 1, len(self.aliases.terminology.concepts) + 1)
         votes = csr_array((np.ones(len(voters), np.int32), (passages[voters], firsts[voters])), shape=shape)
-        found = votes[np.repeat(passages, concepts.shape[1]), concepts.ravel()].reshape(concepts.shape)
+        found, voted = np.zeros(concepts.shape, np.int32), (votes.sum(axis=0) > 0)[concepts]
+        if voted.any():
+            found[voted] = votes[passages[voted.nonzero()[0]], concepts[voted]]
         support: Scores = (found > (concepts == firsts[:, None])).astype(np.float32)
         return support
 

@@ -17,7 +17,7 @@ from clinlab.store.timing import Stopwatch
 
 Arrays = dict[str, NDArray[Any]]
 
-_VERSION = 1
+_VERSIONS = {"candidates": 2}
 _ARRAYS = "arrays.safetensors"
 
 
@@ -59,4 +59,6 @@ class Workbench:
 
 
 def _staged(cache: StageCache, name: str, key: object, compute: Callable[[], Arrays]) -> Path:
-    return cache.stage(name, _VERSION, key, lambda folder: save_file(compute(), folder / _ARRAYS)) / _ARRAYS
+    return (
+        cache.stage(name, _VERSIONS.get(name, 1), key, lambda folder: save_file(compute(), folder / _ARRAYS)) / _ARRAYS
+    )

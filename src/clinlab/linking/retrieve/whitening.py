@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
 
-_RIDGE = 0.05
+_RIDGE = 0.01
 _ROWS_AT_ONCE = 20_000
 
 
@@ -21,10 +21,11 @@ class Whitening:
     matrix: Vectors
 
     @classmethod
-    def fit(cls, centre: Vectors, *differences: Vectors) -> Self:
-        """Each array of differences, between vectors and their concept's mean, has the same say."""
-        scatters = [(part.T @ part).astype(float) for part in differences]
-        scatter = np.mean([each * len(each) / max(each.trace(), 1e-6) for each in scatters], axis=0)
+    def fit(cls, centre: Vectors, mentions: Vectors, synonyms: Vectors) -> Self:
+        """Fit on differences from the concepts' means. The synonyms count for one mention in each dimension."""
+        scatters = [(part.T @ part).astype(float) for part in (mentions, synonyms)]
+        scaled = [each * len(each) / max(each.trace(), 1e-6) for each in scatters]
+        scatter = np.average(scaled, axis=0, weights=mentions.shape)
         variances, axes = np.linalg.eigh(scatter)
         return cls(centre, (axes / np.sqrt(variances + _RIDGE)).astype(np.float32))
 

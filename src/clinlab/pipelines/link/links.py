@@ -46,9 +46,10 @@ class Ranking:
 
     def links(self, terminology: Terminology, confidence: NDArray[np.floating] | None, threshold: float) -> list[Link]:
         """`threshold` is the least similarity at which a mention is split."""
-        concepts, places = np.unique(self.final.concepts, return_inverse=True)
-        ids = np.array([terminology.concepts[concept].id for concept in concepts], object)
-        all_ranked, all_scores = ids[places].tolist(), self.final.scores.astype(float).round(4).tolist()
+        found, ids = self.final.concepts, np.empty(len(terminology.concepts), object)
+        used = np.flatnonzero(np.bincount(found[found != NO_CANDIDATE]))
+        ids[used] = [terminology.concepts[concept].id for concept in used]
+        all_ranked, all_scores = ids[found].tolist(), self.final.scores.astype(float).round(4).tolist()
         counts = (self.final.concepts != NO_CANDIDATE).sum(axis=1).tolist()
         ranks = self.retrieved.ranks(gold_concepts(self.mentions, terminology)).tolist()
         links = []

@@ -65,7 +65,7 @@ def read_folder(folder: Path, llm: Mapping[str, Any], trainer: Mapping[str, Any]
     settings = _settings(record["settings"], llm, trainer, folder)
     examples = [Example(*row) for row in read_jsonl(folder / _EXAMPLES)]
     model = ModelFiles(folder / _ENCODER, _ENCODER) if settings.encodes else None
-    bench = Workbench(folder / _INDEX, settings.trainer)
+    bench = Workbench(folder / _INDEX, settings.trainer, keeps_queries=False)
     terminology = restore_terminology(folder / _TERMINOLOGY)
     search = CandidateSearch(terminology, examples, settings.candidates, settings.encoder, model, bench)
     search.weights = record["weights"]

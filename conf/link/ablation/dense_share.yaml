@@ -1,0 +1,3 @@
+# @package _global_
+candidates:
+  dense_share: 0.5
