@@ -77,6 +77,11 @@ def test_a_prompt_beyond_the_models_context_is_refused_and_not_cut(tiny_chat):
         chat_with(tiny_chat).ask([Request("Read.", (), "x" * 40_000, 1)])
 
 
+def test_notes_are_split_for_the_models_own_context_if_that_is_the_smaller(tiny_chat):
+    assert chat_with(tiny_chat, context_tokens=100_000).source.context_tokens == 32_768
+    assert chat_with(tiny_chat, context_tokens=1000).source.context_tokens == 1000
+
+
 def test_a_model_that_cannot_chat_is_named(tiny_bert):
     with pytest.raises(ClinlabError, match="no chat template"):
         chat_with(tiny_bert).ask(requests())

@@ -11,7 +11,7 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from clinlab.llm.answers import AnswerStore, Stored
-from clinlab.llm.inputs import identify
+from clinlab.llm.inputs import identify, usable_context
 from clinlab.llm.protocol import Answer, Backend, Request
 from clinlab.llm.recorded import Recording, Source, read_recording
 from clinlab.llm.settings import BACKENDS, LlmSettings
@@ -53,7 +53,7 @@ class Chat:
         if not self.settings.model:
             raise ClinlabError("No LLM is chosen. Set llm=local, llm=openai or llm=recorded.")
         identity = identify(self.settings, self.trainer)
-        return Source(id=identity, model=self.settings.model, context_tokens=self.settings.context_tokens)
+        return Source(id=identity, model=self.settings.model, context_tokens=usable_context(self.settings))
 
     @cached_property
     def recording(self) -> Recording | None:

@@ -3,6 +3,7 @@
 from clinlab.llm.settings import LlmSettings
 from clinlab.modeling.hub import ModelFiles, locate
 from clinlab.modeling.settings import ModelSettings, TrainerSettings
+from clinlab.store.files import read_json
 from clinlab.store.hashing import digest, digest_path
 
 
@@ -18,6 +19,13 @@ def hash_inputs(settings: LlmSettings) -> dict[str, str]:
     if settings.kind == "recorded" and settings.path:
         return {"llm": digest_path(settings.path)}
     return {}
+
+
+def usable_context(settings: LlmSettings) -> int:
+    """llm.context_tokens, or less for a local model that takes less."""
+    file = locate_llm(settings).folder / "config.json" if settings.kind == "local" else None
+    config = read_json(file) if file and file.is_file() else {}
+    return min(settings.context_tokens, int(config.get("max_position_embeddings") or settings.context_tokens))
 
 
 def identify(settings: LlmSettings, trainer: TrainerSettings) -> str:

@@ -25,6 +25,7 @@ from clinlab.modeling.settings import TrainerSettings
 from clinlab.store.errors import ClinlabError
 from clinlab.store.hashing import derive_seed
 
+_PROMPTS_HELD = 4096
 # The spacing of the examples. With free white space, a weak model pads its answer until it is cut off.
 _JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
@@ -61,13 +62,15 @@ class LocalModel:
         self._shares_prefix = layers == {"full_attention"} or not (layers or getattr(config, "sliding_window", None))
 
     def answer(self, requests: Sequence[Request], keep: Keep) -> None:
-        groups: dict[str, list[_Row]] = defaultdict(list)
+        groups: dict[str, list[Request]] = defaultdict(list)
         for request in requests:
-            groups[request.instruction].append(_Row(request, self._encode(request)))
+            groups[request.instruction].append(request)
         try:
-            for rows in groups.values():
-                for request, answer in self._answer_group(rows):
-                    keep(request, answer)
+            for group in groups.values():
+                for start in range(0, len(group), _PROMPTS_HELD):
+                    rows = [_Row(request, self._encode(request)) for request in group[start : start + _PROMPTS_HELD]]
+                    for request, answer in self._answer_group(rows):
+                        keep(request, answer)
         except torch.OutOfMemoryError:
             raise ClinlabError(
                 "The LLM ran out of GPU memory. Lower llm.batch_size; the answers so far are kept."

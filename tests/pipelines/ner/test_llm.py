@@ -73,6 +73,15 @@ def test_the_nearest_training_note_is_shown_last(clinlab, study, chat_server):
     assert "north-train-3" in body["messages"][-3]["content"]
 
 
+def test_descriptions_reach_the_prompt_and_a_mistyped_one_is_refused(clinlab, study, chat_server):
+    chat_server.reply = expert
+    done = clinlab(*study, *chat_server.overrides, "prompting.descriptions.LEFTT=x", "output_dir=typo", ok=False)
+    assert "Did you mean LEFT?" in done.stderr
+
+    clinlab(*study, *chat_server.overrides, "prompting.descriptions.LEFT=the left eye", "output_dir=run")
+    assert "- LEFT: the left eye" in chat_server.received[0]["messages"][0]["content"]
+
+
 def test_faulty_answers_are_counted_and_what_is_whole_in_them_is_scored(clinlab, study, chat_server):
     right = ("RE", "6/12", "right")
     replies = {

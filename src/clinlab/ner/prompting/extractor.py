@@ -41,8 +41,8 @@ class Extractor:
         self._bare = count_prompt_tokens(self.prompts.find([], ""))
         if self._room - self._bare < _FEWEST_TOKENS * 2 * (settings.shots + 2):
             raise ClinlabError(
-                f"llm.context_tokens={chat.source.context_tokens} has no room for a note beside the instruction, "
-                f"{settings.shots} examples and the answer. Raise it, or lower prompting.max_tokens or prompting.shots."
+                f"A context of {chat.source.context_tokens} tokens has no room for a note beside the prompt and the "
+                "answer. Raise llm.context_tokens if you can, or lower prompting.max_tokens or prompting.shots."
             )
         drawn = sorted((note for note in train if note.text.strip()), key=lambda note: digest(seed, note.id))
         self._pool = drawn[: _POOL[settings.examples] if settings.shots else 0]

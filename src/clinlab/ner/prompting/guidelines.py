@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from clinlab.ner.prompting.prompts import Prompts
 from clinlab.ner.prompting.settings import PromptingSettings
+from clinlab.store.errors import ClinlabError, suggest
 
 _EYES = {"OD": "right eye", "OS": "left eye"}
 _CONDITIONS = {
@@ -27,6 +28,8 @@ _ACUITY_GUIDELINES = (
 
 
 def write_prompts(settings: PromptingSettings, labels: Sequence[str]) -> Prompts:
+    if label := min(settings.descriptions.keys() - set(labels), default=None):
+        raise ClinlabError(f"prompting.descriptions.{label} describes no type of this run. {suggest(label, labels)}")
     types = {label: settings.descriptions.get(label, _ACUITY_TYPES.get(label, "")) for label in labels}
     built_in = _ACUITY_GUIDELINES if set(labels) <= set(_ACUITY_TYPES) else ""
     return Prompts(settings, types, built_in if settings.instruction is None else settings.instruction)
