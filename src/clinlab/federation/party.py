@@ -104,7 +104,12 @@ class Party:
     def letter(self, kind: Kind, recipient: str, serial: int, **content: Any) -> Letter:
         assert self.saved.run
         experiment = self.charter.experiment
-        addressed = {"run": self.saved.run, "sender": self.name, "recipient": recipient, "experiment": experiment}
+        addressed: dict[str, Any] = {
+            "run": self.saved.run,
+            "sender": self.name,
+            "recipient": recipient,
+            "experiment": experiment,
+        }
         return Letter(kind=kind, serial=serial, **addressed, **content).model_copy(deep=True)
 
     def commit(self) -> None:

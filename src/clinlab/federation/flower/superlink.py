@@ -56,6 +56,7 @@ class SuperLink:
     def __init__(self, keys: Keyring, sites: list[str]) -> None:
         self._app = create_app()
         logging.getLogger("flwr").setLevel(logging.ERROR)
+        logging.getLogger("uvicorn.error").setLevel(logging.CRITICAL)
         self._app.state.enable_supernode_auth = True
         self._state = state = self._app.state.linkstate_factory.state()
         self._nodes = {
