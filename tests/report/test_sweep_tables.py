@@ -70,6 +70,14 @@ def test_the_winner_is_picked_on_validation_and_the_others_are_tested_against_it
     assert column(differences, "Test recall@64 p", "value") == [1, 1]
 
 
+def test_validation_recall_settles_a_tie(tmp_path, report):
+    for k, rank in {1: None, 64: 30}.items():
+        rows = [link(1, split="validation"), link(rank, split="validation"), link(1)]
+        link_run(tmp_path / str(k), rows, config={"candidates.k": k})
+
+    assert column(table(report(), "sweep"), "best") == ["", "*"]
+
+
 def test_without_validation_there_is_no_winner(tmp_path, report):
     for k in (1, 2):
         link_run(tmp_path / str(k), links(None, 5 * k), config={"candidates.k": k})

@@ -61,9 +61,12 @@ class Family:
 
     def best(self, systems: Iterable[System]) -> System | None:
         """The best on validation, of those that were validated at every site. Test figures choose nothing."""
-        scores = {system: system.overall("validation", self.sites).value for system in systems}
-        known = {system: score for system, score in scores.items() if score is not None}
-        return max(known, key=known.__getitem__) if known else None
+        scores = {
+            system: (score, system.figure("metrics", "validation", "recall@64").value or 0)
+            for system in systems
+            if (score := system.overall("validation", self.sites).value) is not None
+        }
+        return max(scores, key=scores.__getitem__, default=None)
 
     def pick(self, systems: Sequence[System]) -> System:
         """The best on validation, or else the first."""
