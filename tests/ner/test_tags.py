@@ -1,6 +1,7 @@
 import re
 import string
 from collections import Counter
+from dataclasses import astuple
 from itertools import pairwise, product
 
 import numpy as np
@@ -68,6 +69,14 @@ def test_words_of_any_text_are_in_order_and_inside_it(reader, text):
 
     assert bounds == sorted(bounds)
     assert (tokens.starts < tokens.ends).all() and (tokens.ends <= len(text)).all()
+
+
+def test_a_long_note_tokenised_in_pieces_gives_the_same_tokens(reader, monkeypatch):
+    notes = [Document("short", "va"), Document("long", "va 6/18,  café\n 6/9 x " * 20)]
+    whole = reader.tokenize(notes)
+    monkeypatch.setattr("clinlab.ner.tokens.PIECE_CHARACTERS", 7)
+
+    np.testing.assert_equal(list(map(astuple, reader.tokenize(notes))), list(map(astuple, whole)))
 
 
 def test_adjacent_and_one_character_spans_stay_apart(reader):

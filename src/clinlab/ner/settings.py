@@ -36,7 +36,7 @@ class TaggerSettings(TaggingSettings):
     schedule: Literal["linear", "constant"] = "linear"
     """linear warms the learning rate up over the first `warmup` of the rounds, then lowers it to 0 at the last."""
     warmup: Annotated[float, Field(ge=0, lt=1)] = 0.1
-    empty_share: Annotated[float, Field(ge=0, le=1)] = 1.0
+    empty_share: Annotated[float, Field(ge=0, le=1)] = 0.3
     """The share of the windows without an entity that each pass over a site's data takes. 1 favours none."""
     dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
     """In place of every dropout rate of the backbone."""

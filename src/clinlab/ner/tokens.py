@@ -4,6 +4,7 @@ Words come from the tokens' offsets and the characters there, so one rule serves
 SentencePiece: a token continues a word if it carries on a run of letters or a run of digits. "VA6/18" is four words.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,10 @@ from clinlab.corpus.document import Document
 
 CHUNK_CHARACTERS = 400_000
 CHUNK_DOCUMENTS = 2_000
+PIECE_CHARACTERS = 50_000
 
+# No token reaches across a lone space, so a cut before one changes none.
+_WORD_GAP = re.compile(r"(?<=\S) (?=\S)")
 _OTHER, _LOWER, _UPPER, _DIGIT, _SPACE, _MARK = range(6)
 # Scripts without letter case may not put spaces between words, so each of their tokens is a word.
 _KINDS = {"Ll": _LOWER, "Lu": _UPPER, "Nd": _DIGIT, "Mn": _MARK, "Cc": _SPACE, "Cf": _SPACE}
@@ -41,8 +45,11 @@ class Tokens:
 def tokenize(tokenizer: Tokenizer, documents: Sequence[Document]) -> list[Tokens]:
     # Half of a surrogate pair is not UTF-8. It becomes one "?", which moves no offset.
     texts = [document.text.encode(errors="replace").decode() for document in documents]
-    encodings = tokenizer.encode_batch(texts, add_special_tokens=False)
-    return [_find_words(text, encoding) for text, encoding in zip(texts, encodings, strict=True)]
+    short = iter(tokenizer.encode_batch([t for t in texts if len(t) <= PIECE_CHARACTERS], add_special_tokens=False))
+    return [
+        _find_words(text, next(short)) if len(text) <= PIECE_CHARACTERS else _in_pieces(tokenizer, text)
+        for text in texts
+    ]
 
 
 def in_chunks(documents: Iterable[Document]) -> Iterator[list[Document]]:
@@ -57,6 +64,18 @@ def in_chunks(documents: Iterable[Document]) -> Iterator[list[Document]]:
             chunk, characters = [], 0
     if chunk:
         yield chunk
+
+
+def _in_pieces(tokenizer: Tokenizer, text: str) -> Tokens:
+    """Tokenise a long text a piece at a time, since a tokenizer takes hundreds of bytes for each character."""
+    pieces, start, count = [], 0, 0
+    while start < len(text):
+        gap = _WORD_GAP.search(text, start + PIECE_CHARACTERS)
+        end = gap.start() if gap else len(text)
+        part = _find_words(text[start:end], tokenizer.encode(text[start:end], add_special_tokens=False))
+        pieces.append((part.ids, part.starts + start, part.ends + start, part.firsts + count, part.stops + count))
+        start, count = end, count + len(part.ids)
+    return Tokens(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def _find_words(text: str, encoding: Encoding) -> Tokens:
