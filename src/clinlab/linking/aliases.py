@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from clinlab.corpus.document import NO_CODE
 from clinlab.linking.normalise import normalise
+from clinlab.store.errors import ClinlabError
 from clinlab.store.hashing import digest
 from clinlab.terminology.concepts import Concept, Terminology
 
@@ -69,6 +70,8 @@ class Aliases:
         new_concepts: bool = False,
         lowercase: bool = True,
     ) -> None:
+        if not terminology.concepts:
+            raise ClinlabError("The terminology has no concepts, so there is nothing to link to. Check kb.path.")
         self.given, self.lowercase = terminology, lowercase
         self.terminology = _extended(terminology, examples) if new_concepts else terminology
         self.blocks: list[Block] = []

@@ -10,13 +10,13 @@ import numpy as np
 from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Mention, Search
 
 DEFAULT_THRESHOLD = 0.85
-_THRESHOLDS = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.01)
-_CONJUNCTION = (
-    r"\s+(?:and\s*/\s*or|y\s*/\s*o|and|or|nor|y|e|o|u|ni|und|oder|et|ou|&|\+)\s+|(?<=[^\W\d]{3})\s*/\s*(?=[^\W\d]{3})"
-)
-_JOINED = re.compile(_CONJUNCTION)
-_SEPARATOR = re.compile(rf",?(?:{_CONJUNCTION})|,\s+")
-_MOST_PARTS, _MOST_WORDS = 6, 24
+_THRESHOLDS = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0, 1.01)
+_AND_OR = "and ?/ ?or|y ?/ ?o|and|or|nor|y|e|o|u|ni|und|oder|et|ou|&"
+_JOINED = re.compile(rf" (?:{_AND_OR}) |(?<=[^\W\d]{{3}}) ?/ ?(?=[^\W\d]{{3}})")
+_SEPARATOR = re.compile(rf",?(?:{_JOINED.pattern})|, ")
+_MOST_PARTS, _MOST_WORDS = 6, 14
+_PER_WORD = 0.001
+"""Of readings that match equally well, the one that leaves out least wins."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,19 @@ class Reading:
 
 def readings(text: str) -> list[list[str]]:
     """The ways to write the parts out in full: they may share the first one's start, and the last one's end."""
+    text = " ".join(text.split())
     parts = [part.split() for part in _SEPARATOR.split(text)] if _JOINED.search(text) else []
     if not (2 <= len(parts) <= _MOST_PARTS and all(parts)) or sum(map(len, parts)) > _MOST_WORDS:
         return []
-    first, last = parts[0], parts[-1]
+    first, *middle, last = parts
     return [
         [
-            " ".join((first[:start] if place else []) + part + (last[end:] if place < len(parts) - 1 else []))
-            for place, part in enumerate(parts)
+            " ".join(words)
+            for words in (
+                first + last[end:],
+                *(first[:start] + part + last[end:] for part in middle),
+                first[:start] + last,
+            )
         ]
         for start in range(len(first))
         for end in range(1, len(last) + 1)
@@ -45,21 +50,22 @@ def readings(text: str) -> list[list[str]]:
 
 
 def best_readings(mentions: Sequence[Mention], whole: Candidates, search: Search) -> dict[int, Reading]:
-    """For the rows whose parts each match better than the whole does, the reading that matches best."""
-    ways = [(row, way) for row, mention in enumerate(mentions) for way in readings(mention.query)]
+    """By row, the best reading whose parts each match better than the whole does, and include the whole's answer."""
+    ways = [
+        (row, way) for row in np.flatnonzero(whole.similarity < 1).tolist() for way in readings(mentions[row].query)
+    ]
+    parts = [(mentions[row], part) for row, way in ways for part in way]
     # Each part is a passage of its own, so that rival readings lend each other no support.
-    parts = [replace(mentions[row], query=part) for row, way in ways for part in way]
-    found = search([replace(part, passage=number) for number, part in enumerate(parts)])
+    found = search([replace(mention, query=part, passage=number) for number, (mention, part) in enumerate(parts)])
     bounds = pairwise(np.cumsum([0, *(len(way) for _, way in ways)]))
-    best: dict[int, tuple[float, Reading]] = {}
+    fitting = []
     for (row, way), (start, end) in zip(ways, bounds, strict=True):
         concepts, similarities = found.concepts[start:end, 0].tolist(), found.similarity[start:end]
-        merit = float(similarities.mean()) + 0.001 * sum(len(part.split()) for part in way)
         distinct = len(set(concepts) - {NO_CANDIDATE}) == len(way)
-        fits = distinct and whole.concepts[row, 0] in concepts and similarities.min() > whole.similarity[row]
-        if fits and (row not in best or merit > best[row][0]):
-            best[row] = merit, Reading(tuple(concepts), float(similarities.min()))
-    return {row: reading for row, (_, reading) in best.items()}
+        if distinct and whole.concepts[row, 0] in concepts and similarities.min() > whole.similarity[row]:
+            merit = float(similarities.mean()) + _PER_WORD * sum(len(part.split()) for part in way)
+            fitting.append((merit, row, Reading(tuple(concepts), round(float(similarities.min()), 4))))
+    return {row: reading for _, row, reading in sorted(fitting, key=lambda each: each[0])}
 
 
 def fit_threshold(gains: Sequence[tuple[float, int]]) -> float:

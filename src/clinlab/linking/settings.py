@@ -31,9 +31,9 @@ class CandidateSettings(Settings):
     fusion: Literal["mean", "max"] = "mean"
     dense_share: Share = "auto"
     """The dense retriever's share of the mean."""
-    depth: PositiveInt = 400
+    depth: PositiveInt = 256
     """The nearest aliases that a retriever returns. It grows in step with k above 64."""
-    tfidf_depth: PositiveInt = 400
+    tfidf_depth: PositiveInt = 256
     """The same for TF-IDF."""
     min_df: PositiveInt = 1
     """TF-IDF ignores the 3-grams that fewer aliases have."""

@@ -55,13 +55,7 @@ class Dense(Retriever):
         listed.add_index(self.materials.settings.index)
 
     def represent(self, queries: Sequence[str]) -> Vectors:
-        listed, *learnt = self._blocks
-        for block in learnt:
-            if None not in (rows := [block.row_of(query) for query in queries]):
-                return block.vectors[np.array(rows)]
-        encode = partial(self._encode, queries)
-        vectors = self.materials.bench.result("query-vectors", (self._encoding, queries), encode)["vectors"]
-        vectors = self._whitening(vectors) if self._whitening else vectors
+        vectors, listed = self._vectors_of(queries), self._blocks[0]
         # A query that is an alias takes that alias's vector, and so matches it fully even if it was skipped.
         for place, query in enumerate(queries):
             if (row := listed.row_of(query)) is not None:
@@ -85,6 +79,14 @@ class Dense(Retriever):
     def typicality(self, queries: Vectors, concepts: Integers) -> Vectors:
         known = (concepts >= 0) & (self._sizes[concepts] > 0)
         return np.where(known, products(queries, self._centroids, concepts), np.nan)
+
+    def _vectors_of(self, queries: Sequence[str]) -> Vectors:
+        for block in self._blocks[1:]:
+            if None not in (rows := [block.row_of(query) for query in queries]):
+                return block.vectors[np.array(rows)]
+        encode = partial(self._encode, queries)
+        vectors = self.materials.bench.result("query-vectors", (self._encoding, queries), encode)["vectors"]
+        return self._whitening(vectors) if self._whitening else vectors
 
     def _encoded(self, block: Block) -> BlockVectors:
         skips = block.start == 0 and self.materials.encoder.skip_inverted

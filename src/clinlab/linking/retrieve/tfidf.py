@@ -11,15 +11,17 @@ from sparse_dot_topn import sp_matmul_topn
 
 from clinlab.linking.retrieve.base import NO_ALIAS, Hits, Materials, Retriever, side_by_side
 from clinlab.linking.workbench import Arrays
+from clinlab.store.errors import ClinlabError
 
-_SMALL_TERMINOLOGY = 1000
+_MOST_PRUNED = 0.05
+"""In a terminology so small that min_df is a larger share of it, nearly every 3-gram would be dropped."""
 
 
 class Tfidf(Retriever):
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)
-        # Among few aliases nearly every 3-gram is rare, and min_df would leave nothing to search.
-        self._min_df = materials.settings.min_df if len(self.aliases.strings) >= _SMALL_TERMINOLOGY else 1
+        min_df = materials.settings.min_df
+        self._min_df = min_df if min_df <= _MOST_PRUNED * len(self.aliases.strings) else 1
         self.key = ([block.key for block in self.aliases.blocks], self._min_df)
 
     def prepare(self) -> None:
@@ -53,7 +55,10 @@ class Tfidf(Retriever):
 
     def _fit(self) -> Arrays:
         vectorizer = _vectorizer(min_df=self._min_df)
-        vectors = vectorizer.fit_transform(self.aliases.strings)
+        try:
+            vectors = vectorizer.fit_transform(self.aliases.strings)
+        except ValueError as error:
+            raise ClinlabError(f"No 3-gram is in {self._min_df} aliases. Set candidates.min_df=1.") from error
         vectors.sort_indices()
         grams = orjson.dumps(vectorizer.get_feature_names_out().tolist())
         return {

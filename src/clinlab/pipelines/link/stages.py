@@ -40,7 +40,8 @@ class Stages:
             with self.search.bench.stopwatch("rerank"):
                 reranked = self.reranker.rerank(mentions, retrieved, self.search.terminology)
             final, nil = reranked.candidates, reranked.nil
-        readings = best_readings(mentions, final, self.search) if self.search.settings.composites else {}
+        splits = self.search.settings.composites and self.split_threshold <= 1
+        readings = best_readings(mentions, final, self.search) if splits else {}
         return Ranking(mentions, retrieved, final, nil, simplifications, readings)
 
     def sketch(self, mentions: Sequence[Mention]) -> list[Link]:
