@@ -148,6 +148,7 @@ def test_the_output_never_takes_the_place_of_the_input(clinlab, tagger, tmp_path
 
 def test_a_wrong_call_is_told_its_fix(clinlab, tagger, linker, tmp_path):
     (tmp_path / "note.txt").write_text(NOTE)
+    (tmp_path / "notes.csv").write_text(f"id,text\n1,{NOTE}\n")
     (tmp_path / "sweep/point").mkdir(parents=True)
     (tmp_path / "sweep/point/result.json").write_text("{}")
     (tmp_path / "later").mkdir()
@@ -155,6 +156,7 @@ def test_a_wrong_call_is_told_its_fix(clinlab, tagger, linker, tmp_path):
     calls = {
         "--linker LINKER": [linker, "note.txt"],
         "give the tagger as MODEL_DIR": [linker, "note.txt", "--linker", tagger],
+        "a column for mention": [linker, "notes.csv"],
         "export=true": ["sweep", "note.txt"],
         "Upgrade clinlab": ["later", "note.txt"],
         "is not a folder": ["note.txt", tagger],

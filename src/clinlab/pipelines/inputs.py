@@ -63,7 +63,9 @@ def _lists_mentions(path: Path) -> bool:
 
 
 def _rows(path: Path) -> Iterator[Document]:
-    for row in read_table(path, {column: COLUMNS[column] for column in ("mention", "label")}):
+    # A column named text may as well hold whole notes, each of which would get one code.
+    headings = [heading for heading in COLUMNS["mention"] if heading != "text"]
+    for row in read_table(path, {"mention": headings, "label": COLUMNS["label"]}, ["mention"]):
         yield _mention(str(row.line), row["mention"], row["label"], row.others)
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 ACUITY_LABEL = re.compile(r"VAO[DSU](?:DIST|NEAR)[SC]C(?:PH)?")
 _CONTEXT_CHARACTERS = 60
 # What a linker is given in one call: enough to fill its batches, and little enough to keep memory flat.
-_SPANS_AT_ONCE, _CHARACTERS_AT_ONCE = 2_000, 2_000_000
+_SPANS_AT_ONCE, _CHARACTERS_AT_ONCE = 1_000, 1_000_000
 
 
 def predict(

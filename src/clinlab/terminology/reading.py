@@ -82,8 +82,10 @@ def _format_of(path: Path, kind: str) -> Format:
     if source.suffix in _BY_SUFFIX:
         return _BY_SUFFIX[source.suffix]
     if source.suffix in (*TABLE_SUFFIXES, ".xls", ".ods"):
+        if name.startswith("ctd_") or kind == "ctd":
+            return "ctd"
         # The gazetteer's publisher spells it "gazetter".
-        return "ctd" if name.startswith("ctd_") or kind == "ctd" else "gazetteer" if "gazett" in name else "table"
+        return "gazetteer" if "gazett" in name or kind == "symptemist" else "table"
     if re.match(r"medic(?![a-z])", name):
         return "medic"
     if kind in _BY_KIND:

@@ -4,31 +4,21 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from clinlab.corpus.settings import CorpusFormat, SplitSettings
+from clinlab.corpus.settings import FileSettings, SplitSettings
 from clinlab.store.settings import UserPath
 from clinlab.terminology.settings import Names
 
-_OWN_FILES = ("train", "validation", "test", "path", "format", "texts")
 
-
-class LinkDataSettings(SplitSettings):
+class LinkDataSettings(SplitSettings, FileSettings):
     kind: Literal["hpo_lay", "ncbi_disease", "symptemist", "files"] = "hpo_lay"
     root: UserPath | None = None
     """A named corpus's own folder or archive. Without it, what can be downloaded is."""
-    train: UserPath | None = None
-    validation: UserPath | None = None
-    test: UserPath | None = None
-    path: UserPath | None = None
-    """A corpus without splits, to be split by document or by `split_by`."""
-    format: CorpusFormat | None = None
-    texts: UserPath | None = None
-    """The notes that a table of mentions points into."""
     labels: Names | None = None
     """The labels whose mentions are linked; by default all."""
 
     @model_validator(mode="after")
     def _files_go_with_data_files(self) -> Self:
-        given = [key for key in _OWN_FILES if getattr(self, key) is not None]
+        given = [key for key in FileSettings.model_fields if getattr(self, key) is not None]
         if self.kind != "files":
             if given:
                 raise ValueError(
