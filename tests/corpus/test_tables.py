@@ -156,3 +156,14 @@ def test_two_sheets_with_the_table_are_not_guessed_between(tmp_path):
 
     with pytest.raises(ClinlabError, match="several sheets"):
         list(read_table(workbook(tmp_path / "terms.xlsx", table, table), COLUMNS, COLUMNS))
+
+
+def test_a_damaged_workbook_is_named(tmp_path):
+    path = workbook(tmp_path / "terms.xlsx", [["code", "term"], ["1", "fever"]])
+    content = bytearray(path.read_bytes())
+    start = content.index(b"xl/workbook.xml") + len("xl/workbook.xml")
+    content[start : start + 8] = b"\xff" * 8
+    path.write_bytes(content)
+
+    with pytest.raises(ClinlabError, match="is damaged"):
+        list(read_table(path, COLUMNS, COLUMNS))

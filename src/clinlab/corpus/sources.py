@@ -21,7 +21,7 @@ from clinlab.store.hashing import digest, digest_path
 MAX_FILE_BYTES = 2**31
 """The most that is unpacked into memory for one file. Files that are read line by line may be larger."""
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-_READ_ERRORS = (
+READ_ERRORS = (
     OSError,
     EOFError,
     UnicodeError,
@@ -143,7 +143,7 @@ def digest_input(path: Readable) -> str:
 def _reading(where: object) -> Iterator[None]:
     try:
         yield
-    except _READ_ERRORS as error:
+    except READ_ERRORS as error:
         reason = getattr(error, "strerror", None) or "it is damaged, cut short or not what its name says"
         raise ClinlabError(f"{where} cannot be read: {reason}. Check the file, or copy it again.") from None
 

@@ -6,7 +6,7 @@ import warnings
 import zipfile
 from typing import Any
 
-from clinlab.corpus.sources import MAX_FILE_BYTES, Source, check_size
+from clinlab.corpus.sources import MAX_FILE_BYTES, READ_ERRORS, Source, check_size
 from clinlab.store.errors import ClinlabError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
@@ -26,8 +26,10 @@ def read_sheets(source: Source) -> dict[str, list[tuple[int, list[str]]]]:
         with warnings.catch_warnings(action="ignore"):
             book = load_workbook(content, read_only=True, data_only=True)
             return {sheet.title: _sheet_rows(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError):
-        raise ClinlabError(f"{source} is not an xlsx workbook, or is locked. Save it again as .xlsx or CSV.") from None
+    except (*READ_ERRORS, KeyError, ValueError, SyntaxError):
+        raise ClinlabError(
+            f"{source} is damaged, locked or not an xlsx workbook. Save it again as .xlsx or CSV."
+        ) from None
 
 
 def _sheet_rows(sheet: Any) -> list[tuple[int, list[str]]]:
