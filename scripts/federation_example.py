@@ -123,7 +123,7 @@ def federate(out: Path, strategy: str, config: list[str], transport: str, kill: 
         with socket.create_server(("127.0.0.1", 0)) as free:
             address = f"127.0.0.1:{free.getsockname()[1]}"
         roles = {SERVER: ["server", "--listen", address]} | {
-            name: ["site", name, "--server", address] for name in STYLES
+            name: ["site", name, "--server", address, "--keep"] for name in STYLES
         }
     with ExitStack() as stack:
         processes = {}
@@ -180,9 +180,10 @@ def main() -> int:
         simulate(out, strategy, config)
         federate(out, strategy, config, options.transport, options.kill)
         equal &= compare(out, strategy)
-    sent = [file for part in ("parcels", "logs", "federated", f"sites/{SERVER}") for file in (out / part).rglob("*")]
-    leaks = [file for file in sent if file.is_file() and MARKER.encode() in file.read_bytes()]
-    print(f"Parcels, logs, results and server files that hold the marker planted in every note: {len(leaks)}")
+    patterns = ("**/*.parcel", "**/*.log", "federated/**/*", f"sites/{SERVER}/**/*")
+    sent = {file for pattern in patterns for file in out.glob(pattern) if file.is_file()}
+    leaks = [file for file in sent if MARKER.encode() in file.read_bytes()]
+    print(f"Of {len(sent)} parcels, logs, results and server files, {len(leaks)} hold the marker planted in each note.")
     return int(not equal or bool(leaks))
 
 

@@ -69,6 +69,18 @@ def test_sites_must_agree_before_the_first_round(site, tiny_roberta):
     assert "replayed" in again.stderr
 
 
+def test_an_llms_counts_from_each_site_are_merged_in_one_report(clinlab, config, chat_server):
+    chat_server.reply = lambda question: '{"entities": []}'
+    for name in ("us", "uk"):
+        clinlab("federate", "site", name, *config, "strategy=llm", *chat_server.overrides, f"output_dir={name}")
+    assert [file.name for file in Path("uk/counts").iterdir()] == ["result.json"]
+    assert list(result("uk/counts")["metrics"]["test"]["llm"]) == ["uk"]
+    said = " ".join(clinlab("report", "us/counts", "uk/counts", "--out", "report").stdout.split())
+    assert said.count("NER on") == 1
+    assert "at us" in said
+    assert "at uk" in said
+
+
 def test_a_dry_run_says_the_plan_and_needs_no_keys(clinlab, config):
     said = clinlab("federate", "site", "uk", "--folder", "nowhere", *config, "strategy=cwt", "dry_run=true").stdout
     assert "transfers" in said
@@ -112,5 +124,6 @@ def test_over_flower_a_killed_site_and_server_lose_nothing_and_no_text_leaves_a_
     assert done.returncode == 0, done.stdout + done.stderr
     weights = [tmp_path / "out" / kind / "fedavg/model.safetensors" for kind in ("federated", "simulated")]
     assert weights[0].read_bytes() == weights[1].read_bytes()
+    assert any((tmp_path / "out/sites/south/fedavg/parcels").glob("*reply*.parcel"))
     assert done.stdout.count("killing") == 2
     assert (tmp_path / "out/logs/fedavg-north.log").read_text().count("trained round") == 4

@@ -55,15 +55,15 @@ def _site(arguments: list[str]) -> None:
     way.add_argument("--server", type=_address, metavar="HOST:PORT", help="the Flower server")
     own.add_argument("--watch", action="store_true", help="take turns until the end, not just one")
     own.add_argument("--parcel", type=Path, metavar="FILE", help="take this parcel, wherever it lies")
-    own.add_argument("--keep", action="store_true", help="leave parcels in the folder once they are answered")
+    own.add_argument("--keep", action="store_true", help="keep every parcel, for an audit")
     options = _parse("site", own, arguments)
-    if not options.folder and (options.watch or options.parcel or options.keep):
-        raise ClinlabError("--watch, --parcel and --keep are for a federation by files. Add --folder DIR.")
+    if not options.folder and (options.watch or options.parcel):
+        raise ClinlabError("--watch and --parcel are for a federation by files. Add --folder DIR.")
 
     from clinlab.runs.federating import Files, Role
 
-    files = options.folder and Files(options.folder, options.watch, options.parcel, options.keep)
-    Role(to_request("ner", options), options.name, options.keys).run_site(files or options.server)
+    files = options.folder and Files(options.folder, options.watch, options.parcel)
+    Role(to_request("ner", options), options.name, options.keys).run_site(files or options.server, keep=options.keep)
 
 
 def _server(arguments: list[str]) -> None:

@@ -36,7 +36,6 @@ class Files:
     folder: Path
     watch: bool = False
     parcel: Path | None = None
-    keep: bool = False
 
 
 class Role:
@@ -50,18 +49,22 @@ class Role:
         self.folder = settings.output_dir or self.point.output_dir / f"{name}-{settings.strategy.kind}-{settings.seed}"
         if settings.strategy.kind == "pooled":
             raise ClinlabError("strategy=pooled needs all notes in one place. Run it with `clinlab ner`.")
+        if len(self.sites) < 2 and settings.strategy.trains:
+            raise ClinlabError(
+                "A federation needs two sites or more. List every site under data.sites, at each of them."
+            )
         if SERVER in (site.lower() for site in self.sites):
             raise ClinlabError(f"No site may be named {SERVER}. Rename data.sites.{SERVER}.")
 
-    def run_site(self, way: Files | tuple[str, int] | None) -> None:
+    def run_site(self, way: Files | tuple[str, int] | None, *, keep: bool = False) -> None:
         if self.name not in self.sites:
             raise ClinlabError(f"There is no site {self.name}. {suggest(self.name, self.sites)}")
         if not self.settings.strategy.trains:
             self._run_llm()
         elif isinstance(way, Files):
-            self._run_by_files(way)
+            self._run_by_files(way, keep)
         elif way:
-            self._run_over_flower(*way)
+            self._run_over_flower(*way, keep)
         else:
             raise ClinlabError("Say how weights travel: --folder DIR by files, or --server HOST:PORT over Flower.")
 
@@ -80,7 +83,7 @@ class Role:
                 Server(Hub(charter, keys, self.folder / STATE / "hub")).run(host, port, self._publish)
             self._say_finished()
 
-    def _run_by_files(self, files: Files) -> None:
+    def _run_by_files(self, files: Files, keep: bool) -> None:
         keys = self._keyring(self.sites)
         if keys and not files.folder.is_dir():
             raise ClinlabError(f"The folder {files.folder} does not exist. Make it, or check that it is mounted.")
@@ -92,14 +95,14 @@ class Role:
             host = self._host(charter, coordinator_by_files(charter))
             if not keys:
                 return
-            site = FileSite(charter, keys, state, host, Exchange(files.folder, state / "parcels", files.keep))
+            site = FileSite(charter, keys, state, host, Exchange(files.folder, state / "parcels", keep))
             (site.watch if files.watch else site.turn)(files.parcel)
         if site.done:
             self._say_finished()
         else:
             print(f"Nothing more is due at {self.name}. Run this again when a new parcel for it is in {files.folder}.")
 
-    def _run_over_flower(self, address: str, port: int) -> None:
+    def _run_over_flower(self, address: str, port: int, keep: bool) -> None:
         keys = self._keyring([SERVER])
         from clinlab.federation.flower.client import Client
         from clinlab.federation.members import Member
@@ -108,7 +111,8 @@ class Role:
         with self._own_folder():
             host = self._host(charter, SERVER)
             if keys:
-                Client(Member(charter, keys, self.folder / STATE / "site", host, SERVER), address, port).run()
+                member = Member(charter, keys, self.folder / STATE / "site", host, SERVER)
+                Client(member, address, port, self.folder / "parcels" if keep else None).run()
                 self._say_finished()
 
     def _run_llm(self) -> None:

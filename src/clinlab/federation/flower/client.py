@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import shutil
 import socket
 import ssl
 import subprocess
@@ -10,6 +11,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from time import sleep
 
 import httpx
@@ -26,9 +28,9 @@ from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, 
 from clinlab.federation.flower.messages import unwrap, wrap
 from clinlab.federation.keys import CERTIFICATE
 from clinlab.federation.members import Member
-from clinlab.federation.parcels import read_manifest
+from clinlab.federation.parcels import Letter, read_manifest
 from clinlab.store.errors import ClinlabError
-from clinlab.store.files import write_text
+from clinlab.store.files import atomic, write_text
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +50,8 @@ class Client:
     member: Member
     host: str
     port: int
+    keep: Path | None = None
+    """A folder for a copy of every parcel that comes or goes."""
 
     @property
     def address(self) -> str:
@@ -156,8 +160,16 @@ class Client:
             letter = read_manifest(parcel, member.keys).letter
             if (letter.run, letter.serial) != (member.saved.run, member.saved.serial):
                 member.take(parcel)
-            member.write(member.saved.outgoing[0], parcel)
+            self._copy(parcel, letter)
+            [reply] = member.saved.outgoing
+            member.write(reply, parcel)
+            self._copy(parcel, reply)
             return wrap(parcel)
+
+    def _copy(self, parcel: Path, letter: Letter) -> None:
+        if self.keep:
+            with atomic(self.keep / letter.file_name, private=True) as draft:
+                shutil.copyfile(parcel, draft)
 
 
 def _runtime(address: str, credentials: object) -> closing[RuntimeHttpClient]:
