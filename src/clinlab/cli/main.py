@@ -1,5 +1,6 @@
 """The `clinlab` command."""
 
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -38,6 +39,8 @@ def main(arguments: list[str] | None = None) -> int:
         print(f"clinlab {version('clinlab')}" if name == "--version" else USAGE)
         return 0
     show_notices()
+    # Rows and mentions come by the hundred thousand, and Python's default spends a fifth of a warm run scanning them.
+    gc.set_threshold(100_000)
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
         if name not in COMMANDS:

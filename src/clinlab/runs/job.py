@@ -1,5 +1,6 @@
 """Running one point, in this process or in a launcher's."""
 
+import gc
 import logging
 import math
 import signal
@@ -100,6 +101,9 @@ class SweepJob:
             log.error("  failed: %s", failure)
             attempt = Attempt(label, failure=failure)
         write_json(self.ledger / f"{hydra.job.num:06d}.json", asdict(attempt))
+        # A model and its Trainer refer to each other. Free them before the next point, and scan the rest no more.
+        gc.collect()
+        gc.freeze()
         return score
 
 
