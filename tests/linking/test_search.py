@@ -7,7 +7,7 @@ import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from clinlab.corpus.document import Document, Span
-from clinlab.linking.aliases import VALIDATION, Example
+from clinlab.linking.aliases import Example
 from clinlab.linking.mentions import NO_CANDIDATE, Mention, gold_concepts
 from clinlab.linking.retrieve.encoder import Encoder
 from clinlab.linking.search import CandidateSearch
@@ -141,15 +141,6 @@ def test_a_training_mention_sees_neither_the_aliases_nor_the_counts_of_its_own_d
     assert scores == pytest.approx(1 + 0.1 * np.log([2, 3, 4]))
 
 
-def test_validation_mentions_are_aliases_for_all_but_validation(build):
-    search = build(SMALL, [Example("burning up", "fever", VALIDATION), Example("hot", "fever", "a")], kind="tfidf")
-
-    others, own = ids(search, mention("burning up"), mention("burning up", group=VALIDATION))
-
-    assert others[0] == "fever"
-    assert "fever" not in own
-
-
 @pytest.mark.parametrize("train_aliases", [True, False])
 def test_a_new_concept_is_found_only_through_other_documents(build, train_aliases):
     examples = [Example("itching", "itch", "a"), Example("tingling", "NO_CODE", "a")]
@@ -186,7 +177,7 @@ def test_tuning_stops_trusting_train_where_validation_has_other_concepts(build):
     names = words(80)
     terminology = Terminology([Concept(f"C{n}", name) for n, name in enumerate(names)])
     examples = [Example(f"{names[n]}x", f"C{n + 40}", f"d{n}") for n in range(40)]
-    validation = [mention(f"{names[n]}x", (f"C{n}",), VALIDATION) for n in range(40)]
+    validation = [mention(f"{names[n]}x", (f"C{n}",)) for n in range(40)]
     search = build(terminology, examples, kind="tfidf")
     gold = gold_concepts(validation, terminology)
     assert not (search(validation).ranks(gold) == 1).any()
@@ -200,7 +191,7 @@ def test_tuning_stops_trusting_train_where_validation_has_other_concepts(build):
 def test_tuning_keeps_a_given_weight_and_is_not_swayed_by_one_mention(build):
     search = build(SMALL, [Example("cold", "cold", "a")], prior=0.5)
 
-    search.tune([mention("cold", ("copd",), VALIDATION)])
+    search.tune([mention("cold", ("copd",))])
 
     assert (search.weights["prior"], search.weights["dense_share"], search.weights["train_discount"]) == (0.5, None, 0)
 

@@ -16,12 +16,9 @@ from clinlab.store.errors import ClinlabError
 from clinlab.store.hashing import digest
 from clinlab.terminology.concepts import Concept, Terminology
 
-VALIDATION = "validation"
-"""The one group of all validation mentions, none of which may see another's label."""
-
 
 class Example(NamedTuple):
-    """A labelled mention, as far as a search needs it."""
+    """A training mention, as far as a search needs it."""
 
     text: str
     code: str
@@ -75,10 +72,9 @@ class Aliases:
         self.given, self.lowercase = terminology, lowercase
         self.terminology = _extended(terminology, examples) if new_concepts else terminology
         self.blocks: list[Block] = []
+        """The terminology's aliases and then, if there are any, the examples'."""
         places, known = self.terminology.positions, len(terminology.concepts)
         examples = [example for example in examples if example.code in places]
-        # Train comes first, as the blocks do.
-        examples.sort(key=lambda example: example.group == VALIDATION)
         self._groups = {group: number for number, group in enumerate(dict.fromkeys(e.group for e in examples))}
         groups = self.group_numbers(example.group for example in examples)
         concepts = np.array([places[example.code] for example in examples], np.int64)
@@ -87,25 +83,19 @@ class Aliases:
 
         # A new concept has no aliases but its mentions.
         used = np.flatnonzero((concepts >= known) | as_aliases)
-        held_out = [examples[row].text for row in used if examples[row].group == VALIDATION]
         listed = self._add("terminology", (alias for concept in terminology.concepts for alias in concept.aliases))
-        learnt = [
-            self._add("train", (examples[row].text for row in used[: len(used) - len(held_out)])),
-            self._add("validation", held_out),
-        ]
+        learnt = self._add("train", (examples[row].text for row in used))
         sizes = np.array([1 + len(concept.synonyms) for concept in terminology.concepts], np.int64)
         owners = np.concatenate([np.repeat(np.arange(known), sizes), concepts[used]])
-        senses, sense_of = np.unique(np.concatenate([listed, *learnt]) * width + owners, return_inverse=True)
+        senses, sense_of = np.unique(np.concatenate([listed, learnt]) * width + owners, return_inverse=True)
 
         self.strings = np.array([string for block in self.blocks for string in block.strings], dtype=object)
         self.sense_aliases, self.sense_concepts = np.divmod(senses, width)
         self.first_senses = np.searchsorted(self.sense_aliases, np.arange(len(self.strings) + 1))
         self.sense_counts = Tally(sense_of[len(listed) :], groups[used], (len(self._groups), len(senses)))
-        self.listed = self.sense_aliases <= listed.max(initial=-1)
+        self.listed = self.sense_aliases <= listed.max()
         """Whether a sense is the terminology's, and not an example's."""
-        self.names = listed[np.cumsum(sizes) - sizes]
-        """The alias that is each concept's name, new concepts apart."""
-        self.key = digest([block.key for block in self.blocks], senses, sense_of, groups[used], self.names)
+        self.key = digest([block.key for block in self.blocks], width, senses, sense_of, groups[used])
 
     def group_numbers(self, groups: Iterable[str | None]) -> NDArray[np.int64]:
         return np.array([-1 if group is None else self._groups.get(group, -1) for group in groups], np.int64)
@@ -123,8 +113,8 @@ class Aliases:
 def _extended(terminology: Terminology, examples: Sequence[Example]) -> Terminology:
     """With a concept for each training code that it lacks, named by the code's commonest mention."""
     texts: dict[str, Counter[str]] = defaultdict(Counter)
-    for text, code, group in examples:
-        if code not in terminology.positions and code != NO_CODE and group != VALIDATION:
+    for text, code, _ in examples:
+        if code not in terminology.positions and code != NO_CODE:
             texts[code][normalise(text, lowercase=False)] += 1
     added = [Concept(code, counts.most_common(1)[0][0]) for code, counts in sorted(texts.items())]
     return replace(terminology, concepts=[*terminology.concepts, *added])

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from clinlab.corpus.document import Document
 from clinlab.linking.abbreviations import Abbreviations
-from clinlab.linking.aliases import VALIDATION, Example
+from clinlab.linking.aliases import Example
 from clinlab.linking.mentions import Mention
 from clinlab.store.records import Split
 from clinlab.terminology.concepts import Terminology
@@ -27,7 +27,7 @@ def extract_mentions(
 
 
 def examples_of(mentions: Iterable[Mention]) -> list[Example]:
-    """The mentions of train and validation that have one code."""
+    """The training mentions that have one code."""
     return [
         Example(mention.query, mention.gold[0], mention.group)
         for mention in mentions
@@ -36,7 +36,7 @@ def examples_of(mentions: Iterable[Mention]) -> list[Example]:
 
 
 def _of_document(document: Document, split: Split, resolve: Callable[[str], str], expand: bool) -> Iterator[Mention]:
-    group = {"train": f"train {document.id}", "validation": VALIDATION}.get(split)
+    group = document.id if split == "train" else None
     texts = document.text.split("\f")
     starts = [0, *accumulate(len(text) + 1 for text in texts)]
     passages = [bisect_right(starts, span.start) - 1 for span in document.spans]

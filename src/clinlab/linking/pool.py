@@ -50,7 +50,7 @@ class Pooler:
             "usage": np.zeros(shape, np.float32),
             "typicality": np.full(shape, np.nan, np.float32),
         }
-        hits = len(self.aliases.blocks) * sum(channel.depth for wording in self.channels for channel in wording)
+        hits = self._sources * sum(channel.depth for wording in self.channels for channel in wording)
         step = max(1, _HITS_AT_ONCE // max(1, hits))
         for start in range(0, len(queries), step):
             chunk = slice(start, start + step)
@@ -65,7 +65,7 @@ class Pooler:
 
     @property
     def _sources(self) -> int:
-        return min(2, len(self.aliases.blocks))
+        return len(self.aliases.blocks)
 
     def _concepts(self, queries: Integers, places: Integers, groups: Integers) -> tuple[Integers, Arrays]:
         """Each request's concepts, in the terminology's order, with what the pool holds of each."""

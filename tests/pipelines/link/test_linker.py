@@ -131,6 +131,19 @@ def test_a_composite_gets_a_code_for_each_part_and_a_name_with_and_stays_whole()
     assert (sorted(split.codes), split.codes[0], whole.codes) == (["B", "O"], split.ranked[0], ("H",))
 
 
+def test_without_validation_the_confidence_is_calibrated_on_train():
+    pairs = [("breast cancers", "B"), ("the ovary", "H")] * 10
+    train = [
+        Document(str(n), f"{text} {n}", (Span(0, len(text), "D", (code,)),)) for n, (text, code) in enumerate(pairs)
+    ]
+    settings = LinkSettings(candidates={"kind": "tfidf", "train_aliases": False, "prior": 0})
+
+    sure, unsure = Linker(settings).fit(CANCERS, train).link(["breast cancer", "ovary"])
+
+    assert sure.confidence > 0.8 > 0.2 > unsure.confidence
+    assert lexical().link("breast cancer")[0].confidence is None
+
+
 def test_predicting_fills_in_codes_and_leaves_nothing_in_the_cache():
     linker = lexical()
     before = list(linker.cache.entries())

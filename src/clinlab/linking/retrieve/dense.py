@@ -98,11 +98,8 @@ class Dense(Retriever):
         return BlockVectors(block, vectors, block.start + kept, rows)
 
     def _fit_whitening(self, averaging: csr_array) -> Whitening | None:
-        listed, table = self._blocks[0], self.aliases
-        train = next((block for block in self._blocks if block.block.name == "train"), None)
-        if train is None:
-            return None
-        mentions = np.flatnonzero(train.holds(table.sense_aliases) & (self._sizes[table.sense_concepts] > 0))
+        listed, train, table = self._blocks[0], self._blocks[-1], self.aliases
+        mentions = np.flatnonzero(~table.listed & (self._sizes[table.sense_concepts] > 0))
         # Fewer mentions than dimensions cannot show a direction to be more than chance.
         if len(mentions) < listed.vectors.shape[1]:
             return None

@@ -74,12 +74,10 @@ class LinkerFit:
         return replace(stages, search=self._search(adapted=False)) if self.settings.adapts else stages
 
     def examples(self) -> list[Example]:
-        """The labelled mentions that the search learns from. A model folder holds them, so none is kept in vain."""
+        """The mentions that the search learns from. A model folder holds them, so none is kept in vain."""
         candidates = self.settings.candidates
         examples = examples_of(self.train)
-        if candidates.train_aliases:
-            return examples + (examples_of(self.validation) if candidates.validation_aliases else [])
-        if candidates.new_concepts:
+        if candidates.train_aliases or candidates.new_concepts:
             return examples
         return [example._replace(text="") for example in examples] if candidates.prior else []
 

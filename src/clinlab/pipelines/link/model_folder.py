@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from clinlab.linking.aliases import VALIDATION, Example
+from clinlab.linking.aliases import Example
 from clinlab.linking.confidence import Calibration
 from clinlab.linking.search import CandidateSearch
 from clinlab.linking.workbench import Workbench
@@ -43,8 +43,7 @@ def write_folder(folder: Path, settings: LinkSettings, stages: Stages) -> None:
         write_json(draft / _RECORD, record)
         save_terminology(search.aliases.given, draft / _TERMINOLOGY)
         # Document ids matter only while fitting, and may name a patient.
-        rows = ((text, code, VALIDATION if group == VALIDATION else "train") for text, code, group in search.examples)
-        write_jsonl(draft / _EXAMPLES, rows)
+        write_jsonl(draft / _EXAMPLES, ((text, code) for text, code, _ in search.examples))
         search.save(draft / _INDEX)
         if search.model:
             from clinlab.linking.retrieve.encoder import export
@@ -63,7 +62,7 @@ def read_folder(folder: Path, llm: Mapping[str, Any], trainer: Mapping[str, Any]
     if record.get("kind") != "linker":
         raise ClinlabError(f"{folder} holds a {record.get('kind')}, not a linker. Give a linking run's model folder.")
     settings = _settings(record["settings"], llm, trainer, folder)
-    examples = [Example(*row) for row in read_jsonl(folder / _EXAMPLES)]
+    examples = [Example(text, code, "") for text, code in read_jsonl(folder / _EXAMPLES)]
     model = ModelFiles(folder / _ENCODER, _ENCODER) if settings.encodes else None
     bench = Workbench(folder / _INDEX, settings.trainer, keeps_queries=False)
     terminology = restore_terminology(folder / _TERMINOLOGY)

@@ -59,10 +59,10 @@ class LinkStudy:
         return chat.estimate
 
     def run(self, run: Run) -> Outcome:
-        fit = replace(self._fit(), logger=run.logger)
+        splits, fit = self._scored, replace(self._fit(), logger=run.logger)
         stages, validation = fit.run()
         terminology, rows = stages.search.terminology, {}
-        for split in self._scored:
+        for split in splits:
             ranking = validation if validation and split == "validation" else stages.rank(self._mentions[split])
             rows[split] = as_rows(split, stages.answer(ranking), terminology, self._seen)
         metrics: dict[str, Any] = {"validation": {}} | {split: score(scored) for split, scored in rows.items()}
@@ -99,7 +99,6 @@ class LinkStudy:
         return {normalise(mention.text) for mention in self._mentions.get("train", ())}
 
     def _fit(self) -> LinkerFit:
-        assert self._scored
         train, validation = self._mentions.get("train", []), self._mentions.get("validation", [])
         return LinkerFit(self.settings, self.cache, self._data[1], train, validation)
 
@@ -107,13 +106,11 @@ class LinkStudy:
         (corpus, terminology), settings = self._data, self.settings
         scored: Sequence[Mention] = self._mentions[self._scored[-1]]
         places = [(mention.document.id, mention.span.start, mention.span.end, mention.gold) for mention in scored]
-        aliases = settings.candidates.train_aliases
         return {
             "scoring": SCORING,
             "test_data": digest(places, sorted(terminology.positions)),
             "unit": corpus.unit,
-            "train_aliases": aliases,
-            "validation_aliases": aliases and settings.candidates.validation_aliases,
+            "train_aliases": settings.candidates.train_aliases,
             "new_concepts": settings.candidates.new_concepts,
             "abbreviations": settings.candidates.abbreviations,
         }
