@@ -9,7 +9,7 @@ from clinlab.acuity.labels import EYES, PINHOLE, Condition, Eye
 
 Chart = Literal["feet", "metres", "logmar", "letters"]
 
-_LINES = {
+_LINES: dict[str, list[tuple[int, float]]] = {
     "feet": [(20, line) for line in (15, 20, 25, 30, 40, 50, 60, 70, 80, 100, 150, 200, 400)],
     "metres": [*((6, line) for line in (4, 5, 6, 7.5, 9, 12, 18, 24, 36, 60)), (3, 60), (1, 60)],
 }

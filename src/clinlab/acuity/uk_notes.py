@@ -1,5 +1,6 @@
 """The UK site: short letters and typed notes in free text."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 
@@ -11,6 +12,7 @@ from clinlab.store.records import Split
 
 _EARLIER_VISIT_SHARE = 0.15
 _TYPING_ERROR_RATE = 0.015
+_CASES: list[Callable[[str], str]] = [str, str.lower, str.upper]
 
 
 def write_note(random: Random, split: Split, sections: int, *, measured: bool) -> Draft:
@@ -25,7 +27,7 @@ def write_note(random: Random, split: Split, sections: int, *, measured: bool) -
             name, pattern = random.choice(templates("uk", family, split))
             draft.templates.append(name)
             sentences.append(fill(random, pattern, acuity_slots(random, "uk", each, right_first=family == "unnamed")))
-    [recase] = random.choices([str, str.lower, str.upper], [85, 12, 3])
+    [recase] = random.choices(_CASES, [85, 12, 3])
     gap = random.choice([" ", " ", "\n", "\n\n"])
 
     def typed(piece: Piece) -> Piece:

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from clinlab.store.cache import StageCache
 from clinlab.store.errors import ClinlabError
@@ -35,7 +36,8 @@ def _export(folders: list[Path], out: Path, cache_dir: Path | None) -> None:
         raise ClinlabError(f"An export is a JSONL file. Give --out a name such as {out.stem or 'answers'}.jsonl.")
     if out.exists():
         raise ClinlabError(f"{out} exists, and may hold other answers. Delete it, or give --out another name.")
-    sources, entries = [], {}
+    sources = []
+    entries: dict[str, Any] = {}
     for run in sorted({file.parent for folder in folders for file in folder.rglob(RESULT)}):
         result = read_result(run)
         used = result["details"].get("answers", {})

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class CandidateSearch:
         self._prepared = False
         given = {name: getattr(settings, name) for name in _UNTUNED if name not in settings.unread()}
         self._tunable = [name for name, weight in given.items() if weight == "auto"]
-        self.weights = given | {name: _UNTUNED[name] for name in self._tunable}
+        self.weights: dict[str, Any] = given | {name: _UNTUNED[name] for name in self._tunable}
         scale = max(1.0, settings.k / _USUAL_K)
         depths = {kind: settings.tfidf_depth if kind == "tfidf" else settings.depth for kind in self._retrievers}
         self._depths = {kind: ceil(depth * scale) for kind, depth in depths.items()}
@@ -76,9 +77,8 @@ class CandidateSearch:
             evidence = Evidence(mentions, pool, self._fusion(pool["parts"]), firsts, self.aliases)
             scores = evidence.weighted(self.weights)
             order = np.argsort(-scores, axis=1, kind="stable")[:, : self.settings.k]
-            concepts, aliases, scores = (
-                np.take_along_axis(values, order, axis=1) for values in (pool["concepts"], pool["aliases"], scores)
-            )
+            concepts, aliases = (np.take_along_axis(pool[name], order, axis=1) for name in ("concepts", "aliases"))
+            scores = np.take_along_axis(scores, order, axis=1)
             strings = np.where(concepts == NO_CANDIDATE, "", self.aliases.strings[aliases])
             return Candidates(concepts, scores, strings, self._similarity(pool))
 

@@ -121,7 +121,7 @@ class Server:
         settings = self.settings
         # OpenAI's newer models take only the first name, and some other servers only the second.
         limit = "max_completion_tokens" if self._host.endswith("openai.com") else "max_tokens"
-        arguments = {"model": settings.model, "messages": request.messages, limit: request.max_tokens}
+        arguments: dict[str, Any] = {"model": settings.model, "messages": request.messages, limit: request.max_tokens}
         if settings.temperature is not None:
             arguments["temperature"] = settings.temperature
         if settings.temperature != 0:

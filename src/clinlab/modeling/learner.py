@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -98,7 +98,7 @@ class Learner(LightningModule):
             return collate(batch if len(batch) else rows[:1]), len(batch) > 0
 
         # Without a generator of its own, a loader draws on dropout's, and at another moment when a fit resumes.
-        return DataLoader(mine, batch_size=None, collate_fn=load, generator=torch.Generator())
+        return DataLoader(mine, batch_size=None, collate_fn=cast(Any, load), generator=torch.Generator())
 
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(derive_seed(self.seed, "dropout", self.progress["epochs"], self.global_rank))

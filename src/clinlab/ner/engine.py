@@ -38,7 +38,9 @@ class Engine:
         self.reader, self._settings = reader, settings
         self.hardware = choose_hardware(settings)
         index = 0 if isinstance(settings.devices, int) else settings.devices[0]
-        self.device = torch.device(self.hardware.accelerator, None if self.hardware.accelerator == "cpu" else index)
+        self.device = torch.device(
+            "cpu" if self.hardware.accelerator == "cpu" else f"{self.hardware.accelerator}:{index}"
+        )
         self.module = TaggerModule(network.to(self.device)).to(self.device)
 
     def weights(self) -> Weights:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite
+from typing import Any
 
 import torch
-from torch.optim import AdamW
+from torch.optim import AdamW, Optimizer
 
 from clinlab.federation.site import Update, Weights
 from clinlab.modeling.settings import OptimizerSettings
@@ -41,7 +42,7 @@ class Learner:
 
     def __init__(self, engine: Engine, sources: Sequence[Examples], plan: Plan) -> None:
         self._engine, self._sources, self._plan = engine, sources, plan
-        self._optimizer: AdamW | None = None
+        self._optimizer: Optimizer | None = None
         self.loss: float | None = None
         """The mean over the latest round."""
 
@@ -83,7 +84,7 @@ class Learner:
     def _new_optimizer(self) -> AdamW:
         weights = self._engine.module.trainable.values()
         # Biases and the gains of layer norms are not decayed, as in BERT's own training.
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [weight for weight in weights if weight.ndim > 1]},
             {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
         ]

@@ -72,7 +72,8 @@ def examples(family: Family) -> Iterator[Table]:
     by_kind: dict[str, list[list[str]]] = defaultdict(list)
     for kind, *example in _link_mistakes(system.first) if linking else _span_mistakes(system.first, system.model):
         by_kind[kind].append(example)
-    rows, breaks = [], set()
+    rows: list[list[Cell]] = []
+    breaks = set()
     for kind, found in sorted(by_kind.items()):
         breaks.add(len(rows))
         shown = min(len(found), EXAMPLES_OF_A_KIND)

@@ -56,7 +56,9 @@ def _markdown_cell(cell: Cell) -> str:
 
 def to_csv(table: Table) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows(map(_csv_field, row) for row in [table.header(), *table.records()])
+    writer = csv.writer(text)
+    writer.writerow(map(_csv_field, table.header()))
+    writer.writerows(map(_csv_field, row) for row in table.records())
     return text.getvalue()
 
 

@@ -43,7 +43,7 @@ _ACCENTS = dict(
 def _escape_character(char: str) -> str:
     if char in _COMMANDS or char.isascii():
         return _COMMANDS.get(char, char)
-    letter, *accents = unicodedata.normalize("NFD", char)
+    letter, *accents = list(unicodedata.normalize("NFD", char))
     if letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
     # pdfLaTeX stops at a character that it has no glyph for; XeLaTeX and LuaLaTeX define \Umathcode and take any.

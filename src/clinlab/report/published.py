@@ -135,7 +135,7 @@ def _table(
     return Table(
         f"{family.slug}-published",
         f"Beside the published figures: {family.name}",
-        sentences(verdict, winner and "Ours is the best setting on validation.", family.seeds, family.caveats),
+        sentences(verdict, "Ours is the best setting on validation." if winner else None, family.seeds, family.caveats),
         columns("source", "system", *heads),
         rows,
         frozenset({ours}),

@@ -22,7 +22,11 @@ def results(evidence: Evidence) -> Table:
             for system, cells in zip(family.systems, keys, strict=True)
         ]
     caption = sentences(
-        note, family.winner and f"{_CHOSEN} Best on validation.", family.seeds, evidence.interval_note, family.caveats
+        note,
+        f"{_CHOSEN} Best on validation." if family.winner else None,
+        family.seeds,
+        evidence.interval_note,
+        family.caveats,
     )
     return Table(
         f"{family.slug}-sweep",
@@ -162,7 +166,8 @@ def overview(families: Sequence[Family], *, main: bool) -> Table:
     runs = [run for family in families for run in family.runs]
     keys = varied_keys(runs)
     values = {run: values for run, *values in zip(runs, *keys.values(), strict=True)}
-    rows, breaks = [], set()
+    rows: list[list[Cell]] = []
+    breaks = set()
     for place, family in enumerate(families, 1):
         breaks.add(len(rows))
         for system in family.systems:

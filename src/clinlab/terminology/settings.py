@@ -72,7 +72,7 @@ class TerminologySettings(Settings):
         return self
 
     def unread(self) -> dict[str, str]:
-        unread = {}
+        unread: dict[str, str] = {}
         if self.path is None or self.format not in (None, "table", "gazetteer"):
             reason = "the terminology is not a table"
             unread |= dict.fromkeys(["separator", *(f"columns.{name}" for name in Columns.model_fields)], reason)

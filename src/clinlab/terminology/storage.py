@@ -2,6 +2,7 @@
 
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from clinlab.store.errors import ClinlabError
 from clinlab.store.files import read_jsonl, write_jsonl
@@ -29,7 +30,7 @@ def save_terminology(terminology: Terminology, path: Path) -> None:
 def restore_terminology(path: Path) -> Terminology:
     """Exactly what `save_terminology` wrote, in its order."""
     rows = read_jsonl(path)
-    heading = next(rows, {})
+    heading: Any = next(rows, {})
     check_format(heading, path, FORMAT)
     concepts = [
         Concept(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,7 +67,7 @@ def prepare(
         np.where(concepts != NO_CANDIDATE, scores, 0).astype(np.float32)[firsts],
         right[: len(firsts)],
     )
-    counts = {
+    counts: dict[str, Any] = {
         "mentions": len(mentions),
         "composite": sum(len(mention.gold) > 1 for mention in mentions),
         "repeated": np.count_nonzero(found) - len(firsts),

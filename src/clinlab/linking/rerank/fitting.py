@@ -83,4 +83,4 @@ def _answerable(
     """The examples for which the model can give a right answer."""
     examples, _, counts = prepare(*retrieved, terminology, settings)
     answers = examples.right if settings.nil else examples.right[:, :-1]
-    return examples[answers.any(axis=1)], counts
+    return examples[answers.sum(axis=1) > 0], counts

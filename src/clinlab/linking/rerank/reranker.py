@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -59,10 +59,9 @@ class Reranker:
         new_scores[read, :k] += probabilities[:, :k]
         order = np.tile(np.arange(new_scores.shape[1]), (len(mentions), 1))
         order[read, :k] = np.argsort(-scores[:, :k].numpy(), axis=1, kind="stable")
-        concepts, new_scores, aliases = (
-            np.take_along_axis(values, order, axis=1)
-            for values in (candidates.concepts, new_scores, candidates.aliases)
-        )
+        concepts = np.take_along_axis(candidates.concepts, order, axis=1)
+        aliases = np.take_along_axis(candidates.aliases, order, axis=1)
+        new_scores = np.take_along_axis(new_scores, order, axis=1)
         return Reranked(Candidates(concepts, new_scores, aliases, candidates.similarity), nil, counts)
 
     def _score(self, scorer: Scorer, examples: Examples, terminology: Terminology) -> torch.Tensor:
@@ -70,7 +69,9 @@ class Reranker:
         predictor = make_predictor(self.trainer)
         budget = _BATCH_TOKENS.get(predictor.strategy.root_device.type, _GPU_BATCH_TOKENS)
         batches: Any = batches_by_length(tokenised.costs(), budget)
-        parts: Any = predictor.predict(scorer, DataLoader(batches, batch_size=None, collate_fn=tokenised.batch))
+        parts: Any = predictor.predict(
+            scorer, DataLoader(batches, batch_size=None, collate_fn=cast(Any, tokenised.batch))
+        )
         return torch.cat(parts)[np.argsort(np.concatenate(batches))]
 
     def save(self, folder: Path) -> None:

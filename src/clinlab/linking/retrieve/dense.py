@@ -111,7 +111,7 @@ class Dense(Retriever):
         synonyms = np.flatnonzero(table.listed)[:: ceil(table.listed.sum() / _SYNONYMS_SAMPLED)]
         alike = np.sqrt(self._sizes[table.sense_concepts[synonyms], None], dtype=np.float32)
         centre = listed.vectors.mean(axis=0, dtype=float).astype(np.float32)
-        return Whitening.fit(centre, differences(train, mentions), differences(listed, synonyms) / alike)
+        return Whitening.fit(centre, differences(train, mentions), np.divide(differences(listed, synonyms), alike))
 
     def _encode(self, strings: Sequence[str]) -> Arrays:
         return {"vectors": self._encoder.encode(strings, self.materials.bench.trainer)}

@@ -1,6 +1,7 @@
 """Deciding which rewrites to use: by a threshold, as in the paper, or by a fitted model."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +41,7 @@ def describe_change(
     words = [
         (set(query.lower().split()), set(rewrite.split())) for query, rewrite in zip(queries, rewrites, strict=True)
     ]
-    columns = [
+    columns: list[Any] = [
         np.ones(len(words)),
         [np.log1p(len(old)) for old, _ in words],
         [np.log1p(len(new)) for _, new in words],

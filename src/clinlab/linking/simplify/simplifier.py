@@ -119,9 +119,9 @@ class Simplifier:
         self, search: Search, mentions: Sequence[Mention], before: Candidates, wanted: Mask
     ) -> tuple[list[str | None], Candidates]:
         """Each wanted mention's rewrite, or None where it stays as it is, and the candidates with those rewrites."""
-        rows = np.flatnonzero(wanted)
+        rows = np.flatnonzero(wanted).tolist()
         rewrites: list[str | None] = [None] * len(mentions)
-        requests = self.prompter.requests(search.terminology, [mentions[row] for row in rows], before[rows])
+        requests = self.prompter.requests(search.terminology, [mentions[row] for row in rows], before[wanted])
         for row, request, answer in zip(rows, requests, self.chat.ask(requests), strict=True):
             if answer is None or answer.cut_off:
                 continue

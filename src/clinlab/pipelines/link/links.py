@@ -48,7 +48,7 @@ class Ranking:
         """`threshold` is the least similarity at which a mention is split."""
         found, ids = self.final.concepts, np.empty(len(terminology.concepts), object)
         used = np.flatnonzero(np.bincount(found[found != NO_CANDIDATE]))
-        ids[used] = [terminology.concepts[concept].id for concept in used]
+        ids[used] = [terminology.concepts[concept].id for concept in used.tolist()]
         all_ranked, all_scores = ids[found].tolist(), self.final.scores.astype(float).round(4).tolist()
         counts = (self.final.concepts != NO_CANDIDATE).sum(axis=1).tolist()
         ranks = self.retrieved.ranks(gold_concepts(self.mentions, terminology)).tolist()
