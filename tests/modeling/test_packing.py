@@ -16,12 +16,14 @@ def encoder(request):
     return AutoModel.from_config(request.param(**SHAPE)).eval()
 
 
-def test_packed_sequences_get_the_states_that_each_has_alone(encoder):
+@pytest.mark.parametrize("training", [True, False])
+def test_packed_sequences_get_the_states_that_each_has_alone(encoder, training):
     torch.manual_seed(0)
     sequences = [torch.randint(5, 90, (length,)).tolist() for length in (7, 7, 1, 400, 300, 3)]
     alone = [encoder(input_ids=torch.tensor([ids])).last_hidden_state[0] for ids in sequences]
 
-    packed = hidden_states(encoder, Packed.of(sequences))
+    with torch.set_grad_enabled(training):
+        packed = hidden_states(encoder, Packed.of(sequences))
 
     torch.testing.assert_close(packed, torch.cat(alone), atol=1e-5, rtol=1e-4)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
@@ -76,11 +77,25 @@ def run_packed(
     """The last layer for one row of tokens, with positions counted from 0 and attention done by `attend`."""
     if encoder.config._attn_implementation != _ATTENTION:
         encoder.set_attn_implementation(_ATTENTION)
-    inputs = {"input_ids": ids[None], "position_ids": positions[None] + first_position(encoder.config)}
+    inputs = {"input_ids": ids, "position_ids": positions + first_position(encoder.config)}
     if _has_types(encoder):
-        inputs["token_type_ids"] = (torch.zeros_like(ids) if types is None else types)[None]
-    states: Tensor = encoder(**inputs, attend=attend).last_hidden_state
-    return states[0]
+        inputs["token_type_ids"] = torch.zeros_like(ids) if types is None else types
+    spare = 0 if torch.is_grad_enabled() else _spare_tokens(len(ids))
+    rows = {name: pad(values, (0, spare))[None] for name, values in inputs.items()}
+    states: Tensor = encoder(**rows, attend=partial(_skipping, spare, attend) if spare else attend).last_hidden_state
+    return states[0, : len(ids)]
+
+
+def _spare_tokens(count: int) -> int:
+    """Fills a row up to one of eight lengths in each doubling.
+
+    A CPU compiles and keeps a kernel for every new shape, which over many batches costs more time and memory than this.
+    """
+    return -count % 2 ** max(2, count.bit_length() - 4)
+
+
+def _skipping(spare: int, attend: Attend, query: Tensor, key: Tensor, value: Tensor, dropout: float) -> Tensor:
+    return pad(attend(query[:-spare], key[:-spare], value[:-spare], dropout), (0, 0, 0, 0, 0, spare))
 
 
 def _has_types(encoder: PreTrainedModel) -> bool:

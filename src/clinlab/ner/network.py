@@ -59,7 +59,7 @@ def _add_adapters(network: PreTrainedModel, lora: LoraSettings) -> None:
     try:
         import peft
     except ImportError:
-        raise ClinlabError("lora.rank needs the package peft. Run: pip install 'clinlab[lora]'") from None
+        raise ClinlabError("lora.rank needs the package peft. Install the extra: pip install '.[lora]'") from None
     linear = [name for name, layer in network.named_modules() if isinstance(layer, torch.nn.Linear)]
     targets = [name for name in linear if name.startswith(network.base_model_prefix)]
     config = peft.LoraConfig(r=lora.rank, lora_alpha=lora.scale * lora.rank, target_modules=targets)
