@@ -1,7 +1,6 @@
 import json
 import subprocess
 import threading
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -150,14 +149,22 @@ def test_a_local_model_runs_the_study_and_has_its_memory_measured(clinlab, study
     assert details["cost"]["llm"]["memory_bytes"] > 50_000
 
 
-def test_a_killed_run_asks_for_no_finished_answer_again(clinlab, clinlab_command, study, chat_server):
+def test_a_run_killed_at_a_faulty_server_asks_for_no_finished_answer_again(
+    clinlab, clinlab_command, study, chat_server
+):
     options = [*study, *chat_server.overrides, "llm.concurrency=1", "prompting.timed_notes=1", "output_dir=run"]
     halfway, killed = threading.Event(), threading.Event()
+    faults = {1: (429, "{}"), 3: (500, "{}"), 5: None, 7: (200, "<rubbish")}
+    answered = []
 
     def reply(question):
-        if len(chat_server.received) == 7:
+        if len(chat_server.received) in faults:
+            return faults[len(chat_server.received)]
+        if len(answered) == 7 and not halfway.is_set():
             halfway.set()
             killed.wait(120)
+            return None
+        answered.append(question)
         return expert(question)
 
     chat_server.reply = reply
@@ -167,7 +174,5 @@ def test_a_killed_run_asks_for_no_finished_answer_again(clinlab, clinlab_command
     killed.set()
     clinlab(*options)
 
-    assert [question for question, times in Counter(chat_server.questions).items() if times > 1] == [
-        chat_server.questions[6]
-    ]
+    assert len(answered) == len(set(answered)) == 12
     assert f1() == f1(site="south") == 1
