@@ -27,11 +27,12 @@ def adapt_encoder(
     base = locate(settings)
     examples = [(mention.query, mention.gold) for mention in train]
     shape = settings.model_dump(include={"pooling", "max_tokens", "lowercase", "adaptation"})
+    synonyms = shape["adaptation"]["synonyms"] = settings.adaptation.aliases_drawn(len(train))
     key = digest(base.key, shape, terminology.key, examples, fitting.key)
 
     def build(folder: Path) -> None:
         names = Names.of(terminology, train, settings.lowercase)
-        aliases = names.with_synonyms(names.aliases)[: settings.adaptation.synonyms]
+        aliases = names.with_synonyms(names.aliases)[:synonyms]
         if not len(aliases) + len(names.with_synonyms(names.mentions)):
             raise ClinlabError(
                 "encoder.adapt learns from concepts that have two names or more, and finds none. Give a terminology "
@@ -39,7 +40,7 @@ def adapt_encoder(
             )
         torch.manual_seed(derive_seed(fitting.seed, STAGE))
         encoder = Encoder(base.folder, settings, torch.float32)
-        learner = Aligner(encoder, names, settings.adaptation, fitting.seed)
+        learner = Aligner(encoder, names, settings.adaptation, synonyms, fitting.seed)
         with fitting.stopwatch("adapt"):
             fitting.fit(
                 learner, settings.adaptation.epochs, fitting.cache.workspace(STAGE, VERSION, key), validate=False

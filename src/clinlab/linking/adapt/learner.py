@@ -46,10 +46,10 @@ def alignment_loss(vectors: Tensor, queries: Tensor, synonymous: Tensor, tempera
 class Aligner(Learner):
     lr_key = "encoder.adaptation.lr"
 
-    def __init__(self, encoder: Encoder, names: Names, settings: AdaptationSettings, seed: int) -> None:
+    def __init__(self, encoder: Encoder, names: Names, settings: AdaptationSettings, synonyms: int, seed: int) -> None:
         super().__init__(OptimizerSettings(lr=settings.lr), _WARMUP_STEPS, seed)
         self.model, self.pooling = without_dropout(encoder.model), encoder.pooling
-        self.names, self.settings = names, settings
+        self.names, self.settings, self.synonyms = names, settings, synonyms
         self.tokens = encoder.tokenise(names.strings)
         self.lengths = np.array([len(ids) for ids in self.tokens])
         # A short run hardly moves the word embeddings, and updating them would be much of its cost.
@@ -59,7 +59,7 @@ class Aligner(Learner):
 
     def train_dataloader(self) -> DataLoader[Any]:
         random = self.epoch_random()
-        anchors = self.names.draw_anchors(self.settings.synonyms, random)
+        anchors = self.names.draw_anchors(self.synonyms, random)
         columns = [anchors[:, 0], self.names.draw_synonyms(anchors, random)]
         if self.settings.negatives:
             columns.append(self.names.draw_negatives(anchors, self._vectors(), self.settings.negatives, random))
