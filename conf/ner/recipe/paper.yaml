@@ -6,6 +6,7 @@ defaults:
 rounds: 500
 steps_per_round: 10
 batch_size: 8
+evaluate_every: 1
 select: per_site
 optimizer:
   lr: 5.0e-5
