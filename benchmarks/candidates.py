@@ -11,9 +11,7 @@ from clinlab.store.cache import StageCache
 from clinlab.store.records import SPLITS
 
 # What would give clinlab more to search with than its peer has.
-NO_EXTRAS = [f"candidates.{key}=false" for key in ("abbreviations", "train_aliases", "composites")] + [
-    f"candidates.{key}=0" for key in ("prior", "homonyms", "document")
-]
+NO_EXTRAS = [f"candidates.{key}=false" for key in ("abbreviations", "train_aliases", "composites")]
 
 
 def run(bench: Bench) -> Iterator[Row]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,8 +16,11 @@ from clinlab.linking.retrieve.base import Hits, Materials, Retriever, side_by_si
 from clinlab.linking.retrieve.int8 import runs_int8
 from clinlab.linking.retrieve.vectors import BlockVectors, Integers, products
 from clinlab.linking.retrieve.whitening import Vectors, Whitening, unit
+from clinlab.linking.settings import EncoderSettings
 from clinlab.linking.workbench import Arrays
-from clinlab.modeling.hardware import choose_hardware
+from clinlab.modeling.hardware import Hardware, choose_hardware
+from clinlab.modeling.hub import ModelFiles
+from clinlab.store.cache import StageCache
 
 if TYPE_CHECKING:
     from clinlab.linking.retrieve.encoder import Encoder
@@ -33,9 +36,9 @@ class Dense(Retriever):
         super().__init__(materials)
         assert materials.model
         encoder, settings = materials.encoder, materials.settings
-        self._folder = materials.model.folder
         self._hardware = choose_hardware(materials.bench.trainer)
         self._int8 = encoder.int8 and self._hardware.accelerator == "cpu" and runs_int8()
+        self._recipe = (materials.model, encoder, self._hardware, self._int8)
         self._encoding = (materials.model.key, encoder.pooling, encoder.max_tokens, self._hardware, self._int8)
         self.key = (self._encoding, encoder.skip_inverted, settings.whiten, settings.index)
 
@@ -114,15 +117,26 @@ class Dense(Retriever):
         return Whitening.fit(centre, differences(train, mentions), np.divide(differences(listed, synonyms), alike))
 
     def _encode(self, strings: Sequence[str]) -> Arrays:
-        return {"vectors": self._encoder.encode(strings, self.materials.bench.trainer)}
+        bench = self.materials.bench
+        with bench.stopwatch("load"):
+            in_a_run = bench.keeps_queries and isinstance(bench.source, StageCache)
+            encoder = _last_encoder(*self._recipe) if in_a_run else self._own_encoder
+        return {"vectors": encoder.encode(strings, bench.trainer)}
 
     @cached_property
-    def _encoder(self) -> "Encoder":
-        with self.materials.bench.stopwatch("load"):
-            # Lightning and transformers take seconds to import, which a cached run is spared.
-            from clinlab.linking.retrieve.encoder import Encoder
+    def _own_encoder(self) -> "Encoder":
+        return _load_encoder(*self._recipe)
 
-            return Encoder(self._folder, self.materials.encoder, self._hardware.dtype, int8=self._int8)
+
+def _load_encoder(model: ModelFiles, settings: EncoderSettings, hardware: Hardware, int8: bool) -> "Encoder":
+    # Lightning and transformers take seconds to import, which a cached run is spared.
+    from clinlab.linking.retrieve.encoder import Encoder
+
+    return Encoder(model.folder, settings, hardware.dtype, int8=int8)
+
+
+# A sweep's next point often has only a few new strings, which take less time to encode than the model does to load.
+_last_encoder = lru_cache(maxsize=1)(_load_encoder)
 
 
 def _stand_ins(aliases: Aliases) -> Integers:

@@ -51,6 +51,7 @@ class Encoder(LightningModule):
             self._vectors, self._bar = vectors, bar
             trainer.predict(self, self._batches(strings, size), return_predictions=False)
         del self._vectors, self._bar
+        self.trainer = None
         return vectors
 
     def predict_step(self, batch: tuple[NDArray[np.intp], Packed]) -> int:
