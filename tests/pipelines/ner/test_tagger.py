@@ -96,6 +96,13 @@ def test_a_changed_description_is_refused(folder, change, message):
         Tagger.load(folder)
 
 
+def test_the_default_rate_falls_with_the_backbones_width_and_a_given_one_does_not():
+    auto, given = NerSettings().optimizer, NerSettings(optimizer={"lr": 0.001}).optimizer
+
+    assert [auto.for_width(width).lr for width in (32, 384, 768)] == pytest.approx([3e-4, 3e-4, 7.5e-5])
+    assert given.for_width(768).lr == 0.001
+
+
 def test_an_untrained_tagger_says_so():
     with pytest.raises(ClinlabError, match="Call fit"):
         Tagger().predict(["a"])

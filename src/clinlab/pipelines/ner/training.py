@@ -66,6 +66,7 @@ def _track(run: Run, sites: Sequence[TaggerSite], records: list[RoundRecord]) ->
     if logger := run.logger():
         known = {name: value for name, value in curves.items() if value is not None}
         logger.log_metrics({"round": records[0]["round"], **known}, step=records[0]["round"])
+        logger.save()
 
 
 def _export(done: Federation, sites: Sequence[TaggerSite], folder: Path) -> None:
