@@ -4,8 +4,6 @@ rounds: 30
 steps_per_round: 5
 evaluate_every: 6
 checkpoint_every: 6
-optimizer:
-  lr: 5.0e-4
 tagger:
   dropout: 0.0
   validation_sample: 40
