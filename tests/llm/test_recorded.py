@@ -68,3 +68,10 @@ def test_a_damaged_export_is_refused(export, damage, message):
 
     with pytest.raises(ClinlabError, match=message):
         look_up(export, about("tos"), model="small")
+
+
+def test_mentions_that_share_a_prompt_each_get_their_own_row(tmp_path):
+    (tmp_path / "answers.tsv").write_text("mention\tanswer\nHTN\thypertension\n")
+    short, long = (Request("Simplify.", (), "high pressure", 8, mention=text) for text in ("HTN", "high pressure"))
+
+    assert look_up(tmp_path / "answers.tsv", short, long)[0] == ["hypertension", None]

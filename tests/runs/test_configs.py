@@ -112,3 +112,14 @@ def test_help_and_config_errors_import_nothing_heavy():
     )
 
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr.endswith("set()\n")
+
+
+@pytest.mark.parametrize("sentence", ["Rewrite the mention, briefly.", "Long " * 100 + "text"])
+def test_a_sentence_is_one_value_in_a_sweep(sentence):
+    [point] = plan(Request("link", ["simplify=llm", "llm=local", f"simplify.instruction={sentence}"], True)).points
+
+    assert point.settings.simplify.instruction == sentence
+
+
+def test_a_path_after_a_tilde_that_is_no_user_is_reported_as_missing(clinlab):
+    assert "~nobody-here/x" in clinlab("link", "data=files", "data.test=~nobody-here/x", "kb=hpo", ok=False).stderr

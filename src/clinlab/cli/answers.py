@@ -6,7 +6,7 @@ from typing import Any
 
 from clinlab.store.cache import StageCache
 from clinlab.store.errors import ClinlabError
-from clinlab.store.records import RESULT, read_result
+from clinlab.store.records import read_result, run_folders
 from clinlab.store.settings import default_cache_dir
 
 
@@ -38,7 +38,7 @@ def _export(folders: list[Path], out: Path, cache_dir: Path | None) -> None:
         raise ClinlabError(f"{out} exists, and may hold other answers. Delete it, or give --out another name.")
     sources = []
     entries: dict[str, Any] = {}
-    for run in sorted({file.parent for folder in folders for file in folder.rglob(RESULT)}):
+    for run in sorted({run for folder in folders for run in run_folders(folder)}):
         result = read_result(run)
         used = result["details"].get("answers", {})
         if not used.get("receipt"):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, get_args
 
 from clinlab.store.errors import ClinlabError, suggest
+from clinlab.store.settings import user_path
 
 if TYPE_CHECKING:
     from clinlab.corpus.audit import Resolve
@@ -64,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _parts(arguments: list[str]) -> dict[str, Path]:
     """The paths by name. A folder that holds only splits stands for them."""
-    paths = [Path(argument).expanduser() for argument in arguments]
+    paths = [user_path(argument) for argument in arguments]
     paths = [split for path in paths for split in _splits_in(path) or [path]]
     parts: dict[str, Path] = {}
     names = [path.name for path in paths]

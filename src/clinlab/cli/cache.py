@@ -12,7 +12,7 @@ from rich.table import Table
 
 from clinlab.store.cache import Entry, StageCache, folder_size
 from clinlab.store.errors import ClinlabError, suggest
-from clinlab.store.settings import default_cache_dir
+from clinlab.store.settings import default_cache_dir, user_path
 
 _DAY = 86_400
 _KEPT_UNLESS_NAMED = {"downloads": "downloaded corpora", "answers": "LLM answers"}
@@ -27,7 +27,7 @@ def main(arguments: list[str]) -> int:
     for area, content in _KEPT_UNLESS_NAMED.items():
         parser.add_argument(f"--{area}", action="store_true", help=f"delete all {content}, and no stage")
     options = parser.parse_args(arguments)
-    cache = StageCache(options.cache_dir.expanduser())
+    cache = StageCache(user_path(options.cache_dir))
     if options.action == "prune":
         areas = [area for area in _KEPT_UNLESS_NAMED if getattr(options, area)]
         if areas and (options.stage or options.older_than):

@@ -13,6 +13,7 @@ from typing import IO, Any, cast
 
 from clinlab.corpus.document import Document
 from clinlab.store.errors import ClinlabError
+from clinlab.store.settings import user_path
 
 
 def main(arguments: list[str]) -> int:
@@ -70,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _path(text: str) -> Path:
-    return Path(text).expanduser()
+    return user_path(text)
 
 
 def _pair(text: str) -> tuple[str, str]:

@@ -1,9 +1,9 @@
 """`clinlab quickstart`."""
 
 import argparse
-from pathlib import Path
 
 from clinlab.runs.studies import Request
+from clinlab.store.settings import user_path
 
 
 def main(arguments: list[str]) -> int:
@@ -15,7 +15,7 @@ def main(arguments: list[str]) -> int:
     given = parser.parse_args(arguments).overrides
     folders = [item.partition("=")[2] for item in given if item.startswith("output_dir=")]
     others = [item for item in given if not item.startswith("output_dir=")]
-    root = Path(folders[-1] if folders else "outputs/quickstart").expanduser()
+    root = user_path(folders[-1] if folders else "outputs/quickstart")
 
     from clinlab.report.build import write_report
     from clinlab.runs.sweep import run

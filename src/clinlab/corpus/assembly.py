@@ -127,7 +127,11 @@ def group_keys(documents: Documents, split_by: str | None = None) -> list[str]:
         for other in others:
             low, high = sorted((leader(first), leader(other)))
             leaders[high] = low
-    return [leader(first) for first, *_ in ties]
+    keys = [leader(first) for first, *_ in ties]
+    # A lone -DOCSTART- at the top of a file marks no boundary.
+    if documents.unit == "sentences" and not split_by and len(set(keys)) == 1:
+        return [digest(text_key(document)) for document in documents]
+    return keys
 
 
 def text_key(document: Document) -> str:

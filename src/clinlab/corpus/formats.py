@@ -50,6 +50,8 @@ def _by_first_lines(source: Source) -> str | None:
         )
     if any(PASSAGE.match(line) for line in lines):
         return "pubtator"
-    if sum(bool(TAG.fullmatch(line.split()[-1])) for line in lines) > len(lines) / 2:
+    tags = [tag for line in lines if TAG.fullmatch(tag := line.split()[-1])]
+    # A note's lines may end in a letter that is also a tag: "hepatitis B", "6/12 L".
+    if len(tags) > len(lines) / 2 and (source.suffix != ".txt" or (len(tags) > 1 and "O" in tags)):
         return "conll"
     return "table" if source.suffix != ".txt" else None

@@ -4,7 +4,6 @@ import io
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from clinlab.corpus.alignment import Draft, align
 from clinlab.corpus.document import Document
@@ -13,6 +12,7 @@ from clinlab.corpus.sources import Readable, Source, check_size, walk
 from clinlab.corpus.tables import TABLE_SUFFIXES, read_table
 from clinlab.corpus.text import MAX_LINE_LENGTH, UTF16_MARKS, decode, parse_json, read_records
 from clinlab.store.errors import ClinlabError
+from clinlab.store.settings import user_path
 
 MAX_NOTE_BYTES = 2**25
 TEXT_SUFFIXES = (".txt", ".text")
@@ -28,7 +28,7 @@ def read_notes(path: Readable | str, on_error: Callable[[ClinlabError], object] 
 
     A note that cannot be read goes to `on_error`, and the rest go on; without `on_error` it is raised.
     """
-    path = path if isinstance(path, Source) else Path(path).expanduser()
+    path = path if isinstance(path, Source) else user_path(path)
     found = False
     for source in walk(path, (*TEXT_SUFFIXES, *_NOT_PLAIN, ".jsonl", ".ndjson")):
         for draft in read_drafts(source):
@@ -48,16 +48,18 @@ def read_notes(path: Readable | str, on_error: Callable[[ClinlabError], object] 
 
 def read_drafts(source: Source) -> Iterator[Draft | ClinlabError]:
     """Each note of one file, or what is wrong with it."""
+    errors: list[ClinlabError] = []
     try:
         if source.suffix in JSON_SUFFIXES:
             yield from _json_notes(source)
         elif source.suffix in TABLE_SUFFIXES:
-            for row in read_table(source, _COLUMNS, ["text"]):
+            for row in read_table(source, _COLUMNS, ["text"], on_error=errors.append):
                 yield Draft(row["id"] or f"{source.stem}-{row.line}", row.raw("text"), meta=row.others)
         else:
             yield read_text_note(source)
     except ClinlabError as error:
-        yield error
+        errors.append(error)
+    yield from errors
 
 
 def read_text_note(source: Source) -> Draft:

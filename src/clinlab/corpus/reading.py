@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from inspect import signature
-from pathlib import Path
 from unicodedata import normalize
 
 from clinlab.corpus.alignment import Draft, Mark, align, cuts_word
@@ -15,6 +14,7 @@ from clinlab.corpus.labels import Labels, relabel
 from clinlab.corpus.settings import READERS
 from clinlab.corpus.sources import Readable, Source
 from clinlab.store.errors import ClinlabError
+from clinlab.store.settings import user_path
 
 MOST_MISMATCHES = 0.01
 _MOST_CUT_WORDS = 0.05
@@ -96,7 +96,7 @@ def describe_mismatches(documents: Documents) -> str:
 
 
 def _readable(path: Readable | str) -> Readable:
-    return path if isinstance(path, Source) else Path(path).expanduser()
+    return path if isinstance(path, Source) else user_path(path)
 
 
 def _drafts(path: Readable, format: str | None, texts: Readable | str | None) -> Iterator[Draft]:

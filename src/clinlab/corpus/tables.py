@@ -3,7 +3,7 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -89,9 +89,17 @@ def plain_name(name: str) -> str:
 
 
 def read_table(
-    path: Readable, columns: Columns, required: Collection[str] = (), *, comment: str | None = None
+    path: Readable,
+    columns: Columns,
+    required: Collection[str] = (),
+    *,
+    comment: str | None = None,
+    on_error: Callable[[ClinlabError], object] | None = None,
 ) -> Iterator[Row]:
-    """The rows under the header, less empty ones and those that begin with `comment`."""
+    """The rows under the header, less empty ones and those that begin with `comment`.
+
+    With `on_error`, a row that has too many cells is reported and the rest go on.
+    """
     source = as_source(path)
     if source.suffix in (".xls", ".ods", ".numbers"):
         raise ClinlabError(f"{source} is in a spreadsheet format that clinlab does not read. Save it as .xlsx or CSV.")
@@ -103,10 +111,14 @@ def read_table(
         if not any(map(str.strip, cells)) or cells == header.names or (comment and cells[0].startswith(comment)):
             continue
         if len(cells) > width and not is_sheet and any(map(str.strip, cells[width:])):
-            raise ClinlabError(
+            error = ClinlabError(
                 f"{source}, line {line}: the row has {len(cells)} cells, and the header has {width}. "
                 "Put a value that holds the separator in double quotes."
             )
+            if on_error is None:
+                raise error
+            on_error(error)
+            continue
         yield Row(line, cells, header)
 
 
@@ -210,7 +222,7 @@ def _quoted_rows(lines: Iterable[str], separator: str, header: _Header) -> _Rows
             line = header.line + reader.line_num
     except csv.Error:
         raise ClinlabError(
-            f"{header.source}, line {line}: a quote mark is not closed, or text follows it. "
+            f"{header.source}, line {line}: a quote mark is not closed, or text follows it, so reading stops here. "
             'Put the whole value in double quotes, and write each one inside it twice ("").'
         ) from None
 

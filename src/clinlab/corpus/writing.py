@@ -15,6 +15,7 @@ from clinlab.corpus.readers.brat import NO_LABEL, NO_RESOURCE
 from clinlab.store.errors import ClinlabError, suggest
 from clinlab.store.files import atomic
 from clinlab.store.hashing import digest
+from clinlab.store.settings import user_path
 
 FORMATS = ("jsonl", "csv", "brat")
 _LONGEST_NAME = 200
@@ -27,7 +28,7 @@ def write_documents(
     documents: Iterable[Document], path: Path | str, format: str | None = None, *, fields: Sequence[str] = ()
 ) -> None:
     """Write a .jsonl or .csv file, or a brat folder. `fields` names the spans' extras that get a CSV column."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     format = output_format(path, format)
     if path.is_dir() and (format != "brat" or any(path.iterdir())):
         raise ClinlabError(f"{path} is a folder that is in use. Name a new one for brat, or a .jsonl or .csv file.")

@@ -23,7 +23,9 @@ class Selection:
         """Keep each scored trial wherever it is the best so far, and apply the stopping criteria."""
         strategy = self.settings.strategy
         gains = [self._offer(progress, model, site) for model in progress.trials for site in self.sites]
-        progress.stale = 0 if max(gains) > strategy.min_gain else progress.stale + 1
+        # A new tagger finds nothing at all for its first rounds, which is no plateau.
+        begun = any(self.score(c) for best in progress.best.values() for t in best.values() for c in t.counts.values())
+        progress.stale = progress.stale + 1 if begun and max(gains) <= strategy.min_gain else 0
         if strategy.patience is not None and progress.stale >= strategy.patience:
             progress.stopped = "patience"
         if strategy.target is not None and all(
@@ -42,7 +44,7 @@ class Selection:
         return gain
 
     def _owners(self, model: str) -> Sequence[str]:
-        """The sites whose data the model is trained on. A local model must not be chosen on other sites' notes."""
+        """The sites whose data the model is trained on. Only `per_site`, as in the paper, lets others choose."""
         return [site for site in self.teams[model] if site in self.sites] or self.sites
 
     def _gain(self, trial: Trial, best: Trial, judges: Sequence[str]) -> float:

@@ -14,4 +14,6 @@ def embed(model: PreTrainedModel, batch: Packed, pooling: str) -> Tensor:
     lengths = torch.tensor(batch.lengths, device=states.device)
     if pooling == "first":
         return normalize(states[lengths.cumsum(0) - lengths])
-    return normalize(torch.segment_reduce(states, "sum", lengths=lengths, unsafe=True))
+    place = "cpu" if states.device.type == "mps" else states.device  # Apple's GPUs have no segment_reduce.
+    sums = torch.segment_reduce(states.to(place), "sum", lengths=lengths.to(place), unsafe=True)
+    return normalize(sums.to(states.device))

@@ -69,11 +69,12 @@ class Chat:
 
         Timed requests are sent one at a time, even if the store has their answers.
         """
-        distinct = {request.key: request for request in requests}
         if self.recording:
-            found = {key: self.recording.find(request) for key, request in distinct.items()}
-        else:
-            found = self._fetch(distinct, timed)
+            # An abbreviation and its long form share a prompt, but a table has a row for each.
+            answers = [self.recording.find(request) for request in requests]
+            self._used |= {f"{r.key} {r.mention}": answer for r, answer in zip(requests, answers, strict=True)}
+            return answers
+        found = self._fetch({request.key: request for request in requests}, timed)
         self._used |= found
         return [found[request.key] for request in requests]
 

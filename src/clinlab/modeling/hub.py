@@ -11,6 +11,7 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 from clinlab.modeling.settings import ModelSettings
 from clinlab.store.errors import ClinlabError
 from clinlab.store.hashing import digest_path
+from clinlab.store.settings import user_path
 
 _DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.jinja"]
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
@@ -25,7 +26,7 @@ class ModelFiles:
 
 def locate(model: ModelSettings) -> ModelFiles:
     """The model's folder. A hub model is downloaded once, and from then on needs no network."""
-    folder = Path(model.name).expanduser()
+    folder = user_path(model.name)
     if folder.is_dir():
         stamp = tuple((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(folder.iterdir()))
         return _local(folder.resolve(), stamp)

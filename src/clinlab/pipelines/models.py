@@ -10,6 +10,7 @@ from clinlab.modeling.settings import TrainerSettings
 from clinlab.store.errors import ClinlabError
 from clinlab.store.files import read_json
 from clinlab.store.records import MODEL, RESULT, check_format
+from clinlab.store.settings import user_path
 
 if TYPE_CHECKING:
     from clinlab.pipelines.link.linker import Linker
@@ -21,7 +22,7 @@ Kind = Literal["linker", "tagger"]
 
 def find_model(folder: Path | str) -> tuple[Path, Kind]:
     """The model's own folder, given that or its run's, and its kind. Imports no torch."""
-    given = Path(folder).expanduser()
+    given = user_path(folder)
     place = given / MODEL if (given / MODEL).is_dir() and not (given / DESCRIPTION).exists() else given
     if not (place / DESCRIPTION).is_file():
         raise ClinlabError(_why_no_model(place))

@@ -10,6 +10,7 @@ from clinlab.acuity.normalise import Notation, to_logmar
 from clinlab.corpus.document import Document, Span
 from clinlab.pipelines.inputs import OnError, read_input
 from clinlab.store.errors import ClinlabError, suggest
+from clinlab.store.settings import user_path
 
 if TYPE_CHECKING:
     from clinlab.pipelines.link.linker import Linker
@@ -40,7 +41,7 @@ def predict(
     if isinstance(notes, str):
         raise ClinlabError("notes is one string. Give Path(name) for a file, or [text] for one note.")
     if isinstance(notes, Path):
-        notes = read_input(notes.expanduser(), needs_spans=tagger is None, on_error=on_error)
+        notes = read_input(user_path(notes), needs_spans=tagger is None, on_error=on_error)
     documents: Iterator[Document] = (
         Document(str(place), note, (Span(0, len(note)),)) if isinstance(note, str) else note
         for place, note in enumerate(notes)

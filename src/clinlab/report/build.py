@@ -20,6 +20,7 @@ from clinlab.report.output import FORMAT, write_files
 from clinlab.report.page import Item, Section, to_html
 from clinlab.report.runs import Run, find_runs
 from clinlab.report.table import Table
+from clinlab.store.settings import user_path
 
 PAGE = "index.html"
 MOST_FAMILIES = 12
@@ -48,7 +49,7 @@ def write_report(folders: Iterable[Path], out: Path, *, examples: bool = False) 
 
     With `examples` it quotes mentions from the corpus, and its files are readable by their owner alone.
     """
-    out = Path(out).expanduser()
+    out = user_path(out)
     sections = list(_sections(find_runs(folders), examples))
     items = [item for section in sections for item in section.items]
     tables = [item for item in items if isinstance(item, Table)]

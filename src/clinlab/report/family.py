@@ -174,7 +174,7 @@ def _belongs(run: Run, hashes: dict[str, str], family: Family, theirs: dict[str,
         return False
     # Results that sites sent in have no site in common, and are set side by side.
     sent_in = not run.has_predictions or not all(other.has_predictions for other in family.runs)
-    return bool(shared) or sent_in
+    return bool(shared) or (sent_in and run.config.get("data.kind") == family.runs[0].config.get("data.kind"))
 
 
 def _name(families: Sequence[Family]) -> None:

@@ -12,7 +12,8 @@ import orjson
 
 from clinlab.store.errors import ClinlabError
 from clinlab.store.files import read_jsonl
-from clinlab.store.records import PREDICTIONS, RESULT, ROUNDS, Result, RoundRecord, Split, read_result
+from clinlab.store.records import PREDICTIONS, RESULT, ROUNDS, Result, RoundRecord, Split, read_result, run_folders
+from clinlab.store.settings import user_path
 
 log = logging.getLogger(__name__)
 
@@ -125,10 +126,10 @@ def find_runs(folders: Iterable[Path]) -> list[Run]:
     """Every finished run in or under the folders, each once."""
     found: dict[Path, None] = {}
     empty = []
-    for folder in (Path(folder).expanduser() for folder in folders):
+    for folder in (user_path(folder) for folder in folders):
         if not folder.exists():
             raise ClinlabError(f"{folder} does not exist. Give the output_dir of a run or of a sweep.")
-        inside = list(_run_folders(folder.parent if folder.name == RESULT else folder))
+        inside = list(run_folders(folder.parent if folder.name == RESULT else folder))
         found.update(dict.fromkeys(path.resolve() for path in inside))
         if not inside:
             empty.append(str(folder))
@@ -141,16 +142,6 @@ def find_runs(folders: Iterable[Path]) -> list[Run]:
         log.warning("No finished run is under %s.", ", ".join(empty))
     root = os.path.commonpath([folder.parent for folder in found])
     return [Run(folder, folder.relative_to(root).as_posix(), _read(folder)) for folder in found]
-
-
-def _run_folders(folder: Path) -> Iterator[Path]:
-    seen = set()
-    for parent, children, files in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        children[:] = [] if real in seen else sorted(child for child in children if not child.startswith("."))
-        seen.add(real)
-        if RESULT in files:
-            yield Path(parent)
 
 
 def _read(folder: Path) -> Result:

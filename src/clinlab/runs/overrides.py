@@ -1,8 +1,8 @@
 """From overrides as users type them to overrides as Hydra needs them."""
 
+import os
 from collections.abc import Mapping, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any, cast
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from clinlab.runs.schema import holds_text
 from clinlab.store.errors import ClinlabError, suggest
+from clinlab.store.settings import user_path
 
 _SAME_AS_OUTPUT_DIR = ("hydra.run.dir", "hydra.sweep.dir")
 
@@ -48,14 +49,18 @@ def normalise(override: str, model: type[BaseModel], groups: Mapping[str, Sequen
         _check_options(key, value, groups[key])
         return f"{key}={value}"
     if holds_text(model, key) and not value.startswith(("'", '"', "choice(")) and value != "null":
-        several = sweeping and not Path(value).expanduser().exists() and not key.endswith("_dir")
-        value = ",".join(map(quoted, value.split(",") if several else [value]))
+        value = ",".join(map(quoted, value.split(",") if sweeping and _lists_values(key, value) else [value]))
     elif not _parses(f"{key}={value}"):
         listed = value.startswith("[") and value.endswith("]")
         value = f"[{','.join(quoted(item.strip()) for item in value[1:-1].split(','))}]" if listed else quoted(value)
     if not _parses(f"++{key}={value}"):
         raise ClinlabError(f"{key} cannot be a key. Use unaccented letters, digits, hyphens and underscores.")
     return f"++{key}={value}"
+
+
+def _lists_values(key: str, value: str) -> bool:
+    """Whether a text's commas part a sweep's values, and are not those of a sentence or of a path."""
+    return not (key.endswith("_dir") or ", " in value or os.path.lexists(user_path(value)))
 
 
 def _parses(override: str) -> bool:

@@ -1,5 +1,7 @@
 """What a run folder holds. Every table is computed from these records."""
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -137,3 +139,13 @@ def read_result(folder: Path) -> Result:
     result: Result = read_json(folder / RESULT)
     check_format(result, folder / RESULT)
     return result
+
+
+def run_folders(folder: Path) -> Iterator[Path]:
+    seen = set()
+    for parent, children, files in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        children[:] = [] if real in seen else sorted(child for child in children if not child.startswith("."))
+        seen.add(real)
+        if RESULT in files:
+            yield Path(parent)

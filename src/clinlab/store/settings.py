@@ -8,7 +8,13 @@ from typing import Annotated
 from platformdirs import user_cache_path
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+
+def user_path(path: str | Path) -> Path:
+    """A path with its ~ expanded. Unlike pathlib, it leaves a ~name that is no user's, to be reported as missing."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+UserPath = Annotated[Path, AfterValidator(user_path)]
 
 
 class Settings(BaseModel):

@@ -18,6 +18,7 @@ from clinlab.pipelines.link.stages import Stages
 from clinlab.store.cache import StageCache
 from clinlab.store.errors import ClinlabError
 from clinlab.store.records import Split
+from clinlab.store.settings import user_path
 from clinlab.terminology.concepts import Terminology
 
 
@@ -43,6 +44,7 @@ class Linker:
         stages.search.bench.keeps_queries = False
         if stages.simplifier:
             stages.simplifier.chat = Chat(self.settings.llm, self.cache, self.settings.trainer, private=True)
+            stages.simplifier.settings = self.settings.simplify.model_copy(update={"analyse": False})
         self._stages = stages
         return self
 
@@ -63,14 +65,14 @@ class Linker:
 
     def save(self, folder: Path | str) -> None:
         """The folder holds the training mentions, so only its owner can read it."""
-        write_folder(Path(folder).expanduser(), self.settings, self._fitted)
+        write_folder(user_path(folder), self.settings, self._fitted)
 
     @classmethod
     def load(
         cls, folder: Path | str, *, llm: Mapping[str, Any] | None = None, trainer: Mapping[str, Any] | None = None
     ) -> Self:
         """`llm` and `trainer` hold keys to set, such as {"allow_remote": True} or {"accelerator": "cpu"}."""
-        settings, stages = read_folder(Path(folder).expanduser().resolve(), llm or {}, trainer or {})
+        settings, stages = read_folder(user_path(folder).resolve(), llm or {}, trainer or {})
         linker = cls(settings)
         linker._stages = stages
         return linker

@@ -19,6 +19,7 @@ from clinlab.store.cache import StageCache
 from clinlab.store.errors import ClinlabError
 from clinlab.store.files import atomic, read_json, read_jsonl, write_json, write_jsonl
 from clinlab.store.records import check_format
+from clinlab.store.settings import user_path
 from clinlab.terminology.storage import restore_terminology, save_terminology
 
 FORMAT = 1
@@ -87,10 +88,11 @@ def read_folder(folder: Path, llm: Mapping[str, Any], trainer: Mapping[str, Any]
 def _portable(settings: LinkSettings) -> dict[str, Any]:
     kept = settings.model_dump(mode="json", include={"candidates", "encoder", "simplify", "reranker"})
     kept["encoder"] |= {"name": _ENCODER, "revision": None}
+    kept["simplify"]["analyse"] = False  # It asks about every mention, for a report that new notes do not get.
     kept["trainer"] = {"precision": settings.trainer.precision}
     if settings.simplify.active:
         kept["llm"] = settings.llm.portable()
-        if settings.llm.kind == "local" and Path(settings.llm.model or "").expanduser().is_dir():
+        if settings.llm.kind == "local" and user_path(settings.llm.model or "").is_dir():
             kept["llm"]["model"] = None
     return kept
 

@@ -13,7 +13,7 @@ from clinlab.ner.reader import Reader
 from clinlab.ner.site import strict_f1
 from clinlab.pipelines.ner.data import hash_inputs, load_sites
 from clinlab.pipelines.ner.labels import choose_labels, keep_labels
-from clinlab.pipelines.ner.outcome import make_outcome
+from clinlab.pipelines.ner.outcome import make_outcome, metrics_of
 from clinlab.pipelines.ner.settings import NerSettings
 from clinlab.pipelines.ner.sites import open_site
 from clinlab.pipelines.ner.study import run_llm
@@ -81,7 +81,7 @@ def federated_outcome(settings: NerSettings, federation: Federation) -> tuple[di
     if settings.federated:
         details["participation"] = federation.participation()
     inputs = {key: hash for each in about.values() for key, hash in each["inputs"].items()}
-    metrics = make_outcome(settings, [], progress.counts, {}, {})["metrics"]
+    metrics = metrics_of(progress.counts)
     return inputs, Outcome(metrics=metrics, seconds={}, protocol=protocols[0] | merged, details=details)
 
 

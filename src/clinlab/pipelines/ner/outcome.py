@@ -18,6 +18,13 @@ AllCounts = Mapping[Split, Mapping[str, Mapping[str, Counts]]]
 """By split, model and site."""
 
 
+def metrics_of(counts: AllCounts) -> dict[str, Any]:
+    return {
+        split: {model: {site: measures(each) for site, each in at.items()} for model, at in models.items()}
+        for split, models in counts.items()
+    }
+
+
 def make_outcome(
     settings: NerSettings,
     sites: Sequence[Corpus],
@@ -25,12 +32,8 @@ def make_outcome(
     seconds: Mapping[str, float],
     details: Mapping[str, Any],
 ) -> Outcome:
-    metrics: dict[str, Any] = {
-        split: {model: {site: measures(each) for site, each in at.items()} for model, at in models.items()}
-        for split, models in counts.items()
-    }
     return Outcome(
-        metrics=metrics,
+        metrics=metrics_of(counts),
         seconds={"train": 0.0, **seconds},
         protocol=protocol(settings, sites),
         details={"sites": {site.name: describe(site) for site in sites}, "counts": counts, **details},

@@ -16,6 +16,7 @@ from clinlab.pipelines.ner.settings import NerSettings
 from clinlab.pipelines.ner.sites import open_workshop, train_sites
 from clinlab.store.cache import StageCache
 from clinlab.store.errors import ClinlabError
+from clinlab.store.settings import user_path
 
 _SITE = "tagger"
 
@@ -51,13 +52,13 @@ class Tagger:
         return (replace(note, spans=tuple(spans)) for note, spans in self._engine.tag(notes))
 
     def save(self, folder: Path | str) -> None:
-        save_engine(self._engine, Path(folder).expanduser())
+        save_engine(self._engine, user_path(folder))
 
     @classmethod
     def load(cls, folder: Path | str, trainer: TrainerSettings | None = None) -> Self:
         """Open a model folder. `trainer` chooses the device and the precision."""
         tagger = cls()
-        tagger._fitted = load_engine(Path(folder).expanduser(), trainer or TrainerSettings())
+        tagger._fitted = load_engine(user_path(folder), trainer or TrainerSettings())
         return tagger
 
     @property
