@@ -53,7 +53,7 @@ def test_sites_taking_turns_end_with_the_simulations_model_and_result(clinlab, c
     assert Path("uk/counts/rounds.jsonl").read_bytes() == Path("simulated/rounds.jsonl").read_bytes()
     model = Path("simulated/model", "uk" if "strategy=local" in chosen else "", "model.safetensors")
     assert Path("uk/model/model.safetensors").read_bytes() == model.read_bytes()
-    assert "counts alone" in " ".join(clinlab("report", "uk", "--out", "report", "--check").stdout.split())
+    assert "Not recomputable" in " ".join(clinlab("report", "uk", "--out", "report", "--check").stdout.split())
     for parcel in Path("parcels").glob("*.parcel"):
         assert {Path(name).suffix for name in zipfile.ZipFile(parcel).namelist()} <= {".json", ".sig", ".safetensors"}
 
