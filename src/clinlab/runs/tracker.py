@@ -81,7 +81,7 @@ class Tracker:
             host="clinlab",
             silent=self.settings.offline,
         )
-        return WandbLogger(
+        logger = WandbLogger(
             name=self.name,
             save_dir=self.folder,
             offline=self.settings.offline,
@@ -91,6 +91,8 @@ class Tracker:
             job_type=self.job_type,
             settings=discreet,
         )
+        logger._wandb_init.pop("anonymous", None)  # Lightning always passes it, and wandb warns that it is obsolete.
+        return logger
 
 
 def group_of(sweep: Path) -> str:
