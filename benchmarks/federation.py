@@ -1,16 +1,14 @@
 """Twenty rounds of FedAvg between NCBI and BC5CDR, scored after each, against Flower's simulation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from random import Random
 
 from benchmarks.harness import PEERS, Bench, Row
-from clinlab.corpus.document import Document
+from benchmarks.quality import disease_f1
 from clinlab.corpus.writing import write_documents
 from clinlab.modeling.hub import locate
 from clinlab.modeling.settings import ModelSettings
-from clinlab.scoring.ner import count, measures
-from clinlab.store.records import LabelledSpan
 
 ROUNDS, STEPS, BATCH, RATE = 20, 10, 8, 5e-5
 SAMPLES = {"validation": 200, "test": 900}
@@ -35,15 +33,8 @@ def run(bench: Bench) -> Iterator[Row]:
     notes = [{split: list(map(asdict, notes)) for split, notes in splits.items()} for splits in sites.values()]
     peer = bench.script(PEERS / "flower_fedavg.py", task | {"sites": notes}, peer="flower")
 
-    theirs = [strict_f1(splits["test"], spans) for splits, spans in zip(sites.values(), peer.output, strict=True)]
+    theirs = [disease_f1(splits["test"], spans) for splits, spans in zip(sites.values(), peer.output, strict=True)]
     our = [ours.output["metrics"]["test"]["fedavg"][name]["strict"]["micro"]["f1"] for name in sites]
     job = f"{ROUNDS} rounds of FedAvg, whole process"
     yield Row(job, "Flower", peer.seconds, peer.peak_mib, "F1 {:.3f} / {:.3f}".format(*theirs))
     yield Row(job, "clinlab", ours.seconds, ours.peak_mib, "F1 {:.3f} / {:.3f}".format(*our), peer.seconds)
-
-
-def strict_f1(notes: Sequence[Document], predicted: Sequence[Sequence[Sequence[int]]]) -> float:
-    """For one (start, end) list of diseases for each note."""
-    gold = [[LabelledSpan(start=span.start, end=span.end, label="Disease") for span in note.spans] for note in notes]
-    found = [[LabelledSpan(start=start, end=end, label="Disease") for start, end in spans] for spans in predicted]
-    return measures(count(gold, found, ["Disease"]))["strict"]["micro"]["f1"]

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.federation import strict_f1
 from benchmarks.harness import Bench, Row
+from benchmarks.quality import disease_f1
 
 _SCRIPT = Path(__file__).with_name("tag_notes.py")
 
@@ -22,7 +22,7 @@ def run(bench: Bench) -> Iterator[Row]:
     peer_seconds: list[float] = []
     for system, options in systems.items():
         done = bench.script(_SCRIPT, task | options)
-        quality = f"F1 {strict_f1(notes, done.output['spans']):.3f}"
+        quality = f"F1 {disease_f1(notes, done.output['spans']):.3f}"
         best_peer = min(peer_seconds) if system == "clinlab" else None
         yield Row(f"Tag {len(notes):,} sentences", system, done.output["seconds"], done.peak_mib, quality, best_peer)
         peer_seconds.append(done.output["seconds"])
