@@ -162,3 +162,11 @@ def test_an_installed_strategy_is_one_small_class(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
     done = run(settings("fedmax", rounds=1), [Scripted("a", [7]), Scripted("b", [2])])
     assert value(done.last("fedmax")) == 7
+
+
+def test_patience_does_not_run_out_before_the_model_finds_anything():
+    late = Scripted("a", [50, 50, 50, 50, 2, 3], goal=2)
+
+    done = run(settings("cwt", {"patience": 2}, evaluate_every=1), [late])
+
+    assert done.selected()["cwt"]["a"]["round"] == 5

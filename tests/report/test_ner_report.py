@@ -121,3 +121,9 @@ def test_span_errors_are_told_apart_in_counts_and_in_examples(tmp_path, report):
 
     assert table(written, "errors").records() == [["stwt", "us", 1, 1, 1, 2, 3]]
     assert column(table(written, "examples"), "error") == ["boundary", *["missed"] * 2, *["spurious"] * 3, "wrong type"]
+
+
+def test_a_real_federations_counts_do_not_join_another_datasets_runs(strategies, tmp_path):
+    ner_run(tmp_path / "real", "stwt", {("stwt", "leeds"): notes(5)}, config={"data.kind": "own"}, counts_only=True)
+
+    assert sorted(sorted(family.sites) for family in find_families(find_runs([tmp_path]))) == [["leeds"], ["uk", "us"]]

@@ -134,3 +134,13 @@ def test_a_mention_without_a_recorded_answer_stays_and_is_counted(clinlab, study
 
     details = result()["details"]
     assert (details["llm"]["not_recorded"], details["simplification"]["rewritten"]) == (15, 2)
+
+
+def test_a_saved_linker_asks_only_about_mentions_under_its_threshold(clinlab, study, chat_server):
+    chat_server.reply = expert
+    clinlab(*study, *chat_server.overrides, "simplify.threshold=0.9", "simplify.analyse=true", "output_dir=run")
+    before = len(chat_server.questions)
+
+    Linker.load("run/model").link(["cough", "queasy today"])
+
+    assert [mention_of(question) for question in chat_server.questions[before:]] == ["queasy today"]
