@@ -145,7 +145,7 @@ class Federation:
                 progress.tasks = [self._final("conclude", model, site) for site in self.sites for model in self.teams]
             case "concluding":
                 progress.phase = "closing"
-                progress.tasks = [self._final("close", self._own_model(site), site) for site in self.sites]
+                progress.tasks = [self._final("close", self.own_model(site), site) for site in self.sites]
             case "closing":
                 progress.phase = "finished"
 
@@ -155,7 +155,7 @@ class Federation:
             {"kind": kind, "site": site, "model": model, "round": trial.round, "weights": trial.weights}
         )
 
-    def _own_model(self, site: str) -> str:
+    def own_model(self, site: str) -> str:
         return next((model for model, team in self.teams.items() if site in team), next(iter(self.teams)))
 
     def _open_round(self) -> None:

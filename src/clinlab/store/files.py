@@ -59,6 +59,13 @@ def write_jsonl(path: Path, rows: Iterable[object], *, private: bool = False) ->
         file.writelines(orjson.dumps(row, option=_JSON) for row in rows)
 
 
+def join_files(path: Path, parts: Iterable[Path], *, private: bool = False) -> None:
+    with atomic(path, private=private) as draft, draft.open("wb") as joined:
+        for part in parts:
+            with part.open("rb") as file:
+                shutil.copyfileobj(file, joined)
+
+
 def read_json(path: Path) -> Any:
     """Read a JSON file that clinlab wrote."""
     return _parse(path.read_bytes(), path, 1)

@@ -1,6 +1,5 @@
 """The NER study at one real site, and the count-only result that a federation ends in."""
 
-import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from clinlab.pipelines.ner.sites import open_site
 from clinlab.pipelines.ner.study import run_llm
 from clinlab.pipelines.study import Run
 from clinlab.store.cache import StageCache
-from clinlab.store.files import atomic
+from clinlab.store.files import join_files
 from clinlab.store.hashing import digest, digest_path
 from clinlab.store.records import MODEL, PREDICTIONS, Outcome
 
@@ -53,10 +52,7 @@ def open_host(
     }
 
     def close(federation: Federation, model: str) -> None:
-        with atomic(folder / PREDICTIONS, private=True) as draft, draft.open("wb") as merged:
-            for path in filter(Path.exists, map(site.predictions, federation.teams)):
-                with path.open("rb") as part:
-                    shutil.copyfileobj(part, merged)
+        join_files(folder / PREDICTIONS, filter(Path.exists, map(site.predictions, federation.teams)), private=True)
         site.save(federation.chosen(model, name), folder / MODEL)
         publish(federation)
 

@@ -1,7 +1,6 @@
 """A run that trains taggers: its rounds, predictions, costs and model folders."""
 
 import logging
-import shutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -19,7 +18,7 @@ from clinlab.pipelines.ner.sites import open_workshop, train_sites
 from clinlab.pipelines.study import Run
 from clinlab.scoring.ner import SCHEMES, row_scores
 from clinlab.store.cache import StageCache
-from clinlab.store.files import atomic, write_jsonl
+from clinlab.store.files import atomic, join_files, write_jsonl
 from clinlab.store.records import MODEL, PREDICTIONS, ROUNDS, Outcome, RoundRecord
 
 log = logging.getLogger(__name__)
@@ -35,10 +34,8 @@ def run_taggers(
     done = train_sites(settings, sites, workshop, run.state / "rounds", partial(_track, run, sites))
 
     write_jsonl(run.folder / ROUNDS, done.records())
-    with atomic(run.folder / PREDICTIONS, private=True) as draft, draft.open("wb") as merged:
-        for path in (site.predictions(model) for model in done.teams for site in sites):
-            with path.open("rb") as part:
-                shutil.copyfileobj(part, merged)
+    parts = (site.predictions(model) for model in done.teams for site in sites)
+    join_files(run.folder / PREDICTIONS, parts, private=True)
     if run.export:
         _export(done, sites, run.folder / MODEL)
 
@@ -71,7 +68,7 @@ def _track(run: Run, sites: Sequence[TaggerSite], records: list[RoundRecord]) ->
 
 def _export(done: Federation, sites: Sequence[TaggerSite], folder: Path) -> None:
     """One folder if all sites end with the same model, or else one inside it for each site."""
-    own = {site.name: site.name if site.name in done.teams else next(iter(done.teams)) for site in sites}
+    own = {site.name: done.own_model(site.name) for site in sites}
     distinct = {site.finetuned or done.progress.best[own[site.name]][site.name].weights for site in sites}
     if len(distinct) == 1:
         sites[0].save(done.chosen(own[sites[0].name], sites[0].name), folder)
