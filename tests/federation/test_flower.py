@@ -1,5 +1,6 @@
 import ssl
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from federation.hospitals import NAMES, Hospitals
@@ -51,6 +52,23 @@ def test_a_server_with_another_certificate_is_refused(hospitals):
         make_keys(hospitals.root / "keys", ["a", "server"], hosts=["example.org"])
         with pytest.raises(ClinlabError, match=r"does not match .*server\.crt"):
             client(hospitals, "a", port).run()
+
+
+def test_an_expired_certificate_is_not_taken_for_a_wrong_one(hospitals, monkeypatch):
+    monkeypatch.setattr("clinlab.federation.keys._CERTIFICATE_LIFE", timedelta(hours=-1))
+    make_keys(hospitals.root / "keys", ["a", "server"], hosts=["localhost"])
+
+    with superlink(hospitals) as port, pytest.raises(ClinlabError, match="Its owner renews it"):
+        client(hospitals, "a", port).run()
+
+
+def test_a_site_whose_clock_is_ahead_is_told_to_check_it(hospitals, monkeypatch, caplog):
+    monkeypatch.setattr("flwr.superlink.routers.fleet.node_auth.now", lambda: datetime.now(UTC) - timedelta(minutes=1))
+
+    with superlink(hospitals) as port:
+        client(hospitals, "a", port)._session()
+
+    assert "at most 5 s ahead of the server's" in caplog.text
 
 
 def test_only_the_fleet_api_is_open_and_only_over_tls(hospitals):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from ipaddress import ip_address
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,13 @@ def make_keys(out: Path, names: Sequence[str], hosts: Sequence[str] = ()) -> dic
     check_names(names)
     if hosts and SERVER not in names:
         raise ClinlabError(f"--host is for the server's certificate. Add {SERVER} to the names.")
+    # Its owner has taken such a folder away. A new key would replace the one that the others trust, and lock it out.
+    for name, holder in permutations(names, 2):
+        if not (out / name).exists() and (trusted := out / holder / f"{name}.pub").exists():
+            raise ClinlabError(
+                f"{name} already has a key, whose public half is {trusted}. "
+                f"Leave {name} out of the names, or delete that file to give it a new key."
+            )
     public = {}
     for name in names:
         path = out / name / f"{name}.key"

@@ -16,7 +16,7 @@ from time import sleep
 
 import httpx
 from flwr.app import Message, RecordDict
-from flwr.common.constant import SubStatus
+from flwr.common.constant import SYSTEM_TIME_TOLERANCE, TIMESTAMP_TOLERANCE, SubStatus
 from flwr.proto.runtime_pb2 import AcquireTaskRequest
 from flwr.supercore.constant import TaskType
 from flwr.supercore.error import ApiErrorCode
@@ -65,15 +65,16 @@ class Client:
             [_LOOPBACK, "localhost", os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))]
         )
         waiting = False
-        while (reachable := self._reachable()) or not self.member.done:
-            if reachable:
+        while (obstacle := self._probe()) is None or not self.member.done:
+            if obstacle is None:
                 self._session()
             elif not waiting:
-                log.info("Waiting for the server at %s.", self.address)
-            waiting = not reachable
+                log.info("Waiting for the server at %s (%s).", self.address, obstacle)
+            waiting = obstacle is not None
             sleep(RETRY_SECONDS)
 
-    def _reachable(self) -> bool:
+    def _probe(self) -> httpx.TransportError | None:
+        """Why the server cannot be reached, if it cannot."""
         certificate = self.member.keys.folder / CERTIFICATE
         try:
             context = ssl.create_default_context(cafile=certificate)
@@ -82,13 +83,18 @@ class Client:
         try:
             httpx.head(f"https://{self.address}/", verify=context)
         except httpx.TransportError as error:
+            if "certificate has expired" in str(error):
+                raise ClinlabError(
+                    "The server's certificate has expired. Its owner renews it with `clinlab federate keys DIR server "
+                    f"--host {self.host}`, and starts the server again. Then replace {certificate} with the new one."
+                ) from None
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise ClinlabError(
                     f"The server at {self.address} does not match {certificate} ({error}). "
                     f"Check the address, and that the certificate was made with --host {self.host}."
                 ) from None
-            return False
-        return True
+            return error
+        return None
 
     def _session(self) -> None:
         with socket.create_server((_LOOPBACK, 0)) as free:
@@ -109,6 +115,14 @@ class Client:
             raise ClinlabError(
                 f"The server refused the key {self.member.keys.private_path}: it is from an unknown site. "
                 f"Give the server's owner {self.member.name}.pub from the same folder."
+            )
+        if not self.member.done:
+            # A SuperNode whose login is refused for its timestamp ends without a word, as if all were well.
+            log.warning(
+                "The link to the server broke. Trying again. If this repeats, check the clocks: "
+                "this machine's may be at most %d s ahead of the server's, and %d s behind.",
+                SYSTEM_TIME_TOLERANCE,
+                TIMESTAMP_TOLERANCE,
             )
 
     @contextmanager
