@@ -65,3 +65,23 @@ def test_the_share_of_gold_codes_in_a_terminology(clinlab, tmp_path):
     assert (report["codes"]["mentions_in_terminology"], report["codes"]["share_in_terminology"]) == (2, 0.5)
     assert report["findings"][0]["examples"] == ["C9"]
     assert "2 (50.0%)" in clinlab("audit", "a.jsonl", "--kb", "terms.csv").stdout
+
+
+@pytest.mark.parametrize(("other", "severity"), [("dev", "warning"), ("validation", "warning"), ("valencia", "error")])
+def test_a_document_in_train_and_validation_is_no_error_since_a_run_only_counts_it(clinlab, tmp_path, other, severity):
+    for name in ("train", other):
+        write_documents([note("n1")], tmp_path / f"{name}.jsonl")
+
+    done = clinlab("audit", "train.jsonl", f"{other}.jsonl", "--json", ok=severity == "warning")
+
+    assert [found["severity"] for found in json.loads(done.stdout)["findings"]] == [severity]
+
+
+def test_a_patient_is_found_in_both_splits_whatever_the_case_and_a_mistyped_field_is_named(clinlab, tmp_path):
+    write_documents([note("n1", patient="p1")], tmp_path / "corpus" / "train.jsonl")
+    write_documents([note("n2", "Jane had fever", patient="P1")], tmp_path / "corpus" / "test.jsonl")
+
+    mistyped = clinlab("audit", "corpus", "--split-by", "patient_id").stdout
+
+    assert findings(clinlab("audit", "corpus", "--split-by", "patient", "--json")) == {"shared_keys": 1}
+    assert "have no patient_id" in mistyped and "Did you mean patient?" in mistyped

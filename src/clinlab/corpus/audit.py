@@ -1,8 +1,10 @@
 """What is in a corpus, and what is wrong with it. Documents are named by id, and no text is quoted."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from itertools import combinations
+from pathlib import PurePath
 from typing import Any, Literal, TypedDict, get_args
 
 from clinlab.corpus.alignment import cuts_word
@@ -12,11 +14,13 @@ from clinlab.corpus.documents import Documents
 from clinlab.corpus.labels import labels_alike
 from clinlab.corpus.reading import describe_mismatches, is_misread, spans_in_file
 from clinlab.corpus.statistics import mention_lengths, spread, summarise
+from clinlab.store.errors import suggest
 
 Resolve = Callable[[str], str | None]
 """From a gold code to a terminology's id, or None if it lacks the code."""
 Severity = Literal["error", "warning", "note"]
 _EXAMPLES = 5
+_VALIDATION = re.compile(r"(?<![a-z])(dev(el(op(ment)?)?)?|val(id(ation)?)?)(set)?(?![a-z])", re.IGNORECASE)
 _SHAPES = {
     "duplicate_spans": "duplicate spans.",
     "overlapping_spans": "spans begin within another.",
@@ -47,6 +51,7 @@ def audit(
 ) -> dict[str, Any]:
     """Audit the named splits or sites, each as `read_leniently` gives it. `spans` counts those left out too."""
     findings = [found for name, documents in parts.items() for found in _within(name, documents, resolve)]
+    findings += [_without_key(name, documents, split_by) for name, documents in parts.items()] if split_by else []
     findings += [found for pair in combinations(parts.items(), 2) for found in _between(dict(pair), split_by)]
     everything = [document for documents in parts.values() for document in documents]
     if alike := labels_alike({span.label for document in everything for span in document.spans}):
@@ -121,6 +126,16 @@ def _within(name: str, documents: Documents, resolve: Resolve | None) -> Iterato
         yield found("warning", "unknown_codes", "gold codes are not in the terminology, and score as wrong.", unknown)
 
 
+def _without_key(name: str, documents: Documents, split_by: str) -> Finding:
+    """Without this, a mistyped field would pass for one whose values no two parts share."""
+    cases = [document.id for document in documents if field_of(document, split_by) is None]
+    message = f"{name}: {len(cases):,} {documents.unit} have no {split_by}, so their overlap cannot be checked."
+    fields = {field for document in documents for field in document.meta}
+    if fields and split_by not in fields and len(cases) == len(documents):
+        message += f" {suggest(split_by, fields)}"
+    return finding("warning", "missing_keys", [name], message, cases)
+
+
 def _repeats(documents: Documents) -> dict[str, list[str]]:
     """The documents that repeat an earlier one in `all`, in all but their `spans`, in `id` alone or in `text` alone."""
     cases: dict[str, list[str]] = {"all": [], "spans": [], "id": [], "text": []}
@@ -160,13 +175,19 @@ def _between(pair: dict[str, Documents], split_by: str | None) -> Iterator[Findi
     both = " and ".join(names)
     ids = leaked(first, second)
     message = f"{both} overlap: {len(ids):,} documents have the same id and text. A run refuses that in train and test."
-    yield finding("error", "leaked_documents", names, message, ids)
+    refused = not any(_VALIDATION.search(PurePath(name).name) for name in names)
+    yield finding("error" if refused else "warning", "leaked_documents", names, message, ids)
     texts, whole = {text_key(document) for document in first}, set(ids)
     shared = {text_key(one): one.id for one in second if one.id not in whole and text_key(one) in texts}
     message = f"{both} overlap: {len(shared):,} texts are in both."
     yield finding("warning", "shared_texts", names, message, list(shared.values()))
     if split_by:
-        keys = {field_of(document, split_by) for document in first} - {None}
-        cases = [document.id for document in second if field_of(document, split_by) in keys]
+        keys = {_key(document, split_by) for document in first} - {""}
+        cases = [document.id for document in second if _key(document, split_by) in keys]
         message = f"{both} overlap: {len(cases):,} documents of {names[1]} have a {split_by} that {names[0]} has too."
         yield finding("warning", "shared_keys", names, message, cases)
+
+
+def _key(document: Document, split_by: str) -> str:
+    """A run that splits a corpus takes P1 and p1 for one patient."""
+    return (field_of(document, split_by) or "").casefold()
