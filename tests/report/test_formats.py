@@ -9,10 +9,10 @@ from rich.console import Console
 
 from clinlab.report.build import write_report
 from clinlab.report.formats import print_table, to_csv, to_markdown
-from clinlab.report.latex import to_latex
+from clinlab.report.latex import escape, to_latex
 from clinlab.report.table import Cell, Table, average, columns, interval, labels, mark_best, number
 
-AWKWARD = ["a_b & 5% <b>", "=1+1", r"[x] \input{y} $\frac$ #~^|", "_β ≥ 視力 ñ", "@SUM(1)"]
+AWKWARD = ["a_b & 5% <b>", "=1+1", r"[x] \input{y} $\frac$ #~^|", "_β ≥ 視力 ñ ‘“38°”’", "@SUM(1)"]
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +88,10 @@ def test_csv_has_numbers_with_a_column_for_each_deviation_and_bound():
     text = to_csv(Table("t", "", "", columns("name", "F1", "CI", "F1"), [row]))
 
     assert text.splitlines() == ["name,F1,F1 sd,CI low,CI high,F1'", "'-x,-0.5,0.25,0.1,0.2,"]
+
+
+def test_latex_sets_the_quotation_marks_that_word_processors_type():
+    assert escape("St Mary’s “A”") == r"St Mary\textquoteright{}s \textquotedblleft{}A\textquotedblright{}"
 
 
 def test_a_long_table_goes_on_over_pages():
