@@ -49,6 +49,17 @@ def test_no_id_leaves_the_brat_folder_hides_or_overwrites(tmp_path):
     assert sorted(int(document.text) for document in read_documents(tmp_path / "out")) == list(range(len(ids)))
 
 
+@pytest.mark.parametrize(("name", "waits"), [("out.jsonl", 1), ("brat", 0)])
+def test_writing_does_not_wait_for_the_disk_after_each_note(tmp_path, monkeypatch, name, waits):
+    synced = []
+    monkeypatch.setattr("os.fsync", synced.append)
+
+    write_documents([Document(f"n{number}", "text") for number in range(3)], tmp_path / name)
+
+    assert len(synced) == waits
+    assert {path.stat().st_mode & 0o077 for path in tmp_path.rglob("*")} == {0}
+
+
 def test_csv_cells_are_never_formulas(tmp_path):
     span = Span(0, 4, "@Sign", ("C1", "C2"), confidence=0.5, extra={"logmar": -0.1})
 

@@ -33,7 +33,8 @@ def write_documents(
     if path.is_dir() and (format != "brat" or any(path.iterdir())):
         raise ClinlabError(f"{path} is a folder that is in use. Name a new one for brat, or a .jsonl or .csv file.")
     try:
-        with atomic(path, private=True) as draft:
+        # brat has two files a note, and waiting for the disk after each takes far longer than writing them.
+        with atomic(path, private=True, sync=format != "brat") as draft:
             if format == "brat":
                 write_brat(documents, draft)
             elif format == "csv":

@@ -17,10 +17,11 @@ _JSON = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
 
 
 @contextmanager
-def atomic(path: Path, *, private: bool = False) -> Iterator[Path]:
+def atomic(path: Path, *, private: bool = False, sync: bool = True) -> Iterator[Path]:
     """Yield a free name at which to write a file or make a folder; it takes the place of `path` if the block ends well.
 
-    Whatever may hold patient text is `private`: readable by its owner alone.
+    Whatever may hold patient text is `private`: readable by its owner alone. Without `sync`, a power cut soon after
+    the block may leave files empty.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=UNFINISHED, dir=path.parent) as scratch:
@@ -28,7 +29,7 @@ def atomic(path: Path, *, private: bool = False) -> Iterator[Path]:
         draft.parent.mkdir()
         yield draft
         for part in [draft, *draft.rglob("*")]:
-            if part.is_file():
+            if sync and part.is_file():
                 with part.open("rb+") as file:
                     os.fsync(file.fileno())
             if private:
