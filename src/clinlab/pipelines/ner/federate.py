@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from clinlab.corpus.statistics import describe
 from clinlab.federation.members import Host
 from clinlab.federation.party import Charter
 from clinlab.federation.rounds import Federation
@@ -12,7 +13,7 @@ from clinlab.ner.reader import Reader
 from clinlab.ner.site import strict_f1
 from clinlab.pipelines.ner.data import hash_inputs, load_sites
 from clinlab.pipelines.ner.labels import choose_labels, keep_labels
-from clinlab.pipelines.ner.outcome import make_outcome, metrics_of
+from clinlab.pipelines.ner.outcome import metrics_of, protocol
 from clinlab.pipelines.ner.settings import NerSettings
 from clinlab.pipelines.ner.sites import open_site
 from clinlab.pipelines.ner.study import run_llm
@@ -38,11 +39,10 @@ def open_host(
     wanted = choose_labels(simulated, settings.labels) if simulated else settings.labels
     site = open_site(settings, name, cache, wanted, scratch)
     labels = choose_labels([site.corpus], wanted, every_site=False)
-    alone = make_outcome(settings, [site.corpus], {}, {}, {})
     about = {
         "inputs": hash_inputs(settings.data, settings.splits, cache, only=name) | {"backbone": backbone.key},
-        "statistics": alone["details"]["sites"][name],
-        "protocol": alone["protocol"],
+        "statistics": describe(site.corpus),
+        "protocol": protocol(settings, [site.corpus]),
     }
     weight_files = sorted(file for file in backbone.folder.iterdir() if file.suffix in (".safetensors", ".bin"))
     terms = {
