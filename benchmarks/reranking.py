@@ -1,20 +1,80 @@
 """Train and apply rerankers on the same NCBI Disease mentions and 64 candidates, against xMEN's cross-encoder."""
 
-import os
 from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+import numpy as np
 
 from benchmarks.harness import PEERS, Bench, Row
-from benchmarks.rerankers import KINDS, draw_sample, link_settings, measure
+from clinlab.linking.extraction import extract_mentions
+from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Mention, gold_concepts
+from clinlab.linking.rerank.fitting import fit_reranker
+from clinlab.linking.search import CandidateSearch
+from clinlab.linking.workbench import Workbench
+from clinlab.modeling.fitting import Fitting
 from clinlab.modeling.hub import locate
+from clinlab.pipelines.link.data import load_link_data
+from clinlab.pipelines.link.settings import LinkSettings
+from clinlab.runs.composing import compose_settings
+from clinlab.store.cache import StageCache
+from clinlab.terminology.concepts import Terminology
 
+CANDIDATES = 64
 MENTIONS = 8
 """Few: the peer needs tens of seconds for each on a CPU. Our start-up costs then weigh more than in a real run."""
+KINDS = ("pairwise", "shared")
+
+
+@dataclass(frozen=True)
+class Sample:
+    terminology: Terminology
+    mentions: list[Mention]
+    candidates: Candidates
+
+
+def link_settings(bench: Bench, *overrides: str) -> LinkSettings:
+    """NCBI Disease with TF-IDF candidates: what is timed does not depend on how they were found."""
+    given = ["data=ncbi_disease", "candidates=tfidf", f"candidates.k={CANDIDATES}", "backbone=minilm"]
+    if data := bench.data:
+        given += [f"data.root={data}/linking/ncbi_disease", f"kb.path={data}/linking/medic/medic_06Jul2012.txt"]
+    settings: LinkSettings = compose_settings("link", [*given, *overrides])
+    return settings
+
+
+def draw_sample(settings: LinkSettings) -> Sample:
+    """Training mentions with a full list of candidates that holds the right one, so that none is left out."""
+    cache = StageCache(settings.cache_dir)
+    corpus, terminology = load_link_data(settings.data, settings.kb, ["train", "validation"], cache)
+    mentions = extract_mentions(corpus.splits["train"], terminology, abbreviations=False)
+    found = CandidateSearch(terminology, [], settings.candidates, settings.encoder, None, Workbench(cache))(mentions)
+    usable = (found.ranks(gold_concepts(mentions, terminology)) > 0) & (found.concepts != NO_CANDIDATE).all(axis=1)
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(usable))[:MENTIONS]
+    return Sample(terminology, [mentions[row] for row in rows], found[rows])
+
+
+def measure(bench: Bench, kind: str, sample: Sample) -> dict[str, float]:
+    """Mentions a second in one epoch of training, and in reranking. Loading and saving the model are left out."""
+    alike = [f"reranker.k={CANDIDATES}", "reranker.deduplicate=false", "reranker.epochs=1"]
+    settings = link_settings(bench, f"reranker={kind}", *alike, f"trainer.precision={bench.precision}")
+    train = (sample.mentions, sample.candidates)
+    with TemporaryDirectory() as empty:
+        fitting = Fitting(StageCache(Path(empty)), settings.trainer)
+        reranker = fit_reranker(
+            settings.reranker, settings.backbone, settings.optimizer, sample.terminology, train, None, fitting
+        )
+        start = perf_counter()
+        reranker.rerank(*train, sample.terminology)
+        applying = perf_counter() - start
+    trained = reranker.details["counts"]["train"]["trained_on"] * reranker.settings.epochs
+    return {"train": trained / fitting.stopwatch.seconds["train"], "apply": len(sample.mentions) / applying}
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    if bench.data:
-        os.environ["CLINLAB_TEST_DATA"] = str(bench.data)
-    sample = draw_sample(MENTIONS)
+    settings = link_settings(bench)
+    sample = draw_sample(settings)
     mentions = []
     for mention, places, scores in zip(
         sample.mentions, sample.candidates.concepts, sample.candidates.scores, strict=True
@@ -32,9 +92,9 @@ def run(bench: Bench) -> Iterator[Row]:
                 "scores": scores.tolist(),
             }
         )
-    task = {"model": str(locate(link_settings().backbone).folder), "mentions": mentions}
+    task = {"model": str(locate(settings.backbone).folder), "mentions": mentions}
     peer = bench.script(PEERS / "xmen_rerank.py", task, peer="xmen")
-    speeds = {kind: measure(kind, sample, [f"trainer.precision={bench.precision}"]) for kind in KINDS}
+    speeds = {kind: measure(bench, kind, sample) for kind in KINDS}
     for stage, seconds in peer.output.items():
         job = f"{stage.title()} a reranker, {MENTIONS} mentions"
         yield Row(job, "xMEN", seconds, peer.peak_mib)
