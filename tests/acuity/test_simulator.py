@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import orjson
@@ -7,6 +8,7 @@ from clinlab.acuity.labels import CONDITIONS, LABELS
 from clinlab.acuity.normalise import to_logmar
 from clinlab.acuity.settings import SimulatorSettings
 from clinlab.acuity.simulator import SITES, simulate_site
+from clinlab.acuity.writing import wording
 
 SIZES = {"train": 1500, "validation": 300, "test": 1500}
 SETTINGS = SimulatorSettings(us=SIZES, uk=SIZES)
@@ -50,15 +52,44 @@ def test_every_span_is_a_value_alone(sites, site):
             assert text == text.strip() and "letters" not in text.lower()
 
 
+def has_prose(note):
+    return any("-tables-" not in name for name in note.meta["template"].split())
+
+
 def test_a_pinhole_value_is_no_worse_than_its_base(sites):
     pairs = 0
     for note in sites["us"]["test"]:
         values = {span.label: to_logmar(note.quote(span)).logmar for span in note.spans}
         for label, through in values.items():
-            if "prose" not in note.meta["template"] and label.endswith("PH") and through and label[:-2] in values:
+            if not has_prose(note) and label.endswith("PH") and through and label[:-2] in values:
                 pairs += 1
                 assert through <= values[label[:-2]]
     assert pairs > 100
+
+
+def test_a_sentence_pattern_is_in_the_same_split_at_both_sites(sites):
+    def patterns(site, split):
+        return {name.removeprefix(site) for name in templates_of(sites[site][split])}
+
+    assert patterns("us", "train") & patterns("uk", "train")
+    assert not patterns("us", "train") & patterns("uk", "test")
+    assert not patterns("uk", "train") & patterns("us", "test")
+
+
+def test_where_no_eye_is_named_the_right_comes_first(sites):
+    unnamed = [
+        note for note in sites["uk"]["train"] if re.fullmatch(r"uk-(unnamed-.|pinholes_apart-9)", note.meta["template"])
+    ]
+
+    assert {note.spans[0].label[:4] for note in unnamed} == {"VAOD"}
+
+
+def test_the_patterns_are_used_and_leave_no_notation_behind(sites):
+    used = {name for notes in sites["uk"].values() for name in templates_of(notes)}
+    families = {name.split("-")[1] for name in used}
+
+    assert len(used) >= 0.95 * sum(len(wording("uk")[family]) for family in families)
+    assert not [note.text for splits in sites.values() for note in splits["train"] if re.search("[<>{}]", note.text)]
 
 
 def test_a_tenth_of_notes_hold_no_acuity(sites):
@@ -72,7 +103,7 @@ def test_weak_labels_miss_prose_and_err_at_the_stated_rate_in_us_training_alone(
     for note in sites["us"]["train"]:
         true = {tuple(span) for span in orjson.loads(note.meta["true_spans"])}
         given = {(span.start, span.end, span.label) for span in note.spans}
-        if "prose" in note.meta["template"]:
+        if has_prose(note):
             assert true - given
         else:
             right, total = right + len(true & given), total + len(true)

@@ -11,7 +11,7 @@ Chart = Literal["feet", "metres", "logmar", "letters"]
 
 _LINES: dict[str, list[tuple[int, float]]] = {
     "feet": [(20, line) for line in (15, 20, 25, 30, 40, 50, 60, 70, 80, 100, 150, 200, 400)],
-    "metres": [*((6, line) for line in (4, 5, 6, 7.5, 9, 12, 18, 24, 36, 60)), (3, 60), (1, 60)],
+    "metres": [*((6, line) for line in (4, 5, 6, 7.5, 9, 12, 18, 24, 36, 60)), (3, 60), (2, 60), (1, 60)],
 }
 _LOW_VISION_SHARE = 0.08
 _WORST_ON_A_CHART = 1.6
@@ -51,6 +51,8 @@ class Exam:
     chart: Chart
     corrections: tuple[Condition, ...]
     values: dict[tuple[Eye, Condition], str]
+    earlier: dict[Eye, str]
+    """At the visit before, with the first of the corrections."""
 
 
 def draw_exam(random: Random, habits: Habits, chart: Chart | None = None) -> Exam:
@@ -74,7 +76,8 @@ def draw_exam(random: Random, habits: Habits, chart: Chart | None = None) -> Exa
                     text if through < shown else "NI" if no_gain else values[eye, correction]
                 )
             bases[eye] = _improved(random, bases[eye])
-    return Exam(chart, corrections, values)
+    earlier = {eye: _write(random, _draw_acuity(random), chart)[0] for eye in EYES}
+    return Exam(chart, corrections, values, earlier)
 
 
 def _draw_acuity(random: Random) -> float:

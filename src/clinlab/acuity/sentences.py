@@ -1,57 +1,46 @@
 """Sentences that state an exam's acuities, and passages that only look as if they did."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from random import Random
 
 from clinlab.acuity.exam import Exam
 from clinlab.acuity.labels import EYES, PINHOLE, Condition, Eye, label
-from clinlab.acuity.writing import Piece, Slots, Value, choose_words, fill, wording
+from clinlab.acuity.writing import Piece, Slots, Value, choose_words, fill, templates, wording
+from clinlab.store.records import Split
 
-_LOOK_ALIKES = {True: ["20/20", "20/25", "20/30", "20/40", "20/70"], False: ["6/6", "6/9", "6/12", "6/18", "6/60"]}
-
-
-def acuity_slots(random: Random, site: str, exam: Exam, *, right_first: bool = False) -> Slots:
-    """The slots of a sentence about two eyes, a and b; the wording files list them."""
-    words = wording(site)
-    order = EYES if right_first or random.random() < 0.8 else EYES[::-1]
-    names = dict(zip(EYES, random.choice(words["eye_names"]), strict=True))
-    pinhole_tail = choose_words(random, random.choice(words["pinhole_tails"]))
-    unit = choose_words(random, words["units"].get(exam.chart, ""))
-    first = exam.corrections[0]
-
-    def bare(eye: Eye, condition: Condition) -> list[Piece]:
-        text = exam.values[eye, condition]
-        return [Value(text, label(eye, condition)), unit if text[-1].isdigit() and "/" not in text else ""]
-
-    def tail(eye: Eye, correction: Condition) -> list[Piece]:
-        if (eye, PINHOLE[correction]) not in exam.values:
-            return []
-        return fill(random, pinhole_tail, {"p": partial(bare, eye, PINHOLE[correction])})
-
-    def phrase(key: str) -> Callable[[], list[Piece]]:
-        chosen = choose_words(random, words["phrases"][key])
-        return lambda: [chosen]
-
-    slots: dict[str, Callable[[], list[Piece]]] = {key: phrase(key) for key in words["phrases"]}
-    silent = first == "SC" and random.random() < 0.55
-    slots["how"] = lambda: [] if silent else [" ", *slots[first]()]
-    slots["How"] = lambda: [] if silent else [*slots[f"{first}_before"](), " "]
-    for name, eye in zip("ab", order, strict=True):
-        slots |= {
-            name.upper(): partial(lambda eye: [names[eye]], eye),
-            f"{name}_side": partial(lambda eye: ["right" if eye == "OD" else "left"], eye),
-            name: partial(bare, eye, first),
-            f"{name}_ph": partial(tail, eye, first),
-            f"{name}_pinhole": partial(bare, eye, PINHOLE[first]),
-            f"{name}_cc": partial(bare, eye, "CC"),
-            f"{name}_cc_ph": partial(tail, eye, "CC"),
-        }
-    return {**distractor_slots(random, exam), **slots}
+_LOOK_ALIKES = {
+    "feet": ["20/20", "20/25", "20/30", "20/40", "20/70"],
+    "logmar": ["0.0", "0.1", "0.2", "0.30", "1.00"],
+}
+_METRIC_LOOK_ALIKES = ["6/6", "6/9", "6/12", "6/18", "6/60"]
+_FAMILIES = {"eye_first": 35, "value_first": 30, "unnamed": 11, "one_eye": 12, "change": 12}
+_EYE_SLOT = re.compile(r"\{(A|a_side|a_eye|a_in)\}")
+_RIGHT_FIRST_SHARE = 0.65
+"""Of the sentences that name an eye. In the others the right always comes first."""
+_UNSAID_SHARE = 0.55
+"""Of unaided measurements, those whose sentence names no correction."""
 
 
-def distractor_slots(random: Random, exam: Exam) -> Slots:
-    """Numbers that are no acuity. Some equal one of the exam's values."""
+def statement(random: Random, site: str, split: Split, exam: Exam, family: str = "") -> tuple[str, list[Piece]]:
+    """A sentence about the exam, and the id of its template."""
+    family = family or _family(random, exam)
+    name, pattern = random.choice(templates(site, family, split))
+    order = EYES[::-1] if _EYE_SLOT.search(pattern) and random.random() >= _RIGHT_FIRST_SHARE else EYES
+    return name, fill(random, pattern, _acuity_slots(random, site, exam, order))
+
+
+def passages(random: Random, site: str, part: str, most: int, exam: Exam) -> list[list[Piece]]:
+    """Up to `most` of the unlabelled passages that come before or after the measurements, in their usual order."""
+    patterns = wording(site)[part]
+    places = sorted(random.sample(range(len(patterns)), min(len(patterns), random.randint(most // 2, most))))
+    slots = background_slots(random, site, exam)
+    return [fill(random, patterns[place], slots) for place in places]
+
+
+def background_slots(random: Random, site: str, exam: Exam) -> Slots:
+    """Phrases, and numbers that are no acuity. Some of those equal one of the exam's values."""
 
     def same_or(others: list[str]) -> str:
         return random.choice([text for text in exam.values.values() if text in others] or others)
@@ -59,24 +48,75 @@ def distractor_slots(random: Random, exam: Exam) -> Slots:
     makers: dict[str, Callable[[], object]] = {
         "iop": lambda: random.randint(9, 32),
         "age": lambda: random.randint(18, 94),
-        "n": lambda: random.randint(2, 12),
+        "n": lambda: random.randint(2, 10),
+        "year": lambda: random.randint(1995, 2024),
+        "clock": lambda: f"{random.randint(7, 22):02}:{random.randrange(0, 60, 5):02}",
         "date": lambda: f"{same_or(['6/9', '6/12', '6/6', '20/10', '3/11', '14/2', '28/7'])}/{random.randint(15, 24)}",
-        "day": lambda: same_or(["6/9", "6/12", "6/5", "20/10", "12/3", "1/8"]),
-        "wait": lambda: same_or(["6/12", "6/12", "3/12", "4/12", "2/52", "6/52", "1/52", "3/7", "5/7"]),
-        "bp": lambda: f"{random.randrange(105, 170, 5)}/{random.randrange(60, 100, 5)}",
-        "cup": lambda: same_or([f"0.{tenths}" for tenths in range(1, 10)]),
+        "day": lambda: same_or(["6/9", "6/12", "6/5", "20/10", "12/3", "1/8", "10/20"]),
+        "wait": lambda: same_or(["6/12", "6/12", "3/12", "4/12", "9/12", "2/52", "6/52", "1/52", "3/7", "6/7"]),
+        "bp": lambda: f"{random.randint(105, 185)}/{random.randint(60, 100)}",
+        "cup": lambda: same_or([f"0.{hundredths}".rstrip("0") for hundredths in range(10, 100, 5)]),
         "microns": lambda: random.randint(210, 590),
+        "size": lambda: f"{random.uniform(0.5, 5):.{random.randint(1, 2)}f}",
+        "length": lambda: f"{random.uniform(21, 27):.2f}",
+        "decibels": lambda: f"{-random.expovariate(0.4):.2f}",
         "rx": lambda: (
             f"{random.randint(-24, 16) / 4:+.2f}/{random.randint(-8, 6) / 4:+.2f} x {random.randrange(5, 185, 5)}"
         ),
-        "like": lambda: same_or(_LOOK_ALIKES[exam.chart == "feet"]),
+        "like": lambda: same_or(_LOOK_ALIKES.get(exam.chart, _METRIC_LOOK_ALIKES)),
     }
-    return {name: partial(lambda make: [str(make())], make) for name, make in makers.items()}
+    slots: Slots = {name: partial(lambda make: [str(make())], make) for name, make in makers.items()}
+    slots |= {name: partial(_any_of, random, patterns, slots) for name, patterns in wording(site)["phrases"].items()}
+    return slots
 
 
-def passages(random: Random, site: str, part: str, most: int, exam: Exam) -> list[list[Piece]]:
-    """Up to `most` of the unlabelled passages that come before or after the measurements, in their usual order."""
-    patterns = wording(site)[part]
-    places = sorted(random.sample(range(len(patterns)), min(len(patterns), random.randint(most // 2, most))))
-    slots = distractor_slots(random, exam)
-    return [fill(random, patterns[place], slots) for place in places]
+def _family(random: Random, exam: Exam) -> str:
+    """A kind of sentence that can say what was measured."""
+    if len(exam.corrections) > 1:
+        return random.choices(["both_corrections", "refraction"], [4, 1])[0]
+    if all((eye, PINHOLE[exam.corrections[0]]) in exam.values for eye in EYES) and random.random() < 0.5:
+        return "pinholes_apart"
+    return random.choices(list(_FAMILIES), list(_FAMILIES.values()))[0]
+
+
+def _any_of(random: Random, patterns: list[str], slots: Slots) -> list[Piece]:
+    return fill(random, random.choice(patterns), slots)
+
+
+def _acuity_slots(random: Random, site: str, exam: Exam, order: tuple[Eye, ...]) -> Slots:
+    """The slots of a sentence about two eyes, a and b. sentences.yaml lists them."""
+    words, slots = wording(site), background_slots(random, site, exam)
+    names = dict(zip(EYES, random.choice(words["eye_names"]), strict=True))
+    pinhole_tail = choose_words(random, random.choice(words["pinhole_tails"]))
+    unit = choose_words(random, words["units"].get(exam.chart, ""))
+    first = exam.corrections[0]
+
+    def bare(eye: Eye, condition: Condition, text: str = "") -> list[Piece]:
+        text = text or exam.values[eye, condition]
+        return [Value(text, label(eye, condition)), unit if text[-1].isdigit() and "/" not in text else ""]
+
+    def tail(eye: Eye, correction: Condition) -> list[Piece]:
+        if (eye, PINHOLE[correction]) not in exam.values:
+            return []
+        return fill(random, pinhole_tail, {"p": partial(bare, eye, PINHOLE[correction])})
+
+    correction = [] if first == "SC" and random.random() < _UNSAID_SHARE else slots[first]()
+    slots["how"] = lambda: correction and [" ", *correction]
+    slots["How"] = lambda: correction and [*slots[f"{first}_before"](), " "]
+    slots["How_"] = lambda: correction and [*correction, random.choice([" ", ", "])]
+    slots["HowVA"] = lambda: (
+        slots[f"{first}_name"]() if correction and random.random() < 0.3 else [*slots["How"](), *slots["VA"]()]
+    )
+    for name, eye in zip("ab", order, strict=True):
+        side: Slots = {"side": partial(list, ["right" if eye == "OD" else "left"])}
+        slots |= {f"{name}_{key}": partial(_any_of, random, each, side) for key, each in words["eye_phrases"].items()}
+        slots |= {
+            name.upper(): partial(list, [names[eye]]),
+            name: partial(bare, eye, first),
+            f"{name}_was": partial(bare, eye, first, exam.earlier[eye]),
+            f"{name}_ph": partial(tail, eye, first),
+            f"{name}_pinhole": partial(bare, eye, PINHOLE[first]),
+            f"{name}_cc": partial(bare, eye, "CC"),
+            f"{name}_cc_ph": partial(tail, eye, "CC"),
+        }
+    return slots

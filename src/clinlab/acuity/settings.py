@@ -6,13 +6,13 @@ from clinlab.store.settings import Settings
 
 
 class UsSizes(Settings):
-    train: PositiveInt = 4000
+    train: PositiveInt = 8000
     validation: PositiveInt = 200
     test: PositiveInt = 300
 
 
 class UkSizes(Settings):
-    train: PositiveInt = 800
+    train: PositiveInt = 2000
     validation: PositiveInt = 200
     test: PositiveInt = 300
 
@@ -23,6 +23,8 @@ class SimulatorSettings(Settings):
     uk: UkSizes = UkSizes()
     sections: NonNegativeInt = 6
     """The most passages without an acuity (history, pressures, plan) around a note's measurements."""
+    prose: float = Field(default=0.08, ge=0, le=1)
+    """The share of the US site's notes that also state acuities in a sentence."""
     weak_labels: bool = True
     """Label the US site's train and validation notes as structured fields would: the table alone, with errors."""
     label_noise: float = Field(default=0.05, ge=0, le=1)

@@ -13,7 +13,7 @@ from clinlab.store.records import SPLITS, Split
 
 _WRITERS = {"us": us_notes.write_note, "uk": uk_notes.write_note}
 SITES = tuple(_WRITERS)
-VERSION = 1
+VERSION = 2
 """Goes up whenever the same settings would give other notes."""
 _UNMEASURED_SHARE = 0.1
 
@@ -28,7 +28,7 @@ def _notes(site: str, split: Split, settings: SimulatorSettings) -> Iterator[Doc
     random, errors = (Random(derive_seed(settings.seed, site, split, stream)) for stream in ("text", "errors"))
     weak = settings.weak_labels and site == "us" and split != "test"
     for number in range(getattr(getattr(settings, site), split)):
-        draft = _WRITERS[site](random, split, settings.sections, measured=random.random() >= _UNMEASURED_SHARE)
+        draft = _WRITERS[site](random, split, settings, measured=random.random() >= _UNMEASURED_SHARE)
         meta = {"template": " ".join(draft.templates)}
         if weak:
             meta["true_spans"] = orjson.dumps([(span.start, span.end, span.label) for span in draft.spans]).decode()

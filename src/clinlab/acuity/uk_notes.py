@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 
-from clinlab.acuity.exam import UK, Exam, draw_exam
-from clinlab.acuity.labels import EYES
-from clinlab.acuity.sentences import acuity_slots, passages
-from clinlab.acuity.writing import Draft, Piece, fill, mistype, templates
+from clinlab.acuity.exam import UK, draw_exam
+from clinlab.acuity.sentences import passages, statement
+from clinlab.acuity.settings import SimulatorSettings
+from clinlab.acuity.writing import Draft, Piece, mistype
 from clinlab.store.records import Split
 
 _EARLIER_VISIT_SHARE = 0.15
@@ -15,18 +15,17 @@ _TYPING_ERROR_RATE = 0.015
 _CASES: list[Callable[[str], str]] = [str, str.lower, str.upper]
 
 
-def write_note(random: Random, split: Split, sections: int, *, measured: bool) -> Draft:
-    exam, draft = draw_exam(random, UK), Draft()
+def write_note(random: Random, split: Split, settings: SimulatorSettings, *, measured: bool) -> Draft:
+    exam, draft, sections = draw_exam(random, UK), Draft(), settings.sections
     sentences = passages(random, "uk", "before", sections // 3, exam)
     after = passages(random, "uk", "after", max(sections // 2, 0 if measured else 2), exam)
     if measured:
-        stated = [(_family(random, exam), exam)]
+        stated = [statement(random, "uk", split, exam)]
         if random.random() < _EARLIER_VISIT_SHARE:
-            stated.insert(random.randrange(2), ("earlier", draw_exam(random, UK, exam.chart)))
-        for family, each in stated:
-            name, pattern = random.choice(templates("uk", family, split))
-            draft.templates.append(name)
-            sentences.append(fill(random, pattern, acuity_slots(random, "uk", each, right_first=family == "unnamed")))
+            earlier = statement(random, "uk", split, draw_exam(random, UK, exam.chart), "earlier")
+            stated.insert(random.randrange(2), earlier)
+        draft.templates += [name for name, _ in stated]
+        sentences += [sentence for _, sentence in stated]
     [recase] = random.choices(_CASES, [85, 12, 3])
     gap = random.choice([" ", " ", "\n", "\n\n"])
 
@@ -38,12 +37,3 @@ def write_note(random: Random, split: Split, sections: int, *, measured: bool) -
     for sentence in [*sentences, *after]:
         draft.add([*map(typed, sentence), gap])
     return draft
-
-
-def _family(random: Random, exam: Exam) -> str:
-    """A kind of sentence that can say what was measured."""
-    if len(exam.corrections) > 1:
-        return random.choices(["both_corrections", "refraction"], [3, 1])[0]
-    if all((eye, "SCPH") in exam.values for eye in EYES) and random.random() < 0.5:
-        return "pinholes_apart"
-    return random.choices(["eye_first", "value_first", "unnamed", "one_eye"], [45, 27, 14, 14])[0]

@@ -7,18 +7,18 @@ from typing import Any
 
 from clinlab.acuity.exam import US, Exam, draw_exam
 from clinlab.acuity.labels import EYES, label
-from clinlab.acuity.sentences import acuity_slots, distractor_slots, passages
+from clinlab.acuity.sentences import background_slots, passages, statement
+from clinlab.acuity.settings import SimulatorSettings
 from clinlab.acuity.writing import Draft, Piece, Value, fill, templates
 from clinlab.corpus.document import Span
 from clinlab.store.records import Split
 
-_PROSE_SHARE = 0.15
 _BLANK_SHARE = 0.03
 _MODIFIER = re.compile(r" ?[+-]\d$")
 
 
-def write_note(random: Random, split: Split, sections: int, *, measured: bool) -> Draft:
-    exam, draft = draw_exam(random, US), Draft()
+def write_note(random: Random, split: Split, settings: SimulatorSettings, *, measured: bool) -> Draft:
+    exam, draft, sections = draw_exam(random, US), Draft(), settings.sections
     for passage in passages(random, "us", "before", sections // 2, exam):
         draft.add([*passage, "  "])
     if measured:
@@ -27,10 +27,10 @@ def write_note(random: Random, split: Split, sections: int, *, measured: bool) -
         draft.add([*_table(random, layout, exam), "  "], table=True)
     for passage in passages(random, "us", "after", max(sections - sections // 2, 0 if measured else 2), exam):
         draft.add([*passage, "  "])
-    if measured and random.random() < _PROSE_SHARE:
-        name, pattern = random.choice(templates("us", "prose", split))
+    if measured and random.random() < settings.prose:
+        name, sentence = statement(random, "us", split, draw_exam(random, US))
         draft.templates.append(name)
-        draft.add(fill(random, pattern, acuity_slots(random, "us", draw_exam(random, US))))
+        draft.add(sentence)
     return draft
 
 
@@ -54,7 +54,7 @@ def weak_labels(random: Random, draft: Draft, rate: float) -> list[Span]:
 
 
 def _table(random: Random, layout: dict[str, Any], exam: Exam) -> list[Piece]:
-    slots = distractor_slots(random, exam)
+    slots = background_slots(random, "us", exam)
     row_gap, cell_gap = " " * layout["gaps"][0], " " * layout["gaps"][1]
     pieces = [*fill(random, layout["title"], slots), row_gap, cell_gap.join(["Right", "Left"])]
     for condition in layout["order"].split():

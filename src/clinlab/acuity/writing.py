@@ -1,7 +1,7 @@
 """Building a note from patterns, with offsets recorded as the text grows."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
@@ -26,14 +26,15 @@ class Value:
 
 
 Piece = str | Value
-Slots = Mapping[str, Callable[[], Sequence[Piece]]]
+Slots = dict[str, Callable[[], list[Piece]]]
 
 
 @cache
-def wording(name: str) -> dict[str, Any]:
-    """A file of patterns. In them <a|b> is a choice of words, and {name} is a slot."""
-    loaded: dict[str, Any] = yaml.safe_load(files(__package__).joinpath("wording", f"{name}.yaml").read_bytes())
-    return loaded
+def wording(site: str) -> dict[str, Any]:
+    """A site's patterns, with those that the sites share. In them <a|b> is a choice of words, and {name} is a slot."""
+    folder = files(__package__) / "wording"
+    parts = [yaml.safe_load((folder / f"{name}.yaml").read_bytes()) for name in ("sentences", "words", site)]
+    return {key: patterns for part in parts for key, patterns in part.items()}
 
 
 @cache

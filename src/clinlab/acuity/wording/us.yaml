@@ -1,12 +1,5 @@
-# The US site's wording. uk.yaml explains the notation.
-eye_names: [[OD, OS], [OD, OS], [right eye, left eye]]
-pinhole_tails: ["<, ph| ph| PH|, pinhole|, pinholes to> {p}", " (<ph|PH> {p})"]
-units: {}
-phrases:
-  SC: <sc|uncorrected|without correction>
-  CC: <cc|with glasses|with correction|in contacts>
-  SC_before: <uncorrected|UCVA>
-  CC_before: <corrected|best corrected|BCVA>
+# The US site's own wording. sentences.yaml explains the notation.
+eye_names: [[OD, OS], [OD, OS], [OD, OS], [right eye, left eye], [right, left]]
 
 # gaps: the spaces between rows and between cells.
 tables:
@@ -31,18 +24,7 @@ tables:
   - {title: "EXAMINATION  Visual acuity", order: CC SC SCPH CCPH, gaps: [5, 1], keeps_blanks: false}
   - {title: "Visual Acuity #2 (Snellen - Linear)", order: SC SCPH CC CCPH, gaps: [3, 2], keeps_blanks: true}
 
-prose:
-  - "<VA|Vision> at <last|the prior> visit was {a}{how} {A}."
-  - "<Previously|Last visit|At baseline> {a} {A}{how}{a_ph}."
-  - "{How}<VA|acuity> {A} <was|measured> {a} on {date}."
-  - "Outside records show {How}vision of {a} {A} and {b} {B}."
-  - "<Pre-op|Referral> VA{how} {A} {a}{a_ph}, {B} {b}{b_ph}."
-  - "Per optometry, {A} {a}{how} <last month|in the spring>."
-  - "<Was|Had been> seeing {a}{how} in the {a_side} eye <last year|before surgery>."
-  - "Vision{how} <remained|was> {a} {A}, {b} {B} at that time."
-  - "ED note of {date}: {How}VA {a} {A}{a_ph}."
-  - "{A} <was|tested at> {a}{how} <at presentation|initially>."
-
+# Passages without an acuity, in the order in which a note has them.
 before:
   - "<CC|Chief complaint>: <blurred vision|floaters|diabetic eye exam|glaucoma follow-up|dry eyes|post-op check> <OD|OS|OU>."
   - "HPI: {age} y.o. <male|female> <presents with|returns for> <gradual blur|flashes|glare at night|irritation> for {n} <days|weeks|months>. Pain {n}/10. Last seen {date}."
