@@ -27,12 +27,8 @@ def extract_mentions(
 
 
 def examples_of(mentions: Iterable[Mention]) -> list[Example]:
-    """The training mentions that have one code."""
-    return [
-        Example(mention.query, mention.gold[0], mention.group)
-        for mention in mentions
-        if len(mention.gold) == 1 and mention.group is not None
-    ]
+    """The mentions that have one code."""
+    return [Example(each.query, each.gold[0], each.group or "") for each in mentions if len(each.gold) == 1]
 
 
 def _of_document(document: Document, split: Split, resolve: Callable[[str], str], expand: bool) -> Iterator[Mention]:

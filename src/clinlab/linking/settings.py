@@ -13,7 +13,7 @@ RETRIEVERS = Registry(
     "clinlab.retrievers",
     {"tfidf": "clinlab.linking.retrieve.tfidf:Tfidf", "dense": "clinlab.linking.retrieve.dense:Dense"},
 )
-_OF_TRAIN_ALIASES = ("train_discount", "whiten", "usage")
+_OF_TRAIN_ALIASES = ("validation_aliases", "train_discount", "whiten", "usage")
 
 Weight = Literal["auto"] | NonNegativeFloat
 """0 is off, and auto is fitted on validation."""
@@ -43,6 +43,8 @@ class CandidateSettings(Settings):
     """Search for the long form of an abbreviation that the document defines."""
     train_aliases: bool = True
     """Training mentions become aliases of their concepts."""
+    validation_aliases: bool = False
+    """Once validation has made its choices and been scored, its mentions join train's."""
     train_discount: Weight = "auto"
     """What is taken off the similarity to a training mention."""
     whiten: bool = True

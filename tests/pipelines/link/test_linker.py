@@ -167,3 +167,17 @@ def test_ncbi_disease_is_linked_well_without_a_model(clinlab, real_data, tmp_pat
     metrics = read_json(tmp_path / "o/result.json")["metrics"]["validation"]
     assert metrics["recall@1"] > 0.84
     assert metrics["recall@64"] > 0.98
+
+
+@pytest.mark.parametrize(("joins", "accuracy"), [(False, 0.0), (True, 1.0)])
+def test_validation_mentions_may_serve_the_test_set_and_the_model_but_never_themselves(tmp_path, joins, accuracy):
+    overrides = [*write_task(tmp_path), "candidates.new_concepts=true", f"candidates.validation_aliases={joins}"]
+    spans = [{"start": 0, "end": 7, "label": "F", "codes": ["A0"]}]
+    for split in ("validation", "test"):
+        (tmp_path / f"{split}.jsonl").write_text(json.dumps({"id": split, "text": f"pyrexia {split}", "spans": spans}))
+
+    outcome = LinkStudy(compose_settings("link", overrides), StageCache()).run(Run(tmp_path / "run", export=True))
+
+    assert [outcome["metrics"][split]["accuracy"] for split in ("validation", "test")] == [0.0, accuracy]
+    assert outcome["protocol"]["validation_aliases"] == joins
+    assert (Linker.load(tmp_path / "run/model").link("pyrexia")[0].codes == ("A0",)) == joins

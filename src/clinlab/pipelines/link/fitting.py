@@ -73,6 +73,18 @@ class LinkerFit:
         """The stages that find candidates for training mentions as they would for new ones."""
         return replace(stages, search=self._search(adapted=False)) if self.settings.adapts else stages
 
+    def for_new(self, stages: Stages) -> Stages:
+        """The stages for test mentions and new notes, which may know validation's mentions too."""
+        settings, search = self.settings, stages.search
+        if not (settings.candidates.train_aliases and settings.candidates.validation_aliases and self.validation):
+            return stages
+        examples = [*search.examples, *examples_of(self.validation)]
+        wider = CandidateSearch(
+            self.terminology, examples, settings.candidates, settings.encoder, search.model, self._bench()
+        )
+        wider.weights = search.weights
+        return replace(stages, search=wider)
+
     def examples(self) -> list[Example]:
         """The mentions that the search learns from. A model folder holds them, so none is kept in vain."""
         candidates = self.settings.candidates
@@ -83,11 +95,15 @@ class LinkerFit:
 
     def _search(self, *, adapted: bool) -> CandidateSearch:
         settings = self.settings
-        bench = Workbench(self.cache, settings.trainer, self.stopwatch)
         model = self._adapted() if adapted else locate(settings.encoder) if settings.encodes else None
-        search = CandidateSearch(self.terminology, self.examples(), settings.candidates, settings.encoder, model, bench)
+        search = CandidateSearch(
+            self.terminology, self.examples(), settings.candidates, settings.encoder, model, self._bench()
+        )
         search.tune(self.validation or ([] if adapted else self.train))
         return search
+
+    def _bench(self) -> Workbench:
+        return Workbench(self.cache, self.settings.trainer, self.stopwatch)
 
     def _adapted(self) -> ModelFiles:
         from clinlab.linking.adapt.fitting import adapt_encoder

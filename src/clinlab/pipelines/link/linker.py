@@ -39,7 +39,8 @@ class Linker:
         self, terminology: Terminology, train: Iterable[Document] = (), validation: Iterable[Document] = ()
     ) -> Self:
         mentions = self._mentions(train, terminology, "train"), self._mentions(validation, terminology, "validation")
-        stages, _ = LinkerFit(self.settings, self.cache, terminology, *mentions).run()
+        fit = LinkerFit(self.settings, self.cache, terminology, *mentions)
+        stages = fit.for_new(fit.run()[0])
         stages.search.prepare()
         stages.search.bench.keeps_queries = False
         if stages.simplifier:

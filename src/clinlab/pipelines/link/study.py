@@ -53,7 +53,7 @@ class LinkStudy:
         fit = self._fit()
         stages = fit.retrieval(chat)
         for split in self._scored:
-            stages.retrieve(self._mentions[split])
+            (fit.for_new(stages) if split == "test" else stages).retrieve(self._mentions[split])
         if settings.simplify.analyse or settings.reranker.active:
             fit.for_train(stages).retrieve(fit.train)
         return chat.estimate
@@ -61,18 +61,21 @@ class LinkStudy:
     def run(self, run: Run) -> Outcome:
         splits, fit = self._scored, replace(self._fit(), logger=run.logger)
         stages, validation = fit.run()
-        terminology, rows = stages.search.terminology, {}
+        final, rows = fit.for_new(stages), {}
         for split in splits:
-            ranking = validation if validation and split == "validation" else stages.rank(self._mentions[split])
-            rows[split] = as_rows(split, stages.answer(ranking), terminology, self._seen)
+            used = final if split == "test" else stages
+            ranking = validation if validation and split == "validation" else used.rank(self._mentions[split])
+            seen = self._texts("train") | (set() if used is stages else self._texts("validation"))
+            rows[split] = as_rows(split, used.answer(ranking), used.search.terminology, seen)
         metrics: dict[str, Any] = {"validation": {}} | {split: score(scored) for split, scored in rows.items()}
         if stages.simplifier and self.settings.simplify.analyse and fit.train:
-            rows["train"] = as_rows("train", fit.for_train(stages).sketch(fit.train), terminology, self._seen)
+            links = fit.for_train(stages).sketch(fit.train)
+            rows["train"] = as_rows("train", links, stages.search.terminology, self._texts("train"))
         write_jsonl(run.folder / PREDICTIONS, (row for scored in rows.values() for row in scored), private=True)
         if run.export:
-            write_folder(run.folder / MODEL, self.settings, stages)
+            write_folder(run.folder / MODEL, self.settings, final)
         seconds = {"index": 0.0, "search": 0.0, "train": 0.0, **fit.stopwatch.seconds}
-        return Outcome(metrics=metrics, seconds=seconds, protocol=self._protocol(), details=self._details(stages))
+        return Outcome(metrics=metrics, seconds=seconds, protocol=self._protocol(), details=self._details(final))
 
     @cached_property
     def _data(self) -> tuple[Corpus, Terminology]:
@@ -94,9 +97,8 @@ class LinkStudy:
             raise ClinlabError("evaluate=validation needs a validation split. Give data.validation, or data.path.")
         return splits
 
-    @cached_property
-    def _seen(self) -> set[str]:
-        return {normalise(mention.text) for mention in self._mentions.get("train", ())}
+    def _texts(self, split: Split) -> set[str]:
+        return {normalise(mention.text) for mention in self._mentions.get(split, ())}
 
     def _fit(self) -> LinkerFit:
         train, validation = self._mentions.get("train", []), self._mentions.get("validation", [])
@@ -111,6 +113,7 @@ class LinkStudy:
             "test_data": digest(places, sorted(terminology.positions)),
             "unit": corpus.unit,
             "train_aliases": settings.candidates.train_aliases,
+            "validation_aliases": settings.candidates.train_aliases and settings.candidates.validation_aliases,
             "new_concepts": settings.candidates.new_concepts,
             "abbreviations": settings.candidates.abbreviations,
         }

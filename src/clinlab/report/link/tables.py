@@ -66,7 +66,7 @@ def subsets(family: Family) -> Iterator[Table]:
         "nil": {"answers": ",.0f", "correct": ",.0f", "accuracy": ".3f"},
     }
     notes = {
-        "seen": "A mention is seen if train has one with the same text.",
+        "seen": "A mention is seen if one that the linker learnt from has the same text.",
         "composite": "Composite mentions are scored as sets of codes: accuracy asks for the whole set, and F1 counts"
         " codes. False splits are one-code mentions that were given several.",
         "nil": "NIL accuracy is over all one-code mentions, with NO_CODE right for those that cannot be linked.",
