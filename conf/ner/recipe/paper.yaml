@@ -10,10 +10,12 @@ evaluate_every: 1
 select: per_site
 optimizer:
   lr: 5.0e-5
+  head_lr: null
   weight_decay: 0.01
 tagger:
   window: 512
   decoding: greedy
+  margin: 0
   schedule: constant
   empty_share: 1.0
   dropout: null

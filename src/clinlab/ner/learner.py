@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from math import isfinite
 from typing import Any
 
@@ -9,11 +10,10 @@ import torch
 from torch.optim import AdamW, Optimizer
 
 from clinlab.federation.site import Update, Weights
-from clinlab.modeling.settings import OptimizerSettings
 from clinlab.ner.engine import Engine
 from clinlab.ner.examples import Examples
 from clinlab.ner.module import Turn
-from clinlab.ner.settings import TaggerSettings
+from clinlab.ner.settings import Rates, TaggerSettings
 from clinlab.store.errors import ClinlabError
 from clinlab.store.hashing import derive_seed
 
@@ -26,15 +26,15 @@ class Plan:
     rounds: int
     steps_per_round: int
     batch_size: int
-    optimizer: OptimizerSettings
+    optimizer: Rates
     tagger: TaggerSettings
 
     def rate(self, progress: float) -> float:
-        """The learning rate when this share of the training is done."""
+        """The share of the full learning rates when this share of the training is done."""
         if self.tagger.schedule == "constant":
-            return self.optimizer.lr
+            return 1.0
         warmup = self.tagger.warmup
-        return self.optimizer.lr * (progress / warmup if progress < warmup else (1 - progress) / (1 - warmup))
+        return progress / warmup if progress < warmup else (1 - progress) / (1 - warmup)
 
 
 class Learner:
@@ -55,7 +55,7 @@ class Learner:
         batches = [mixed[start : start + plan.batch_size] for start in range(0, len(mixed), plan.batch_size)]
         rates = [plan.rate((round - 1 + (step + 0.5) / len(batches)) / plan.rounds) for step in range(len(batches))]
         seed = derive_seed(plan.seed, *(source.site for source in self._sources), round)
-        turn = Turn(self._optimizer or self._new_optimizer(), rates, seed, tagger.proximal)
+        turn = Turn(self._optimizer or self._new_optimizer(), rates, seed, tagger.proximal, tagger.adversarial)
 
         self._engine.load(weights)
         self._engine.fit(batches, turn)
@@ -82,12 +82,17 @@ class Learner:
             self._optimizer.load_state_dict(saved)
 
     def _new_optimizer(self) -> AdamW:
-        weights = self._engine.module.trainable.values()
+        module, rates = self._engine.module, self._plan.optimizer
+        head = set(module.network.classifier.parameters())
         # Biases and the gains of layer norms are not decayed, as in BERT's own training.
         groups: list[dict[str, Any]] = [
-            {"params": [weight for weight in weights if weight.ndim > 1]},
-            {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
+            {
+                "params": [w for w in module.trainable.values() if (w.ndim > 1, w in head) == (matrix, in_head)],
+                "weight_decay": rates.weight_decay if matrix else 0.0,
+                "initial_lr": rates.head_lr if in_head else rates.lr,
+            }
+            for matrix, in_head in product((True, False), (False, True))
         ]
         # Under fp16 a fused optimizer unscales the gradients itself, too late for clipping.
         fused = self._engine.hardware.precision != "16-mixed"
-        return AdamW(groups, lr=self._plan.optimizer.lr, weight_decay=self._plan.optimizer.weight_decay, fused=fused)
+        return AdamW(groups, fused=fused)

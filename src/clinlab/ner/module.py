@@ -21,9 +21,10 @@ class Turn:
 
     optimizer: Optimizer
     rates: Sequence[float]
-    """The learning rate of each step."""
+    """For each step, the share of each parameter group's `initial_lr`."""
     seed: int
     proximal: float = 0.0
+    adversarial: float = 0.0
     losses: list[Tensor] = field(default_factory=list)
     samples: int = 0
 
@@ -65,13 +66,12 @@ class TaggerModule(LightningModule):
         self._anchor = [weight.detach().clone() for weight in self.trainable.values()] if self.turn.proximal else []
 
     def training_step(self, batch: Batch, step: int) -> Tensor:
-        assert batch.tags is not None
         for group in self.turn.optimizer.param_groups:
-            group["lr"] = self.turn.rates[step]
-        loss = cross_entropy(self(batch), batch.tags)
+            group["lr"] = group["initial_lr"] * self.turn.rates[step]
+        loss, objective = self._with_adversary(batch) if self.turn.adversarial else [self._loss(batch)] * 2
         self.turn.losses.append(loss.detach())
         self.turn.samples += len(batch.sequences.lengths)
-        return loss
+        return objective
 
     @torch.no_grad()
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
@@ -92,3 +92,28 @@ class TaggerModule(LightningModule):
     def on_train_end(self) -> None:
         self.zero_grad()
         self._anchor = []
+
+    def _loss(self, batch: Batch) -> Tensor:
+        assert batch.tags is not None
+        return cross_entropy(self(batch), batch.tags)
+
+    def _with_adversary(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The loss, and an objective that adds the loss under the worst small push to the word embeddings.
+
+        After Miyato, Dai and Goodfellow (2017).
+        """
+        embedding, weights, seen = self.network.get_input_embeddings(), list(self.trainable.values()), []
+        with embedding.register_forward_hook(lambda _, __, words: seen.append(words.requires_grad_())):
+            loss = self._loss(batch)
+        # The slopes of a mean over many tokens would underflow in fp16.
+        count = len(batch.tagged)
+        slope, *slopes = torch.autograd.grad(loss * count, [*seen, *weights], materialize_grads=True)
+        # Padding has no slope, and must not count towards the size either.
+        size = self.turn.adversarial * seen[0].detach()[slope.any(dim=-1)].norm()
+        push = slope * (size / slope.norm().clamp(min=1e-12))
+        with embedding.register_forward_hook(lambda _, __, words: words + push):
+            pushed = self._loss(batch)
+        # This has the first loss's gradient, and spares going back through the network for it again.
+        with torch.autocast(self.device.type, enabled=False):
+            plain = sum(weight.flatten() @ each.flatten() for weight, each in zip(weights, slopes, strict=True))
+        return loss, (pushed + plain / count) / 2

@@ -11,7 +11,7 @@ from clinlab.corpus.document import Document, Span
 from clinlab.modeling.loading import load_config, load_tokenizer
 from clinlab.modeling.packing import max_tokens
 from clinlab.ner.settings import TaggingSettings
-from clinlab.ner.tags import decode
+from clinlab.ner.tags import OUTSIDE, decode
 from clinlab.ner.tokens import Tokens, tokenize
 from clinlab.ner.windows import Cutter
 from clinlab.store.errors import ClinlabError
@@ -48,4 +48,6 @@ class Reader:
         return tokenize(self._backend, documents)
 
     def spans(self, tokens: Tokens, logits: NDArray[np.float32]) -> list[Span]:
+        """Overwrites `logits`."""
+        logits[:, OUTSIDE] += self.settings.margin
         return decode(tokens, logits, self.labels, constrained=self.settings.decoding == "constrained")

@@ -1,13 +1,21 @@
 """Settings of the tagger."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, FiniteFloat, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from clinlab.store.settings import Settings
 
 SPECIAL_TOKENS = 2
 """The most that an encoder puts around one sequence."""
+
+
+class Rates(NamedTuple):
+    """AdamW's settings, with every auto resolved."""
+
+    lr: float
+    head_lr: float
+    weight_decay: float
 
 
 class TaggingSettings(Settings):
@@ -19,6 +27,8 @@ class TaggingSettings(Settings):
     """The tokens that two neighbouring windows share. Each tags its own half of them."""
     decoding: Literal["constrained", "greedy"] = "constrained"
     """constrained takes the likeliest valid tag sequence; greedy, the likeliest tag of each word's first token."""
+    margin: FiniteFloat = 0.0
+    """Added to the log odds of O at each token. Above 0, doubtful spans and their doubtful edges are left out."""
 
     @model_validator(mode="after")
     def _windows_advance(self) -> Self:
@@ -33,6 +43,7 @@ class TaggingSettings(Settings):
 class TaggerSettings(TaggingSettings):
     """How the tagger is trained, too."""
 
+    margin: FiniteFloat = 0.5
     schedule: Literal["linear", "constant"] = "linear"
     """linear warms the learning rate up over the first `warmup` of the rounds, then lowers it to 0 at the last."""
     warmup: Annotated[float, Field(ge=0, lt=1)] = 0.1
@@ -40,6 +51,8 @@ class TaggerSettings(TaggingSettings):
     """The share of the windows without an entity that each pass over a site's data takes. 1 favours none."""
     dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
     """In place of every dropout rate of the backbone."""
+    adversarial: NonNegativeFloat = 0.0
+    """Train on word embeddings that are pushed, by this share of their size, the way that raises the loss most."""
     train_embeddings: bool = False
     """Whether the table of word embeddings is trained, and so sent between sites."""
     keep_optimizer: bool = True

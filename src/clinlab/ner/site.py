@@ -25,7 +25,7 @@ from clinlab.store.records import Counts, Split
 from clinlab.store.timing import Stopwatch
 
 _FINETUNE_RATE = 0.3
-"""Of `optimizer.lr`: fine-tuning is to adjust the shared model, not to forget it."""
+"""Of the learning rates: fine-tuning is to adjust the shared model, not to forget it."""
 
 
 def strict_f1(counts: Counts) -> float:
@@ -124,7 +124,9 @@ class TaggerSite:
             plan,
             seed=derive_seed(plan.seed, "finetune"),
             rounds=plan.tagger.finetune_rounds,
-            optimizer=plan.optimizer.model_copy(update={"lr": plan.optimizer.lr * _FINETUNE_RATE}),
+            optimizer=plan.optimizer._replace(
+                lr=plan.optimizer.lr * _FINETUNE_RATE, head_lr=plan.optimizer.head_lr * _FINETUNE_RATE
+            ),
             tagger=plan.tagger.model_copy(update={"proximal": 0.0, "keep_optimizer": True}),
         )
         learner, weights = Learner(self._engine, self.sources, short), shared

@@ -7,9 +7,12 @@ import pytest
 import torch
 import transformers
 
-from clinlab.corpus.document import Document, Span
+from clinlab.corpus.document import Corpus, Document, Span
+from clinlab.ner.settings import TaggingSettings
+from clinlab.ner.site import TaggerSite
 from clinlab.ner.tokens import CHUNK_DOCUMENTS
 from clinlab.pipelines.ner.settings import NerSettings
+from clinlab.pipelines.ner.sites import open_workshop
 from clinlab.pipelines.ner.tagger import Tagger
 from clinlab.store.cache import StageCache
 from clinlab.store.errors import ClinlabError
@@ -31,6 +34,11 @@ def settings(backbone, **changes):
             **changes,
         }
     )
+
+
+def one_site(settings):
+    corpus = Corpus("site", {"train": [note(Random(0), 20)]})
+    return TaggerSite(corpus, open_workshop(settings, ["SEVEN"], StageCache()))
 
 
 @pytest.fixture(scope="module", params=["tiny_bert", "tiny_roberta"])
@@ -99,8 +107,52 @@ def test_a_changed_description_is_refused(folder, change, message):
 def test_the_default_rate_falls_with_the_backbones_width_and_a_given_one_does_not():
     auto, given = NerSettings().optimizer, NerSettings(optimizer={"lr": 0.001}).optimizer
 
-    assert [auto.for_width(width).lr for width in (32, 384, 768)] == pytest.approx([3e-4, 3e-4, 7.5e-5])
+    assert [auto.for_width(width).lr for width in (32, 384, 768)] == pytest.approx([2e-4, 2e-4, 5e-5])
     assert given.for_width(768).lr == 0.001
+
+
+@pytest.mark.parametrize(("head_lr", "step"), [("auto", 0.01), (0.005, 0.005), (None, 0.001)])
+def test_the_head_learns_at_its_own_rate(tiny_bert, head_lr, step):
+    optimizer = {"lr": 0.001, "head_lr": head_lr, "weight_decay": 0}
+    one_step = settings(tiny_bert, rounds=1, steps_per_round=1, optimizer=optimizer, tagger={"schedule": "constant"})
+    site = one_site(one_step)
+    before = site.initial_weights()
+
+    moves = {name: weight - before[name] for name, weight in site.train(before, 1).weights.items()}
+
+    # Adam's first step moves a weight by the learning rate.
+    assert [moves.pop(f"classifier.{part}").abs().max() for part in ("weight", "bias")] == pytest.approx(
+        [step] * 2, rel=0.01
+    )
+    assert max(move.abs().max() for move in moves.values()) == pytest.approx(0.001, rel=0.01)
+
+
+@pytest.mark.parametrize("changes", [{}, {"lora": {"rank": 2}}, {"tagger": {"train_embeddings": True}}])
+def test_a_vanishing_adversarial_push_gives_the_plain_gradient_and_a_real_one_a_steeper(tiny_bert, changes):
+    def gradient(adversarial):
+        tagger = {"adversarial": adversarial, "dropout": 0.0, **changes.get("tagger", {})}
+        trainer = {"precision": "32-true", "gradient_clip_val": None}
+        site = one_site(settings(tiny_bert, **changes | {"steps_per_round": 1, "tagger": tagger, "trainer": trainer}))
+        site.train(site.initial_weights(), 1)
+        return torch.cat([moment.flatten() for name, moment in site.state().items() if name.endswith("exp_avg")])
+
+    assert torch.allclose(gradient(1e-7), gradient(0), atol=1e-6)
+    assert gradient(0.3).norm() > gradient(0).norm()
+
+
+def test_a_margin_leaves_out_doubtful_spans_and_a_folder_without_one_has_none(folder):
+    path = folder / "clinlab.json"
+    record = json.loads(path.read_text())
+
+    def found(**margin):
+        tagging = {key: value for key, value in record["tagging"].items() if key != "margin"} | margin
+        path.write_text(json.dumps(record | {"tagging": tagging}))
+        return next(Tagger.load(folder).predict("a 7 c")).spans
+
+    assert record["tagging"]["margin"] == 0.5
+    assert found(margin=100) == ()
+    assert found() == found(margin=0) == (Span(2, 3, "SEVEN"),)
+    assert TaggingSettings().margin == 0
 
 
 def test_an_untrained_tagger_says_so():

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from clinlab.federation.settings import RoundSettings
 from clinlab.modeling.settings import OptimizerSettings
 from clinlab.ner.prompting.settings import PromptingSettings
-from clinlab.ner.settings import LoraSettings, TaggerSettings
+from clinlab.ner.settings import LoraSettings, Rates, TaggerSettings
 from clinlab.pipelines.ner.data_settings import NerDataSettings
 from clinlab.pipelines.study import StudySettings
 
@@ -16,16 +16,20 @@ _TRAINING_KEYS = (
     *("rounds", "steps_per_round", "batch_size", "evaluate_every", "select"),
 )
 _LENGTH_KEYS = ("max_steps", "min_steps", "min_epochs", "max_time")
-_MINILM_RATE, _MINILM_WIDTH = 3e-4, 384
+_MINILM_RATE, _MINILM_HEAD_RATE, _MINILM_WIDTH = 2e-4, 1e-2, 384
 
 
 class TaggerOptimizerSettings(OptimizerSettings):
     lr: PositiveFloat | Literal["auto"] = "auto"  # type: ignore[assignment]
     """auto falls with the backbone's width, since a rate that suits MiniLM makes a larger model diverge."""
+    head_lr: PositiveFloat | Literal["auto"] | None = "auto"
+    """For the tagging head, which starts from nothing and at `lr` holds the rest back. None is `lr`."""
 
-    def for_width(self, width: int) -> OptimizerSettings:
-        auto = _MINILM_RATE * min(1.0, _MINILM_WIDTH / width) ** 2
-        return OptimizerSettings(lr=auto if self.lr == "auto" else self.lr, weight_decay=self.weight_decay)
+    def for_width(self, width: int) -> Rates:
+        narrowing = min(1.0, _MINILM_WIDTH / width)
+        lr = _MINILM_RATE * narrowing**2 if self.lr == "auto" else self.lr
+        head_lr = _MINILM_HEAD_RATE * narrowing if self.head_lr == "auto" else self.head_lr
+        return Rates(lr, head_lr or lr, self.weight_decay)
 
 
 class NerSettings(StudySettings, RoundSettings):
