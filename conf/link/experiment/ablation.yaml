@@ -1,7 +1,7 @@
 # @package _global_
-# Switches off each part of recipe=best in turn.
+# Switches off each part of recipe=best in turn, and switches on what it leaves off. The LLM's are in prompts.yaml.
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      ablation: none,abbreviations,train_aliases,train_discount,prior,usage,fusion,dense_share,whiten,homonyms,document,composites,fast_paths
+      ablation: glob(*,exclude=[prompt_*,simplify_*])

@@ -1,7 +1,7 @@
 # @package _global_
-# What each part of recipe=best is worth, and each option that it leaves off.
+# What each part of recipe=best is worth, and each option that it leaves off. The LLM's are in prompts.yaml.
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      ablation: glob(*)
+      ablation: glob(*,exclude=prompt_*)

@@ -10,7 +10,7 @@ _LEAST_ANCHORS = 4000
 
 
 class AdaptationSettings(Settings):
-    epochs: PositiveInt = 1
+    epochs: PositiveInt = 3
     lr: PositiveFloat = 1e-4
     batch_size: int = Field(default=64, ge=2)
     """Anchors in a step, on each device. Each brings a synonym and its hard negatives."""

@@ -1,0 +1,4 @@
+# @package _global_
+# Nothing is rewritten.
+defaults:
+  - override /simplify: none

@@ -1,0 +1,4 @@
+# @package _global_
+# Doubtful spans are kept.
+tagger:
+  margin: 0

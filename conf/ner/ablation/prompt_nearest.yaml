@@ -1,0 +1,4 @@
+# @package _global_
+# Each note is shown its most similar training notes.
+prompting:
+  examples: nearest

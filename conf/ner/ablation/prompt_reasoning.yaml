@@ -1,0 +1,4 @@
+# @package _global_
+# The model explains before it answers.
+prompting:
+  reasoning: true
