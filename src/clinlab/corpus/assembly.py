@@ -206,8 +206,8 @@ def refuse_leak(subject: str, train: Documents, test: Documents, split_by: str |
             "so test scores would be too high. Remove them from one split, or give one file as path to be split."
         )
     if split_by:
-        first, second = ({field_of(document, split_by) for document in part} - {None} for part in (train, test))
-        if shared := first & second:
+        first, second = ({(field_of(each, split_by) or "").casefold() for each in part} for part in (train, test))
+        if shared := first & second - {""}:
             logger.warning("%s share %d values of %s.", subject, len(shared), split_by)
 
 
