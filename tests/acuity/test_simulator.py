@@ -92,6 +92,13 @@ def test_the_patterns_are_used_and_leave_no_notation_behind(sites):
     assert not [note.text for splits in sites.values() for note in splits["train"] if re.search("[<>{}]", note.text)]
 
 
+def test_no_improvement_is_never_worded_as_a_gain(sites):
+    texts = [note.text for splits in sites.values() for notes in splits.values() for note in notes]
+
+    assert [text for text in texts if "PH NI" in text]
+    assert not [text for text in texts if re.search(r"\bto NI\b", text)]
+
+
 def test_a_tenth_of_notes_hold_no_acuity(sites):
     for splits in sites.values():
         assert sum(not note.spans for note in splits["test"]) / SIZES["test"] == pytest.approx(0.1, abs=0.03)

@@ -65,7 +65,7 @@ def background_slots(random: Random, site: str, exam: Exam) -> Slots:
         ),
         "like": lambda: same_or(_LOOK_ALIKES.get(exam.chart, _METRIC_LOOK_ALIKES)),
     }
-    slots: Slots = {name: partial(lambda make: [str(make())], make) for name, make in makers.items()}
+    slots: Slots = {name: partial(_written, make) for name, make in makers.items()}
     slots |= {name: partial(_any_of, random, patterns, slots) for name, patterns in wording(site)["phrases"].items()}
     return slots
 
@@ -79,6 +79,10 @@ def _family(random: Random, exam: Exam) -> str:
     return random.choices(list(_FAMILIES), list(_FAMILIES.values()))[0]
 
 
+def _written(make: Callable[[], object]) -> list[Piece]:
+    return [str(make())]
+
+
 def _any_of(random: Random, patterns: list[str], slots: Slots) -> list[Piece]:
     return fill(random, random.choice(patterns), slots)
 
@@ -87,7 +91,8 @@ def _acuity_slots(random: Random, site: str, exam: Exam, order: tuple[Eye, ...])
     """The slots of a sentence about two eyes, a and b. sentences.yaml lists them."""
     words, slots = wording(site), background_slots(random, site, exam)
     names = dict(zip(EYES, random.choice(words["eye_names"]), strict=True))
-    pinhole_tail = choose_words(random, random.choice(words["pinhole_tails"]))
+    plain_tail = choose_words(random, random.choice(words["pinhole_tails"]))
+    gain_tail = choose_words(random, random.choice([plain_tail, plain_tail, *words["pinhole_gain_tails"]]))
     unit = choose_words(random, words["units"].get(exam.chart, ""))
     first = exam.corrections[0]
 
@@ -96,9 +101,10 @@ def _acuity_slots(random: Random, site: str, exam: Exam, order: tuple[Eye, ...])
         return [Value(text, label(eye, condition)), unit if text[-1].isdigit() and "/" not in text else ""]
 
     def tail(eye: Eye, correction: Condition) -> list[Piece]:
-        if (eye, PINHOLE[correction]) not in exam.values:
+        if not (through := exam.values.get((eye, PINHOLE[correction]))):
             return []
-        return fill(random, pinhole_tail, {"p": partial(bare, eye, PINHOLE[correction])})
+        gained = through not in ("NI", exam.values[eye, correction])
+        return fill(random, gain_tail if gained else plain_tail, {"p": partial(bare, eye, PINHOLE[correction])})
 
     correction = [] if first == "SC" and random.random() < _UNSAID_SHARE else slots[first]()
     slots["how"] = lambda: correction and [" ", *correction]

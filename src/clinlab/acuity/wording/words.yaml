@@ -11,11 +11,12 @@ eye_phrases:
     - "{side}<| eye>"
 pinhole_tails:
   - " ({p} <PH|ph|pinhole|with pinhole|with PH|c PH>)"
-  - " (<PH|ph|pinhole|PH:|pinholes to|with pinhole|improving with pinhole to> {p})"
-  - "<,|> <PH|ph|pinhole|PH:|pinholing to|which pinholes to|and with a pinhole|P/H> {p}"
+  - " (<PH|ph|pinhole|PH:|with pinhole> {p})"
+  - "<,|> <PH|ph|pinhole|PH:|and with a pinhole|P/H> {p}"
+  - "<,| -| →> {p} <with pinhole|with PH|through the pinhole|PH|(pinhole)>"
+pinhole_gain_tails:
   - "<,|> <improving to|correcting to|which improves to|improved to|coming up to|rising to> {p} <with pinhole|with a pinhole|through a pinhole|with PH|on pinhole testing>"
-  - "<,| -| →| --> {p} <with pinhole|with PH|through the pinhole|PH|(pinhole)>"
-  - "<, and|, but|;> <a pinhole|pinhole|the pinhole> <improves it to|lifts this to|gets it to|gives|brings it up to> {p}"
+  - "<<, and|, but|;> <a pinhole|pinhole|the pinhole> <improves it to|lifts this to|gets it to|gives|brings it up to> {p}|<,|> <pinholing to|which pinholes to> {p}| (<pinholes to|improving with pinhole to> {p})>"
 units:
   logmar: "<||| logMAR| LogMAR>"
   letters: "< letters| letters| ETDRS letters| ltrs|>"
@@ -45,7 +46,7 @@ phrases:
   who: [His, Her, Their, The, The patient's, "{name}'s"]
   they: [he, she, he, she, the patient, pt, "{name}"]
   They: [He, She, The patient, "{name}"]
-  aside: ["", "", "", "", "<, with N{n} for near| (IOP {iop})| because of {finding}| owing to {diagnosis}|, as it was in {month}| with no gain on pinhole>"]
+  aside: ["", "", "", "", "<, with N{n} for near| (IOP {iop})| because of {finding}| owing to {diagnosis}|, as it was in {month}>"]
   brief: ["IOP {iop}", "IOP {iop}, {finding}", "{finding}", "pressure {iop} mmHg", "CMT {microns}", "C/D {cup}"]
   chart: ["<Chart|Distance chart|Letter chart|Picture test|Crowded test|Acuity test|Clinic chart|Portable chart>"]
   month: [January, February, March, April, May, June, July, August, September, October, November, December, the spring, the summer]
