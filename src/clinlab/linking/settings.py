@@ -68,6 +68,10 @@ class CandidateSettings(Settings):
     def retrievers(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.members)) if self.kind == "ensemble" else (self.kind,)
 
+    @property
+    def learns_from_validation(self) -> bool:
+        return self.train_aliases and self.validation_aliases
+
     @model_validator(mode="after")
     def _retrievers_are_known(self) -> Self:
         if self.kind != "ensemble" and self.kind not in RETRIEVERS.built_in:

@@ -181,3 +181,11 @@ def test_validation_mentions_may_serve_the_test_set_and_the_model_but_never_them
     assert [outcome["metrics"][split]["accuracy"] for split in ("validation", "test")] == [0.0, accuracy]
     assert outcome["protocol"]["validation_aliases"] == joins
     assert (Linker.load(tmp_path / "run/model").link("pyrexia")[0].codes == ("A0",)) == joins
+
+
+def test_validation_mentions_are_not_learnt_from_a_document_that_test_has_too(tmp_path):
+    overrides = [*write_task(tmp_path), "candidates.validation_aliases=true"]
+    shutil.copy(tmp_path / "test.jsonl", tmp_path / "validation.jsonl")
+
+    with pytest.raises(ClinlabError, match="validation and test share 5 documents"):
+        LinkStudy(compose_settings("link", overrides), StageCache()).run(Run(tmp_path / "run"))

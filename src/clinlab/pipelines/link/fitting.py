@@ -76,7 +76,7 @@ class LinkerFit:
     def for_new(self, stages: Stages) -> Stages:
         """The stages for test mentions and new notes, which may know validation's mentions too."""
         settings, search = self.settings, stages.search
-        if not (settings.candidates.train_aliases and settings.candidates.validation_aliases and self.validation):
+        if not (settings.candidates.learns_from_validation and self.validation):
             return stages
         examples = [*search.examples, *examples_of(self.validation)]
         wider = CandidateSearch(

@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from clinlab.corpus.assembly import refuse_leak
 from clinlab.corpus.document import Corpus
+from clinlab.corpus.documents import as_documents
 from clinlab.corpus.statistics import describe
 from clinlab.linking.extraction import extract_mentions
 from clinlab.linking.mentions import Mention
@@ -26,7 +28,7 @@ from clinlab.store.cache import StageCache
 from clinlab.store.errors import ClinlabError
 from clinlab.store.files import write_jsonl
 from clinlab.store.hashing import digest
-from clinlab.store.records import MODEL, PREDICTIONS, Outcome, Split
+from clinlab.store.records import MODEL, PREDICTIONS, SPLITS, Outcome, Split
 from clinlab.terminology.concepts import Terminology
 
 SCORING = "strict: one-code mentions by main id, composite mentions apart"
@@ -79,7 +81,13 @@ class LinkStudy:
 
     @cached_property
     def _data(self) -> tuple[Corpus, Terminology]:
-        return load_link_data(self.settings.data, self.settings.kb, self.settings.splits, self.cache)
+        settings = self.settings
+        corpus, terminology = load_link_data(settings.data, settings.kb, settings.splits, self.cache)
+        if settings.candidates.learns_from_validation:
+            validation, test = (as_documents(corpus.splits.get(split, [])) for split in SPLITS[1:])
+            subject = "With candidates.validation_aliases=true, validation and test"
+            refuse_leak(subject, validation, test, settings.data.split_by)
+        return corpus, terminology
 
     @cached_property
     def _mentions(self) -> dict[Split, list[Mention]]:
@@ -113,7 +121,7 @@ class LinkStudy:
             "test_data": digest(places, sorted(terminology.positions)),
             "unit": corpus.unit,
             "train_aliases": settings.candidates.train_aliases,
-            "validation_aliases": settings.candidates.train_aliases and settings.candidates.validation_aliases,
+            "validation_aliases": settings.candidates.learns_from_validation and "validation" in corpus.splits,
             "new_concepts": settings.candidates.new_concepts,
             "abbreviations": settings.candidates.abbreviations,
         }
