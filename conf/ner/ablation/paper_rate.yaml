@@ -1,4 +1,4 @@
 # @package _global_
-# The paper's learning rate, under our schedule.
+# The encoder learns at the paper's rate, under our schedule.
 optimizer:
   lr: 5.0e-5

@@ -64,7 +64,8 @@ class Learner:
         if not isfinite(self.loss):
             raise ClinlabError(
                 f"Training diverged in round {round}: the loss is {self.loss}. "
-                f"Lower optimizer.lr (now {plan.optimizer.lr:g}), or set trainer.precision=32-true."
+                f"Lower optimizer.lr (now {plan.optimizer.lr:g}) and optimizer.head_lr ({plan.optimizer.head_lr:g}), "
+                "or set trainer.precision=32-true."
             )
         return Update({name: weight.detach() for name, weight in self._engine.module.trainable.items()}, turn.samples)
 

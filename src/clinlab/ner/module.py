@@ -14,6 +14,9 @@ from transformers import PreTrainedModel
 from clinlab.modeling.packing import hidden_states
 from clinlab.ner.windows import Batch
 
+_LOSS_SCALE = 256
+"""Keeps the slopes of a mean over many tokens from underflowing in fp16."""
+
 
 @dataclass
 class Turn:
@@ -105,15 +108,13 @@ class TaggerModule(LightningModule):
         embedding, weights, seen = self.network.get_input_embeddings(), list(self.trainable.values()), []
         with embedding.register_forward_hook(lambda _, __, words: seen.append(words.requires_grad_())):
             loss = self._loss(batch)
-        # The slopes of a mean over many tokens would underflow in fp16.
-        count = len(batch.tagged)
-        slope, *slopes = torch.autograd.grad(loss * count, [*seen, *weights], materialize_grads=True)
+        with torch.autocast(self.device.type, enabled=False):
+            slope, *slopes = torch.autograd.grad(loss * _LOSS_SCALE, [*seen, *weights], materialize_grads=True)
+            # This has the loss's gradient, and spares going back through the network for it again.
+            plain = sum(weight.flatten() @ each.flatten() for weight, each in zip(weights, slopes, strict=True))
         # Padding has no slope, and must not count towards the size either.
         size = self.turn.adversarial * seen[0].detach()[slope.any(dim=-1)].norm()
         push = slope * (size / slope.norm().clamp(min=1e-12))
         with embedding.register_forward_hook(lambda _, __, words: words + push):
             pushed = self._loss(batch)
-        # This has the first loss's gradient, and spares going back through the network for it again.
-        with torch.autocast(self.device.type, enabled=False):
-            plain = sum(weight.flatten() @ each.flatten() for weight, each in zip(weights, slopes, strict=True))
-        return loss, (pushed + plain / count) / 2
+        return loss, (pushed + plain / _LOSS_SCALE) / 2
