@@ -67,7 +67,10 @@ def test_the_share_of_gold_codes_in_a_terminology(clinlab, tmp_path):
     assert "2 (50.0%)" in clinlab("audit", "a.jsonl", "--kb", "terms.csv").stdout
 
 
-@pytest.mark.parametrize(("other", "severity"), [("dev", "warning"), ("validation", "warning"), ("valencia", "error")])
+@pytest.mark.parametrize(
+    ("other", "severity"),
+    [("dev", "warning"), ("NCBIdevelopset", "warning"), ("valencia", "error"), ("test_dev", "error")],
+)
 def test_a_document_in_train_and_validation_is_no_error_since_a_run_only_counts_it(clinlab, tmp_path, other, severity):
     for name in ("train", other):
         write_documents([note("n1")], tmp_path / f"{name}.jsonl")

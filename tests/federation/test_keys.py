@@ -9,8 +9,9 @@ def test_renewing_the_certificate_locks_out_no_site_that_took_its_folder_away(tm
     make_keys(keys, ["us", "server"], hosts=["localhost"])
     site = Keyring((keys / "us").rename(tmp_path / "hospital"), "us", ["server"])
 
-    with pytest.raises(ClinlabError, match="Leave us out of the names"):
-        make_keys(keys, ["us", "server"], hosts=["localhost"])
+    for other in ("server", "newcomer"):
+        with pytest.raises(ClinlabError, match="Leave us out of the names"):
+            make_keys(keys, ["us", other])
     make_keys(keys, ["server"], hosts=["localhost"])
 
     assert Keyring(keys / "server", "server", ["us"]).signed_by("us", b"parcel", site.sign(b"parcel"))

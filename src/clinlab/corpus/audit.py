@@ -20,7 +20,7 @@ Resolve = Callable[[str], str | None]
 """From a gold code to a terminology's id, or None if it lacks the code."""
 Severity = Literal["error", "warning", "note"]
 _EXAMPLES = 5
-_VALIDATION = re.compile(r"(?<![a-z])(dev(el(op(ment)?)?)?|val(id(ation)?)?)(set)?(?![a-z])", re.IGNORECASE)
+_VALIDATION = re.compile(r"(?!.*(train|test)).*(develop|validation|(?<![a-z])(dev|devel|val|valid)(set)?(?![a-z]))")
 _SHAPES = {
     "duplicate_spans": "duplicate spans.",
     "overlapping_spans": "spans begin within another.",
@@ -175,7 +175,7 @@ def _between(pair: dict[str, Documents], split_by: str | None) -> Iterator[Findi
     both = " and ".join(names)
     ids = leaked(first, second)
     message = f"{both} overlap: {len(ids):,} documents have the same id and text. A run refuses that in train and test."
-    refused = not any(_VALIDATION.search(PurePath(name).name) for name in names)
+    refused = not any(_VALIDATION.match(PurePath(name).name.lower()) for name in names)
     yield finding("error" if refused else "warning", "leaked_documents", names, message, ids)
     texts, whole = {text_key(document) for document in first}, set(ids)
     shared = {text_key(one): one.id for one in second if one.id not in whole and text_key(one) in texts}

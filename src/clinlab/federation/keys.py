@@ -7,7 +7,6 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from ipaddress import ip_address
-from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -67,8 +66,8 @@ def make_keys(out: Path, names: Sequence[str], hosts: Sequence[str] = ()) -> dic
     if hosts and SERVER not in names:
         raise ClinlabError(f"--host is for the server's certificate. Add {SERVER} to the names.")
     # Its owner has taken such a folder away. A new key would replace the one that the others trust, and lock it out.
-    for name, holder in permutations(names, 2):
-        if not (out / name).exists() and (trusted := out / holder / f"{name}.pub").exists():
+    for name in names:
+        if not (out / name).exists() and (trusted := min(out.glob(f"*/{name}.pub"), default=None)):
             raise ClinlabError(
                 f"{name} already has a key, whose public half is {trusted}. "
                 f"Leave {name} out of the names, or delete that file to give it a new key."

@@ -91,7 +91,7 @@ class Client:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise ClinlabError(
                     f"The server at {self.address} does not match {certificate} ({error}). "
-                    f"Check the address, and that the certificate was made with --host {self.host}."
+                    f"Check the address, and that the certificate is the latest and was made with --host {self.host}."
                 ) from None
             return error
         return None
