@@ -53,8 +53,13 @@ class Saved(Record):
 
 
 def difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> tuple[str, Any, Any] | None:
-    """The first key on which two sets of terms differ, with our value and theirs."""
-    differing = (key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key))
+    """The first key on which two sets of terms differ, with our value and theirs.
+
+    A key that one side lacks counts as off, so that a federation outlives a release that adds an option.
+    """
+    terms = {**ours, **theirs}
+    compared = (key for key, value in terms.items() if value or (key in ours and key in theirs))
+    differing = (key for key in compared if ours.get(key) != theirs.get(key))
     return next(((key, ours.get(key), theirs.get(key)) for key in differing), None)
 
 

@@ -27,7 +27,7 @@ class StrategySettings(Settings):
     """Whether FedAvg weighs each site by its number of training examples."""
     server_optimizer: Literal["none", "adam"] = "none"
     """adam is FedAdam: FedAvg's mean change is the gradient of an Adam step."""
-    server_lr: PositiveFloat = 1e-3
+    server_lr: PositiveFloat = 4e-4
     average_last: PositiveInt = 1
     """The model that is scored and kept is the mean of this many last rounds. Training goes on from the last."""
     patience: PositiveInt | None = None
