@@ -1,4 +1,4 @@
 # @package _global_
-# Not in recipe=best: it helps disease names, but blurs types that hinge on one word, such as the eye.
+# Not in recipe=best: training on pushed word embeddings too, which doubles the time.
 tagger:
   adversarial: 0.065
