@@ -38,9 +38,7 @@ class Sample:
 def link_settings(bench: Bench, *overrides: str) -> LinkSettings:
     """NCBI Disease with TF-IDF candidates: what is timed does not depend on how they were found."""
     given = ["data=ncbi_disease", "candidates=tfidf", f"candidates.k={CANDIDATES}", "backbone=minilm"]
-    if data := bench.data:
-        given += [f"data.root={data}/linking/ncbi_disease", f"kb.path={data}/linking/medic/medic_06Jul2012.txt"]
-    settings: LinkSettings = compose_settings("link", [*given, *overrides])
+    settings: LinkSettings = compose_settings("link", [*given, *bench.root("linking/ncbi_disease"), *overrides])
     return settings
 
 

@@ -171,11 +171,12 @@ def without_repeats(documents: Documents) -> Documents:
 
 
 def field_of(document: Document, name: str) -> str | None:
-    """A meta field, whatever the case and spacing of its name."""
-    if name in document.meta:
-        return document.meta[name].strip() or None
-    wanted = plain_name(name)
-    return next((value.strip() or None for key, value in document.meta.items() if plain_name(key) == wanted), None)
+    """A meta field, whatever the case and spacing of its name. It is case-folded, since P1 and p1 are one patient."""
+    value = document.meta.get(name)
+    if value is None:
+        wanted = plain_name(name)
+        value = next((each for key, each in document.meta.items() if plain_name(key) == wanted), "")
+    return value.strip().casefold() or None
 
 
 def _ties(document: Document, documents: Documents, split_by: str | None) -> list[str]:
@@ -188,7 +189,7 @@ def _ties(document: Document, documents: Documents, split_by: str | None) -> lis
                 f"data.split_by is {split_by}, and the document {document.id} of {documents.origin} has no value "
                 f"for it. {fields}"
             )
-        ties.append(f"key {value.casefold()}")
+        ties.append(f"key {value}")
     if documents.named or documents.unit == "mentions":
         ties.append(f"id {document.id if documents.named else document.id.rpartition('-')[2]}")
     if documents.unit == "sentences" and DOCUMENT in document.meta:
@@ -206,8 +207,8 @@ def refuse_leak(subject: str, train: Documents, test: Documents, split_by: str |
             "so test scores would be too high. Remove them from one split, or give one file as path to be split."
         )
     if split_by:
-        first, second = ({(field_of(each, split_by) or "").casefold() for each in part} for part in (train, test))
-        if shared := first & second - {""}:
+        first, second = ({field_of(document, split_by) for document in part} - {None} for part in (train, test))
+        if shared := first & second:
             logger.warning("%s share %d values of %s.", subject, len(shared), split_by)
 
 

@@ -182,12 +182,7 @@ def _between(pair: dict[str, Documents], split_by: str | None) -> Iterator[Findi
     message = f"{both} overlap: {len(shared):,} texts are in both."
     yield finding("warning", "shared_texts", names, message, list(shared.values()))
     if split_by:
-        keys = {_key(document, split_by) for document in first} - {""}
-        cases = [document.id for document in second if _key(document, split_by) in keys]
+        keys = {field_of(document, split_by) for document in first} - {None}
+        cases = [document.id for document in second if field_of(document, split_by) in keys]
         message = f"{both} overlap: {len(cases):,} documents of {names[1]} have a {split_by} that {names[0]} has too."
         yield finding("warning", "shared_keys", names, message, cases)
-
-
-def _key(document: Document, split_by: str) -> str:
-    """A run that splits a corpus takes P1 and p1 for one patient."""
-    return (field_of(document, split_by) or "").casefold()

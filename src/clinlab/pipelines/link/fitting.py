@@ -78,10 +78,7 @@ class LinkerFit:
         settings, search = self.settings, stages.search
         if not (settings.candidates.learns_from_validation and self.validation):
             return stages
-        examples = [*search.examples, *examples_of(self.validation)]
-        wider = CandidateSearch(
-            self.terminology, examples, settings.candidates, settings.encoder, search.model, self._bench()
-        )
+        wider = self._untuned([*search.examples, *examples_of(self.validation)], search.model)
         wider.weights = search.weights
         return replace(stages, search=wider)
 
@@ -96,14 +93,14 @@ class LinkerFit:
     def _search(self, *, adapted: bool) -> CandidateSearch:
         settings = self.settings
         model = self._adapted() if adapted else locate(settings.encoder) if settings.encodes else None
-        search = CandidateSearch(
-            self.terminology, self.examples(), settings.candidates, settings.encoder, model, self._bench()
-        )
+        search = self._untuned(self.examples(), model)
         search.tune(self.validation or ([] if adapted else self.train))
         return search
 
-    def _bench(self) -> Workbench:
-        return Workbench(self.cache, self.settings.trainer, self.stopwatch)
+    def _untuned(self, examples: Sequence[Example], model: ModelFiles | None) -> CandidateSearch:
+        settings = self.settings
+        bench = Workbench(self.cache, settings.trainer, self.stopwatch)
+        return CandidateSearch(self.terminology, examples, settings.candidates, settings.encoder, model, bench)
 
     def _adapted(self) -> ModelFiles:
         from clinlab.linking.adapt.fitting import adapt_encoder

@@ -63,16 +63,16 @@ class LinkStudy:
     def run(self, run: Run) -> Outcome:
         splits, fit = self._scored, replace(self._fit(), logger=run.logger)
         stages, validation = fit.run()
-        final, rows = fit.for_new(stages), {}
+        final, in_train, rows = fit.for_new(stages), self._texts("train"), {}
         for split in splits:
             used = final if split == "test" else stages
             ranking = validation if validation and split == "validation" else used.rank(self._mentions[split])
-            seen = self._texts("train") | (set() if used is stages else self._texts("validation"))
+            seen = in_train if used is stages else in_train | self._texts("validation")
             rows[split] = as_rows(split, used.answer(ranking), used.search.terminology, seen)
         metrics: dict[str, Any] = {"validation": {}} | {split: score(scored) for split, scored in rows.items()}
         if stages.simplifier and self.settings.simplify.analyse and fit.train:
             links = fit.for_train(stages).sketch(fit.train)
-            rows["train"] = as_rows("train", links, stages.search.terminology, self._texts("train"))
+            rows["train"] = as_rows("train", links, stages.search.terminology, in_train)
         write_jsonl(run.folder / PREDICTIONS, (row for scored in rows.values() for row in scored), private=True)
         if run.export:
             write_folder(run.folder / MODEL, self.settings, final)
