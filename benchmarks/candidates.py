@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from benchmarks.harness import PEERS, Bench, Row
+from clinlab.core.cache import StageCache
+from clinlab.core.records import SPLITS
 from clinlab.corpus.writing import write_documents
 from clinlab.modeling.hub import locate
-from clinlab.pipelines.link.data import load_link_data
 from clinlab.runs.composing import compose_settings
-from clinlab.store.cache import StageCache
-from clinlab.store.records import SPLITS
+from clinlab.studies.link.data import load_link_data
 
 # What would give clinlab more to search with than its peer has.
 NO_EXTRAS = [f"candidates.{key}=false" for key in ("abbreviations", "train_aliases", "composites")]

@@ -9,10 +9,10 @@ from benchmarks.harness import Bench, Row
 from benchmarks.quality import f1
 from clinlab.acuity.settings import SimulatorSettings
 from clinlab.acuity.simulator import simulate_site
+from clinlab.core.files import read_json, write_json
+from clinlab.core.records import read_result
 from clinlab.corpus.notes import read_notes
 from clinlab.corpus.writing import write_documents
-from clinlab.store.files import read_json, write_json
-from clinlab.store.records import read_result
 
 POINTS = 11
 LETTERS = Path(__file__).with_name("letters")

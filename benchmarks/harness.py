@@ -9,11 +9,11 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from clinlab.core.cache import StageCache
+from clinlab.core.records import SPLITS, read_result
 from clinlab.corpus.document import Corpus
-from clinlab.pipelines.ner.data import load_sites
 from clinlab.runs.composing import compose_settings
-from clinlab.store.cache import StageCache
-from clinlab.store.records import SPLITS, read_result
+from clinlab.studies.ner.data import load_sites
 
 PEERS = Path(__file__).with_name("peers")
 _STAY_LOCAL = {

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from clinlab.core.records import LabelledSpan
 from clinlab.corpus.document import Document, Span
 from clinlab.scoring.ner import count, measures
-from clinlab.store.records import LabelledSpan
 
 
 def f1(gold: Sequence[Sequence[Span]], found: Sequence[Sequence[Span]], scheme: str = "strict") -> float:

@@ -9,17 +9,17 @@ from time import perf_counter
 import numpy as np
 
 from benchmarks.harness import PEERS, Bench, Row
+from clinlab.core.cache import StageCache
 from clinlab.linking.extraction import extract_mentions
+from clinlab.linking.index_store import IndexStore
 from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Mention, gold_concepts
 from clinlab.linking.rerank.fitting import fit_reranker
 from clinlab.linking.search import CandidateSearch
-from clinlab.linking.workbench import Workbench
-from clinlab.modeling.fitting import Fitting
+from clinlab.modeling.fitting import TrainingContext
 from clinlab.modeling.hub import locate
-from clinlab.pipelines.link.data import load_link_data
-from clinlab.pipelines.link.settings import LinkSettings
 from clinlab.runs.composing import compose_settings
-from clinlab.store.cache import StageCache
+from clinlab.studies.link.data import load_link_data
+from clinlab.studies.link.settings import LinkSettings
 from clinlab.terminology.concepts import Terminology
 
 CANDIDATES = 64
@@ -47,7 +47,7 @@ def draw_sample(settings: LinkSettings) -> Sample:
     cache = StageCache(settings.cache_dir)
     corpus, terminology = load_link_data(settings.data, settings.kb, ["train", "validation"], cache)
     mentions = extract_mentions(corpus.splits["train"], terminology, abbreviations=False)
-    found = CandidateSearch(terminology, [], settings.candidates, settings.encoder, None, Workbench(cache))(mentions)
+    found = CandidateSearch(terminology, [], settings.candidates, settings.encoder, None, IndexStore(cache))(mentions)
     usable = (found.ranks(gold_concepts(mentions, terminology)) > 0) & (found.concepts != NO_CANDIDATE).all(axis=1)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(usable))[:MENTIONS]
     return Sample(terminology, [mentions[row] for row in rows], found[rows])
@@ -59,7 +59,7 @@ def measure(bench: Bench, kind: str, sample: Sample) -> dict[str, float]:
     settings = link_settings(bench, f"reranker={kind}", *alike, f"trainer.precision={bench.precision}")
     train = (sample.mentions, sample.candidates)
     with TemporaryDirectory() as empty:
-        fitting = Fitting(StageCache(Path(empty)), settings.trainer)
+        fitting = TrainingContext(StageCache(Path(empty)), settings.trainer)
         reranker = fit_reranker(
             settings.reranker, settings.backbone, settings.optimizer, sample.terminology, train, None, fitting
         )

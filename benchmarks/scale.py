@@ -6,12 +6,12 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.harness import Bench, Row
+from clinlab.core.cache import StageCache
+from clinlab.core.records import SPLITS
 from clinlab.corpus.document import Document, Span
 from clinlab.corpus.writing import write_documents
-from clinlab.pipelines.link.data import load_link_data
 from clinlab.runs.composing import compose_settings
-from clinlab.store.cache import StageCache
-from clinlab.store.records import SPLITS
+from clinlab.studies.link.data import load_link_data
 
 ALIASES, ALIASES_OF_A_CONCEPT = 1_080_000, 9
 MENTIONS = {"train": 6_843, "validation": 1_433, "test": 2_848}

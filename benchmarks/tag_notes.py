@@ -8,7 +8,7 @@ from time import perf_counter
 from transformers import pipeline
 
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.pipelines.ner.tagger import Tagger
+from clinlab.studies.ner.tagger import Tagger
 
 task = json.loads(Path(sys.argv[1]).read_text())
 

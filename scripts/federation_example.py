@@ -19,9 +19,9 @@ from pathlib import Path
 from clinlab.acuity.labels import LABELS
 from clinlab.acuity.settings import SimulatorSettings
 from clinlab.acuity.simulator import simulate_site
+from clinlab.core.records import SPLITS
 from clinlab.corpus.writing import write_jsonl
 from clinlab.federation.keys import SERVER, make_keys
-from clinlab.store.records import SPLITS
 
 STYLES = {"north": "us", "south": "uk", "west": "uk"}
 MARKER = "zq7plantedmarker"

@@ -29,9 +29,9 @@ FILTERED = {
 
 
 def chat_with(server, dry_run=False, private=False, **changes):
+    from clinlab.core.cache import StageCache
     from clinlab.llm.chat import Chat
     from clinlab.llm.settings import LlmSettings
-    from clinlab.store.cache import StageCache
 
     settings = LlmSettings(**{"kind": "openai", "model": "test", "base_url": server.url, "retries": 1, **changes})
     return Chat(settings, StageCache(), dry_run=dry_run, private=private)

@@ -19,6 +19,8 @@ from safetensors.torch import load_file
 import clinlab
 from benchmarks.gpu.inputs import SIMULATED_SITES, Inputs
 from clinlab.cli.main import main
+from clinlab.core.cache import StageCache
+from clinlab.core.files import read_jsonl
 from clinlab.linking.retrieve.encoder import Encoder
 from clinlab.linking.settings import EncoderSettings
 from clinlab.llm.chat import Chat
@@ -26,8 +28,6 @@ from clinlab.llm.protocol import Request
 from clinlab.llm.settings import LlmSettings
 from clinlab.modeling.hardware import choose_hardware
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.store.cache import StageCache
-from clinlab.store.files import read_jsonl
 
 _INTERRUPTED = 130
 _TAGGER = ["rounds=3", "steps_per_round=4", "evaluate_every=3", "tagger.dropout=0"]

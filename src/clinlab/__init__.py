@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from clinlab.core.errors import ClinlabError as ClinlabError
     from clinlab.corpus.document import Corpus as Corpus
     from clinlab.corpus.document import Document as Document
     from clinlab.corpus.document import Span as Span
@@ -14,17 +15,16 @@ if TYPE_CHECKING:
     from clinlab.corpus.reading import read_documents as read_documents
     from clinlab.corpus.statistics import describe as describe
     from clinlab.corpus.writing import write_documents as write_documents
-    from clinlab.pipelines.link.linker import Linker as Linker
-    from clinlab.pipelines.models import load as load
-    from clinlab.pipelines.ner.tagger import Tagger as Tagger
-    from clinlab.pipelines.notebook import link_data as link_data
-    from clinlab.pipelines.notebook import ner_data as ner_data
-    from clinlab.pipelines.notebook import score_linker as score_linker
-    from clinlab.pipelines.notebook import score_spans as score_spans
-    from clinlab.pipelines.predict import predict as predict
     from clinlab.report.build import write_report as write_report
     from clinlab.runs.composing import compose_settings as compose_settings
-    from clinlab.store.errors import ClinlabError as ClinlabError
+    from clinlab.studies.link.linker import Linker as Linker
+    from clinlab.studies.models import load as load
+    from clinlab.studies.ner.tagger import Tagger as Tagger
+    from clinlab.studies.notebook import link_data as link_data
+    from clinlab.studies.notebook import ner_data as ner_data
+    from clinlab.studies.notebook import score_linker as score_linker
+    from clinlab.studies.notebook import score_spans as score_spans
+    from clinlab.studies.predict import predict as predict
     from clinlab.terminology.concepts import Concept as Concept
     from clinlab.terminology.concepts import Terminology as Terminology
     from clinlab.terminology.reading import read_terminology as read_terminology
@@ -35,14 +35,14 @@ _NAMES = {
     "corpus.reading": ("read_documents",),
     "corpus.statistics": ("describe",),
     "corpus.writing": ("write_documents",),
-    "pipelines.link.linker": ("Linker",),
-    "pipelines.models": ("load",),
-    "pipelines.ner.tagger": ("Tagger",),
-    "pipelines.notebook": ("link_data", "ner_data", "score_linker", "score_spans"),
-    "pipelines.predict": ("predict",),
+    "studies.link.linker": ("Linker",),
+    "studies.models": ("load",),
+    "studies.ner.tagger": ("Tagger",),
+    "studies.notebook": ("link_data", "ner_data", "score_linker", "score_spans"),
+    "studies.predict": ("predict",),
     "report.build": ("write_report",),
     "runs.composing": ("compose_settings",),
-    "store.errors": ("ClinlabError",),
+    "core.errors": ("ClinlabError",),
     "terminology.concepts": ("Concept", "Terminology"),
     "terminology.reading": ("read_terminology",),
 }

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from clinlab.acuity.normalise import LowVision, to_logmar
 from clinlab.corpus.document import Document, Span
-from clinlab.pipelines.predict import predict
+from clinlab.studies.predict import predict
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from clinlab.store.cache import StageCache
+from clinlab.core.cache import StageCache
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.records import SPLITS
 from clinlab.corpus.assembly import assemble, load_corpus
 from clinlab.corpus.dealing import deal
 from clinlab.corpus.document import Document, Span
@@ -11,8 +13,6 @@ from clinlab.corpus.settings import DealSettings, SplitSettings
 from clinlab.corpus.splitting import split_documents
 from clinlab.corpus.statistics import describe
 from clinlab.corpus.writing import write_documents
-from clinlab.store.errors import ClinlabError
-from clinlab.store.records import SPLITS
 
 PLAIN = SplitSettings(split_by="none")
 

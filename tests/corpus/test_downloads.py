@@ -5,9 +5,9 @@ from threading import Thread
 
 import pytest
 
-from clinlab.corpus.downloads import Dataset, Remote, fetch
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.downloads import Download, RemoteFile, fetch
 
 CONTENT = b"fever\tB-Sign\n"
 
@@ -28,12 +28,12 @@ def served(tmp_path, monkeypatch):
         Thread(target=server.serve_forever, args=(0.01,)).start()
         address, sha256 = f"http://127.0.0.1:{server.server_port}", hashlib.sha256(CONTENT).hexdigest()
         files = {
-            "iob/train.tsv": Remote(f"{address}/train.tsv", sha256),
-            "changed.tsv": Remote(f"{address}/train.tsv", "0" * 64),
-            "gone.tsv": Remote(f"{address}/gone.tsv", sha256),
+            "iob/train.tsv": RemoteFile(f"{address}/train.tsv", sha256),
+            "changed.tsv": RemoteFile(f"{address}/train.tsv", "0" * 64),
+            "gone.tsv": RemoteFile(f"{address}/gone.tsv", sha256),
             "licensed.tsv": None,
         }
-        yield Dataset("fevers", "CC0", "Example (2024)", files, own_copy="Ask its publisher."), asked
+        yield Download("fevers", "CC0", "Example (2024)", files, own_copy="Ask its publisher."), asked
         server.shutdown()
 
 

@@ -3,7 +3,7 @@ import pytest
 from clinlab.corpus.notes import read_notes
 from clinlab.corpus.reading import read_documents
 from clinlab.corpus.splitting import group_keys
-from clinlab.pipelines.inputs import read_input
+from clinlab.studies.inputs import read_input
 
 
 @pytest.mark.parametrize("text", ["VA 6/9 R, 6/12 L", "Known chronic hepatitis B", "VA 6/9 L\nIOP 14 L\nReview soon"])

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.records import SPLITS
 from clinlab.corpus.assembly import load_corpus
 from clinlab.corpus.document import Document, Span
 from clinlab.corpus.settings import SplitSettings
 from clinlab.corpus.statistics import describe
 from clinlab.corpus.writing import write_documents
-from clinlab.store.errors import ClinlabError
-from clinlab.store.records import SPLITS
 
 LETTER = "Fever since Monday, with a dry cough at night. She was sent home on oral antibiotics after two days."
 

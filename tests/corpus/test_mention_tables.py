@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.reading import read_documents
-from clinlab.store.errors import ClinlabError
 
 SECRET = "Jane Doe came in with a high fever"
 

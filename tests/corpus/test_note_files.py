@@ -4,10 +4,10 @@ import zipfile
 import openpyxl
 import pytest
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.notes import read_notes
 from clinlab.corpus.reading import read_documents
-from clinlab.pipelines.inputs import read_input
-from clinlab.store.errors import ClinlabError
+from clinlab.studies.inputs import read_input
 
 
 def write(folder, files):

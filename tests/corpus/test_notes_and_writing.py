@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import enclose
 from clinlab.corpus.document import Document, Span
 from clinlab.corpus.notes import MAX_NOTE_BYTES, read_notes
 from clinlab.corpus.reading import read_documents
 from clinlab.corpus.writing import write_documents
-from clinlab.store.errors import ClinlabError
 
 
 @st.composite

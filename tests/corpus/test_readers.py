@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clinlab.corpus.alignment import Draft, Mark, align
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.alignment import RawDocument, RawSpan, align
 from clinlab.corpus.document import Span
 from clinlab.corpus.readers.tags import from_tags
 from clinlab.corpus.reading import read_documents
-from clinlab.store.errors import ClinlabError
 
 TEXT = "Niño 😀 has high fever"
 SPAN = {"start": 11, "end": 21, "label": "Sign"}
@@ -152,7 +152,7 @@ COUNTINGS = {
 def test_the_quote_decides_what_offsets_count(before, counting):
     start, end = COUNTINGS[counting](before), COUNTINGS[counting](f"{before}fièvre")
 
-    (span,) = align(Draft("d", f"{before}fièvre\r\nfin", [Mark(Span(start, end), "fièvre")], bom=True))
+    (span,) = align(RawDocument("d", f"{before}fièvre\r\nfin", [RawSpan(Span(start, end), "fièvre")], bom=True))
 
     assert (span.start, span.end) == (len(before), len(before) + 6)
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.sources import digest_input, walk
 from clinlab.corpus.text import decode, read_lines, read_text
-from clinlab.store.errors import ClinlabError
 
 FILES = {"a/one.txt": b"1", "a/two.ann": b"2", "b/three.txt": b"3", "__MACOSX/a/._one.txt": b"x", ".hidden.txt": b"x"}
 

@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.codes import check_code, split_codes
-from clinlab.corpus.sources import Source
+from clinlab.corpus.sources import SourceFile
 from clinlab.corpus.tables import read_table
-from clinlab.store.errors import ClinlabError
 
 COLUMNS = {"code": ["code", "concept_id"], "term": ["term"]}
 
 
 def rows_of(text, name="table.tsv"):
-    return list(read_table(Source(name, name, lambda: io.BytesIO(text.encode())), COLUMNS, COLUMNS))
+    return list(read_table(SourceFile(name, name, lambda: io.BytesIO(text.encode())), COLUMNS, COLUMNS))
 
 
 def pairs(rows):

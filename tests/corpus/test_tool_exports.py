@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.notes import read_notes
 from clinlab.corpus.reading import read_documents
-from clinlab.store.errors import ClinlabError
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from safetensors.torch import load_file, save_file
 from clinlab.federation.by_files import FileSite
 from clinlab.federation.exchange import Exchange
 from clinlab.federation.keys import Keyring, make_keys
-from clinlab.federation.members import Host
-from clinlab.federation.party import Charter
+from clinlab.federation.participant import FederationSpec
+from clinlab.federation.site_roles import LocalSite
 
 NAMES = ["a", "b", "c"]
 
@@ -20,8 +20,8 @@ class Hospitals:
         make_keys(root / "keys", [*NAMES, "server"])
         self.results = {}
 
-    def charter(self, **experiment):
-        return Charter(self.settings, NAMES, 0, score, {"rounds": self.settings.rounds, **experiment})
+    def spec(self, **experiment):
+        return FederationSpec(self.settings, NAMES, 0, score, {"rounds": self.settings.rounds, **experiment})
 
     def keys(self, name):
         return Keyring(self.root / "keys" / name, name, [*NAMES, "server"])
@@ -31,13 +31,13 @@ class Hospitals:
             self.results[name] = federation.progress
             save_file(federation.chosen(model, name), self.root / f"{name}.safetensors")
 
-        return Host(site or three_sites()[NAMES.index(name)], START, {"labels": list(labels)}, close=close)
+        return LocalSite(site or three_sites()[NAMES.index(name)], START, {"labels": list(labels)}, close=close)
 
-    def site(self, name, *, host=None, charter=None, keep=False):
+    def site(self, name, *, host=None, spec=None, keep=False):
         """A site as it is after its process has been started again."""
         folder = self.root / name
         exchange = Exchange(self.shared, folder / "parcels", keep)
-        return FileSite(charter or self.charter(), self.keys(name), folder, host or self.host(name), exchange)
+        return FileSite(spec or self.spec(), self.keys(name), folder, host or self.host(name), exchange)
 
     def take_turns(self, *, until=lambda: False, keep=False):
         for _ in range(40):

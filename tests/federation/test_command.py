@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from clinlab.core.files import read_jsonl
 from clinlab.scoring.ner import EARLIER_SCORING, count
-from clinlab.store.files import read_jsonl
 
 EXAMPLE = Path(__file__).parents[2] / "scripts" / "federation_example.py"
 
@@ -64,7 +64,7 @@ def test_sites_taking_turns_end_with_the_simulations_model_and_result(clinlab, c
 def test_a_federation_that_began_under_the_earlier_scoring_ends_under_it(clinlab, site, monkeypatch):
     guessing = ["tagger.margin=0", "optimizer.head_lr=1e-9"]  # An untrained head gives spans of the wrong types.
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("clinlab.pipelines.ner.outcome.SCORING", EARLIER_SCORING)
+        earlier_release.setattr("clinlab.studies.ner.outcome.SCORING", EARLIER_SCORING)
         site("us", *guessing)
     while not Path("uk/counts").exists() or not Path("us/counts").exists():
         site("uk", *guessing)

@@ -9,13 +9,13 @@ from federation.toys import Killed, ToySite, settings
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clinlab.core.errors import ClinlabError
 from clinlab.federation import by_files
 from clinlab.federation.by_files import coordinator_by_files
 from clinlab.federation.keys import Keyring, make_keys
-from clinlab.federation.parcels import Refused, read_manifest, unpack, write_parcel
+from clinlab.federation.parcels import ParcelRefusedError, read_manifest, unpack, write_parcel
 from clinlab.federation.routes import make_plan
-from clinlab.federation.weights import Shelf
-from clinlab.store.errors import ClinlabError
+from clinlab.federation.weights import WeightStore
 
 CONFIGS = {
     "stwt": settings("stwt", {"average_last": 2}, rounds=4, select="per_site"),
@@ -33,7 +33,7 @@ def test_sites_restarted_for_every_turn_end_as_the_simulation_and_send_what_was_
     hospitals.assert_equal_to_simulation()
     parcels = list(hospitals.shared.glob("*.parcel"))
     copies = sum(len(read_manifest(parcel, hospitals.keys("a")).files) for parcel in parcels)
-    plan = make_plan(hospitals.charter(), coordinator_by_files(hospitals.charter()))
+    plan = make_plan(hospitals.spec(), coordinator_by_files(hospitals.spec()))
     assert (plan.transfers, plan.copies) == (len(parcels), copies)
 
 
@@ -84,7 +84,7 @@ class Desk:
         self.forged = root / "forged.parcel"
 
     def rewritten(self, keys=None, weights=None, **changes):
-        manifest, shelf = read_manifest(self.parcel, self.hospitals.keys("b")), Shelf(self.hospitals.root)
+        manifest, shelf = read_manifest(self.parcel, self.hospitals.keys("b")), WeightStore(self.hospitals.root)
         unpack(self.parcel, manifest, shelf)
         if weights:
             shelf.path(manifest.letter.weights[0]).unlink()
@@ -109,7 +109,7 @@ class Desk:
 
     def refuses(self, parcel, reason):
         before = contents(self.hospitals.root / "b")
-        with pytest.raises(Refused, match=f"{parcel.name} is refused: .*{reason}"):
+        with pytest.raises(ParcelRefusedError, match=f"{parcel.name} is refused: .*{reason}"):
             self.hospitals.site("b").take(parcel)
         assert contents(self.hospitals.root / "b") == before
 
@@ -147,8 +147,8 @@ def test_a_flipped_byte_is_refused_or_changes_nothing_that_is_read(desk, data):
     content[data.draw(st.integers(0, len(content) - 1))] ^= data.draw(st.integers(1, 255))
     try:
         manifest = read_manifest(desk.holding(content), keys)
-        unpack(desk.forged, manifest, Shelf(desk.hospitals.root))
-    except Refused:
+        unpack(desk.forged, manifest, WeightStore(desk.hospitals.root))
+    except ParcelRefusedError:
         return
     assert manifest == read_manifest(desk.parcel, keys)
 
@@ -168,7 +168,7 @@ def test_sites_that_disagree_never_train_and_can_start_once_they_agree(tmp_path,
 def test_a_site_cannot_change_its_config_or_its_data_midway(desk):
     hospitals = desk.hospitals
     with pytest.raises(ClinlabError, match="began with rounds = 6, not 7"):
-        hospitals.site("b", charter=hospitals.charter(rounds=7))
+        hospitals.site("b", spec=hospitals.spec(rounds=7))
     with pytest.raises(ClinlabError, match="began with data"):
         hospitals.site("b", host=replace(hospitals.host("b"), inputs={"data": "new"}))
 
@@ -183,7 +183,7 @@ def test_a_new_federation_does_not_start_among_the_parcels_of_an_old_one(desk, t
 class Clock:
     def __init__(self, monkeypatch):
         self.now = 0
-        for module in ("by_files", "hub"):
+        for module in ("by_files", "coordinator"):
             monkeypatch.setattr(f"clinlab.federation.{module}.monotonic", lambda: self.now)
 
 

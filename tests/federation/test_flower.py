@@ -7,16 +7,16 @@ import pytest
 from federation.hospitals import NAMES, Hospitals
 from federation.toys import settings
 
-from clinlab.federation.hub import Hub
+from clinlab.core.errors import ClinlabError
+from clinlab.federation.coordinator import Coordinator
 from clinlab.federation.keys import make_keys
-from clinlab.federation.members import Member
-from clinlab.store.errors import ClinlabError
+from clinlab.federation.site_roles import ClientSite
 
 pytest.importorskip("clinlab.federation.flower", exc_type=ClinlabError)
 
 import httpx
 
-from clinlab.federation.flower.client import Client
+from clinlab.federation.flower.client import FlowerClient
 from clinlab.federation.flower.superlink import SuperLink
 
 LOOPBACK = "127.0.0.1"
@@ -24,8 +24,8 @@ LOOPBACK = "127.0.0.1"
 
 def client(hospitals, name, port, site=None):
     host = hospitals.host(name, site)
-    return Client(
-        Member(hospitals.charter(), hospitals.keys(name), hospitals.root / name, host, "server"), LOOPBACK, port
+    return FlowerClient(
+        ClientSite(hospitals.spec(), hospitals.keys(name), hospitals.root / name, host, "server"), LOOPBACK, port
     )
 
 
@@ -92,8 +92,8 @@ def test_telemetry_is_off():
 
 def test_a_site_stops_waiting_for_a_server_that_may_have_skipped_it_and_finished(hospitals, monkeypatch):
     monkeypatch.setattr("clinlab.federation.flower.client.LEAST_WAIT_SECONDS", 0)
-    skipping = replace(hospitals.charter(), settings=settings("fedavg", rounds=2, federation={"skip_after": 0.1}))
-    hub = Hub(skipping, hospitals.keys("server"), hospitals.root / "server")
+    skipping = replace(hospitals.spec(), settings=settings("fedavg", rounds=2, federation={"skip_after": 0.1}))
+    hub = Coordinator(skipping, hospitals.keys("server"), hospitals.root / "server")
     hub.start()
     hub.write(hub.unanswered()[0], hospitals.root / "request")
     with superlink(hospitals) as port:

@@ -5,9 +5,9 @@ import pytest
 import torch
 from federation.toys import START, Killed, ToySite, run, settings, three_sites
 
+from clinlab.core.errors import ClinlabError
 from clinlab.federation.site import Update
 from clinlab.federation.strategies import FedAvg
-from clinlab.store.errors import ClinlabError
 
 
 class Scripted(ToySite):

@@ -2,10 +2,10 @@
 
 import torch
 
+from clinlab.core.hashing import derive_seed
 from clinlab.federation.settings import RoundSettings
 from clinlab.federation.simulation import simulate
 from clinlab.federation.site import Update
-from clinlab.store.hashing import derive_seed
 
 START = {"w": torch.zeros(4)}
 

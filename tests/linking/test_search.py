@@ -6,16 +6,16 @@ import pytest
 import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from clinlab.core.cache import StageCache
 from clinlab.corpus.document import Document, Span
-from clinlab.linking.aliases import Example
+from clinlab.linking.aliases import TrainingMention
+from clinlab.linking.index_store import IndexStore
 from clinlab.linking.mentions import NO_CANDIDATE, Mention, gold_concepts
 from clinlab.linking.retrieve.encoder import Encoder
 from clinlab.linking.search import CandidateSearch
 from clinlab.linking.settings import CandidateSettings, EncoderSettings
-from clinlab.linking.workbench import Workbench
 from clinlab.modeling.hub import locate
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.store.cache import StageCache
 from clinlab.terminology.concepts import Concept, Terminology
 
 NO_SIGNALS = {"prior": 0, "usage": 0, "homonyms": 0, "document": 0}
@@ -54,7 +54,7 @@ def build(tiny_bert):
         settings = CandidateSettings(**settings)
         encoder = EncoderSettings(**{"name": str(tiny_bert), "int8": False} | (encoder or {}))
         model = locate(encoder) if "dense" in settings.retrievers else None
-        return CandidateSearch(terminology, examples, settings, encoder, model, Workbench(StageCache(), FP32))
+        return CandidateSearch(terminology, examples, settings, encoder, model, IndexStore(StageCache(), FP32))
 
     return search
 
@@ -128,11 +128,18 @@ def test_a_terminology_smaller_than_k_and_min_df_gives_short_lists(build, kind):
 
 
 def test_a_mention_that_shares_no_letters_has_no_lexical_candidates(build):
-    assert ids(build(SMALL, [Example("hot", "fever", "a")], kind="tfidf"), mention("熱"), mention(" ")) == [[], []]
+    assert ids(build(SMALL, [TrainingMention("hot", "fever", "a")], kind="tfidf"), mention("熱"), mention(" ")) == [
+        [],
+        [],
+    ]
 
 
 def test_a_training_mention_sees_neither_the_aliases_nor_the_counts_of_its_own_document(build):
-    examples = [Example("burning up", "fever", "a"), Example("burning up", "fever", "a"), Example("hot", "fever", "b")]
+    examples = [
+        TrainingMention("burning up", "fever", "a"),
+        TrainingMention("burning up", "fever", "a"),
+        TrainingMention("hot", "fever", "b"),
+    ]
     search = build(SMALL, examples, kind="tfidf", **NO_SIGNALS | {"prior": 0.1})
 
     assert ids(search, mention("burning up", group="b"))[0][0] == "fever"
@@ -143,7 +150,7 @@ def test_a_training_mention_sees_neither_the_aliases_nor_the_counts_of_its_own_d
 
 @pytest.mark.parametrize("train_aliases", [True, False])
 def test_a_new_concept_is_found_only_through_other_documents(build, train_aliases):
-    examples = [Example("itching", "itch", "a"), Example("tingling", "NO_CODE", "a")]
+    examples = [TrainingMention("itching", "itch", "a"), TrainingMention("tingling", "NO_CODE", "a")]
     search = build(SMALL, examples, kind="tfidf", new_concepts=True, train_aliases=train_aliases)
 
     assert [concept.id for concept in search.terminology.concepts[3:]] == ["itch"]
@@ -152,7 +159,7 @@ def test_a_new_concept_is_found_only_through_other_documents(build, train_aliase
 
 
 def test_the_use_of_a_wording_in_train_outweighs_a_commoner_concept(build):
-    examples = [Example("cold", "copd", "a"), *[Example("common cold", "cold", "a")] * 2]
+    examples = [TrainingMention("cold", "copd", "a"), *[TrainingMention("common cold", "cold", "a")] * 2]
 
     assert ids(build(SMALL, examples, kind="tfidf", usage=0), mention("cold"))[0][0] == "cold"
     assert ids(build(SMALL, examples, kind="tfidf"), mention("cold"))[0][0] == "copd"
@@ -176,7 +183,7 @@ def test_another_mention_of_the_same_passage_settles_a_shared_alias(build, passa
 def test_tuning_stops_trusting_train_where_validation_has_other_concepts(build):
     names = words(80)
     terminology = Terminology([Concept(f"C{n}", name) for n, name in enumerate(names)])
-    examples = [Example(f"{names[n]}xx", f"C{n + 40}", f"d{n}") for n in range(40)]
+    examples = [TrainingMention(f"{names[n]}xx", f"C{n + 40}", f"d{n}") for n in range(40)]
     validation = [mention(f"{names[n]}xxx", (f"C{n}",)) for n in range(40)]
     search = build(terminology, examples, kind="tfidf")
     gold = gold_concepts(validation, terminology)
@@ -189,7 +196,7 @@ def test_tuning_stops_trusting_train_where_validation_has_other_concepts(build):
 
 
 def test_tuning_keeps_a_given_weight_and_is_not_swayed_by_one_mention(build):
-    search = build(SMALL, [Example("cold", "cold", "a")], prior=0.5)
+    search = build(SMALL, [TrainingMention("cold", "cold", "a")], prior=0.5)
 
     search.tune([mention("cold", ("copd",))])
 
@@ -217,7 +224,7 @@ def test_whitening_learns_to_ignore_how_training_mentions_are_worded(build):
     rng = random.Random(0)
     names = ["".join(rng.choices(string.ascii_lowercase, k=6)) for _ in range(200)]
     terminology = Terminology([Concept(f"C{n}", name) for n, name in enumerate(names)])
-    examples = [Example(f"{names[n]} 000111000111", f"C{n}", f"d{n}") for n in range(100)]
+    examples = [TrainingMention(f"{names[n]} 000111000111", f"C{n}", f"d{n}") for n in range(100)]
     others = [mention(f"{names[n]} 000111000111") for n in range(100, 200)]
 
     def accuracy(whiten):
@@ -255,7 +262,10 @@ def test_no_rewrite_beats_an_exact_match(build, combine):
 
 
 def test_a_training_mention_is_no_exact_match_for_its_own_document(build):
-    search = build(SMALL, [Example("MG", "cold", "a"), Example("Mg", "cold", "b"), Example("mg", "fever", "c")])
+    search = build(
+        SMALL,
+        [TrainingMention("MG", "cold", "a"), TrainingMention("Mg", "cold", "b"), TrainingMention("mg", "fever", "c")],
+    )
 
     found = search([mention("MG", group=group) for group in ("b", "a")] + [mention("mg", group="c")])
 

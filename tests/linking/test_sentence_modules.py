@@ -9,12 +9,12 @@ from safetensors.torch import load_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
+from clinlab.core.errors import ClinlabError
 from clinlab.linking.retrieve.encoder import Encoder, export
 from clinlab.linking.settings import EncoderSettings
 from clinlab.modeling.hub import locate
 from clinlab.modeling.settings import TrainerSettings
 from clinlab.runs.composing import compose_settings
-from clinlab.store.errors import ClinlabError
 
 STRINGS = ["fever", "Pain in the left upper quadrant", "type 2 diabetes", "MI"]
 PROMPTS = {"query": "query: ", "document": "passage: "}

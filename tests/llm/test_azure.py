@@ -2,12 +2,12 @@ import pytest
 from llm_fixtures import chat_with, requests
 from pydantic import ValidationError
 
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
 from clinlab.llm.chat import Chat
 from clinlab.llm.inputs import missing
 from clinlab.llm.settings import LlmSettings
 from clinlab.runs.composing import compose_settings
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
 
 ENDPOINT = "https://hospital.invalid"
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from llm_fixtures import chat_with, texts
 
+from clinlab.core.cache import StageCache
+from clinlab.core.files import read_json
 from clinlab.llm.answers import AnswerStore
 from clinlab.llm.protocol import Request
-from clinlab.store.cache import StageCache
-from clinlab.store.files import read_json
 
 OLD = Path(__file__).with_name("format_1")
 NER = ["ner", "strategy=llm", "data=files", "logger=none"]

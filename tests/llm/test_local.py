@@ -4,12 +4,12 @@ import shutil
 import pytest
 import torch
 
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
 from clinlab.llm.chat import Chat
 from clinlab.llm.protocol import Request
 from clinlab.llm.settings import LlmSettings
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
 
 QUESTIONS = ["a", "a longer question", "ñ", "one of middling size", "the very longest question of them all"]
 

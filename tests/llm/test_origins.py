@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from llm_fixtures import chat_with, requests, texts
 from pydantic import ValidationError
 
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
 from clinlab.llm.chat import Chat
 from clinlab.llm.settings import LlmSettings
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
 
 
 def test_another_server_under_the_same_name_is_asked_anew_and_both_answers_are_kept(start_server):

@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import pytest
 from llm_fixtures import chat_with
 
+from clinlab.core.errors import ClinlabError
 from clinlab.llm.inputs import missing
 from clinlab.llm.protocol import Request
-from clinlab.store.errors import ClinlabError
 
 CHATML = "{{- range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
 EYE = {"type": "object", "properties": {"eye": {"enum": ["left"]}}, "required": ["eye"], "additionalProperties": False}

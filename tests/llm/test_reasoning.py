@@ -3,7 +3,7 @@
 import pytest
 from llm_fixtures import chat_with, completion, error, requests, texts
 
-from clinlab.store.errors import ClinlabError
+from clinlab.core.errors import ClinlabError
 
 THOUGHT_TOKENS = 500
 LIMIT_REACHED = "Could not finish the message because max_tokens or model output limit was reached."

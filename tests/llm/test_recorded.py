@@ -1,12 +1,12 @@
 import pytest
 
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
 from clinlab.llm.answers import Stored
 from clinlab.llm.chat import Chat
 from clinlab.llm.protocol import Answer, Request
-from clinlab.llm.recorded import Source, write_export
+from clinlab.llm.recorded import AnswerSource, write_export
 from clinlab.llm.settings import LlmSettings
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
 
 
 def about(mention, instruction="Simplify."):
@@ -43,7 +43,10 @@ def export(tmp_path):
         Stored("1", about("tos").key, "tos", Answer("by prompt")),
         Stored("2", about("tos").key, "tos", Answer("of the large model")),
     ]
-    sources = [Source(id="1", model="small", context_tokens=512), Source(id="2", model="large", context_tokens=512)]
+    sources = [
+        AnswerSource(id="1", model="small", context_tokens=512),
+        AnswerSource(id="2", model="large", context_tokens=512),
+    ]
     write_export(path, sources, entries)
     return path
 

@@ -9,10 +9,10 @@ import pytest
 from llm_fixtures import chat_with, completion, requests, texts
 from pydantic import ValidationError
 
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
 from clinlab.llm.chat import Chat
 from clinlab.llm.settings import LlmSettings
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
 
 
 def test_each_distinct_prompt_is_sent_once_across_runs(chat_server):

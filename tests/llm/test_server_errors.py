@@ -3,7 +3,7 @@ import traceback
 import pytest
 from llm_fixtures import FILTERED, chat_with, error, requests
 
-from clinlab.store.errors import ClinlabError
+from clinlab.core.errors import ClinlabError
 
 OLD_API = "response_format value as json_schema is enabled only for api versions 2024-08-01-preview and later"
 VLLM = '{"object": "error", "message": "SECRET maximum context length is 4096", "type": "BadRequestError", "code": 400}'

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from llm_fixtures import chat_with, completion, texts
 
+from clinlab.core.errors import ClinlabError
 from clinlab.llm.protocol import Request
-from clinlab.store.errors import ClinlabError
 
 ANSWER_TOKENS = 20
 

@@ -15,10 +15,10 @@ from safetensors.torch import load_file, save_file
 from small_linking import write_task
 
 import clinlab
+from clinlab.core.errors import ClinlabError
 from clinlab.modeling.loading import load_model, load_tokenizer
 from clinlab.ner.network import new_network
 from clinlab.ner.settings import LoraSettings, TaggerSettings
-from clinlab.store.errors import ClinlabError
 
 TINY_RUN = ["rounds=4", "steps_per_round=2", "data.limit=6", "data.simulator.sections=0", "logger=none"]
 SHAPE = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}

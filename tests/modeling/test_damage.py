@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
+from clinlab.core.checksums import checksums_of
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import write_json
 from clinlab.modeling.hub import locate
 from clinlab.modeling.settings import ModelSettings
-from clinlab.store.checksums import checksums_of
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import write_json
 
 
 def zero_some_bytes(file):

@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
+from clinlab.core.errors import ClinlabError
 from clinlab.modeling.hub import locate
 from clinlab.modeling.loading import load_model, load_tokenizer
 from clinlab.modeling.settings import ModelSettings
-from clinlab.store.errors import ClinlabError
 
 
 @pytest.fixture

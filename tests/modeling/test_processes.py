@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 import torch
 
-from clinlab.modeling.learner import Learner
+from clinlab.modeling.learner import TrainingModule
 from clinlab.modeling.settings import OptimizerSettings
 
 
-class Watched(Learner):
+class Watched(TrainingModule):
     """Writes down, as its process ends, what is left of the process group."""
 
     def __init__(self, folder):
@@ -36,10 +36,10 @@ class Watched(Learner):
 def test_a_process_ends_with_no_thread_of_its_group_and_without_cudnn_attention(tmp_path):
     from modeling.test_processes import Watched as Importable
 
-    from clinlab.modeling.fitting import Fitting
+    from clinlab.modeling.fitting import TrainingContext
     from clinlab.modeling.settings import TrainerSettings
 
-    Fitting(trainer=TrainerSettings(accelerator="cpu", devices=2)).fit(
+    TrainingContext(trainer=TrainerSettings(accelerator="cpu", devices=2)).fit(
         Importable(tmp_path), 2, tmp_path, validate=False
     )
 

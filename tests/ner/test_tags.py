@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from transformers import AutoConfig, AutoTokenizer, XLMRobertaConfig, XLMRobertaTokenizer
 
 from clinlab.corpus.document import Document, Span
-from clinlab.ner.reader import Reader
 from clinlab.ner.settings import TaggingSettings
 from clinlab.ner.tags import decode, encode
+from clinlab.ner.tokenizer import TaggerTokenizer
 from clinlab.ner.tokens import Tokens
 
 LABELS = ["A", "B"]
@@ -30,7 +30,7 @@ def sentencepiece(tmp_path_factory):
 
 @pytest.fixture(scope="module", params=["tiny_bert", "tiny_roberta", "sentencepiece"])
 def reader(request):
-    return Reader(request.getfixturevalue(request.param), LABELS, TaggingSettings())
+    return TaggerTokenizer(request.getfixturevalue(request.param), LABELS, TaggingSettings())
 
 
 def through_tags(reader, text, spans, constrained=True):
@@ -113,7 +113,7 @@ def test_a_span_of_white_space_is_counted_and_left_out(reader):
 
 
 def test_a_literal_special_token_is_ordinary_text(tiny_bert):
-    reader = Reader(tiny_bert, LABELS, TaggingSettings())
+    reader = TaggerTokenizer(tiny_bert, LABELS, TaggingSettings())
 
     [tokens] = reader.tokenize([Document("n", "[SEP]")])
 
@@ -156,7 +156,7 @@ def test_a_word_after_an_added_token_keeps_its_first_letter(tiny_roberta, tmp_pa
     AutoConfig.from_pretrained(tiny_roberta).save_pretrained(tmp_path)
     text = "[DATE]Asthma, [DATE]A and Anaemia"
 
-    [tokens] = Reader(tmp_path, LABELS, TaggingSettings()).tokenize([Document("n", text)])
+    [tokens] = TaggerTokenizer(tmp_path, LABELS, TaggingSettings()).tokenize([Document("n", text)])
 
     words = [text[start:end] for start, end in zip(tokens.starts, tokens.ends, strict=True)]
     assert words == ["[DATE]", "Asthma", ",", "[DATE]", "A", "and", "Anaemia"]

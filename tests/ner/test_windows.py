@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.document import Document, Span
-from clinlab.ner.examples import Examples
-from clinlab.ner.reader import Reader
+from clinlab.ner.examples import TrainingWindows
 from clinlab.ner.settings import TaggingSettings
+from clinlab.ner.tokenizer import TaggerTokenizer
 from clinlab.ner.windows import Cutter
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
 
 
 @given(tokens=st.integers(0, 300), length=st.integers(1, 40), overlap=st.integers(0, 39))
@@ -33,7 +33,7 @@ def test_every_token_is_tagged_once_with_its_context(tokens, length, overlap):
 
 @pytest.fixture(scope="module")
 def reader(tiny_bert):
-    return Reader(tiny_bert, ["A"], TaggingSettings(window=12, overlap=4))
+    return TaggerTokenizer(tiny_bert, ["A"], TaggingSettings(window=12, overlap=4))
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def starts(examples):
 
 
 def test_an_entity_longer_than_a_window_keeps_all_its_tags(reader):
-    examples = Examples("s", [Document("n", "a " * 100, (Span(20, 119, "A"),))], reader, StageCache())
+    examples = TrainingWindows("s", [Document("n", "a " * 100, (Span(20, 119, "A"),))], reader, StageCache())
 
     drawn = examples.draw(seed=0, start=0, count=len(examples), empty_share=1)
 
@@ -54,7 +54,7 @@ def test_an_entity_longer_than_a_window_keeps_all_its_tags(reader):
 
 
 def test_each_pass_draws_every_window_once_however_it_is_cut_into_rounds(reader, notes):
-    examples = Examples("s", notes, reader, StageCache())
+    examples = TrainingWindows("s", notes, reader, StageCache())
 
     whole = starts(examples.draw(0, 0, 21, 1))
 
@@ -65,7 +65,7 @@ def test_each_pass_draws_every_window_once_however_it_is_cut_into_rounds(reader,
 
 
 def test_a_lower_empty_share_favours_entities_yet_reaches_every_window(reader, notes):
-    drawn = Counter(starts(Examples("s", notes, reader, StageCache()).draw(0, 0, 200, empty_share=0.25)))
+    drawn = Counter(starts(TrainingWindows("s", notes, reader, StageCache()).draw(0, 0, 200, empty_share=0.25)))
 
     assert drawn[0] == drawn[1] == 50
     assert len(drawn) == 10
@@ -75,11 +75,11 @@ def test_notes_are_tokenised_once_until_a_span_changes(reader, notes):
     cache = StageCache()
 
     for documents in (notes, notes, [Document("0", "0"), *notes[1:]]):
-        Examples("s", documents, reader, cache)
+        TrainingWindows("s", documents, reader, cache)
 
     assert cache.computed == ["windows", "windows"]
 
 
 def test_a_site_of_blank_notes_is_refused(reader):
     with pytest.raises(ClinlabError, match="site s has no text"):
-        Examples("s", [Document("n", " \n")], reader, StageCache())
+        TrainingWindows("s", [Document("n", " \n")], reader, StageCache())

@@ -2,11 +2,11 @@
 
 import csv
 
+from clinlab.core.files import write_json, write_jsonl
+from clinlab.core.records import FORMAT
 from clinlab.corpus.document import Corpus, Document, Span
 from clinlab.corpus.statistics import describe
 from clinlab.scoring import linking, ner
-from clinlab.store.files import write_json, write_jsonl
-from clinlab.store.records import FORMAT
 
 MARKER = "zqxmarker"
 

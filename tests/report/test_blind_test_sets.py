@@ -7,8 +7,8 @@ from report.report_records import column, link, link_run, links, ner_run, notes,
 from small_linking import write_task
 
 import clinlab as api
+from clinlab.core.files import read_json, read_jsonl, write_jsonl
 from clinlab.corpus.document import Document, Span
-from clinlab.store.files import read_json, read_jsonl, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

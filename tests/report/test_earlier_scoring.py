@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from report.report_records import column, table
 
+from clinlab.core.files import read_json, read_jsonl, write_json
 from clinlab.scoring import linking, ner
-from clinlab.store.files import read_json, read_jsonl, write_json
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

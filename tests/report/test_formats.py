@@ -7,11 +7,11 @@ import pytest
 from report.report_records import ner_run, notes, read_csv
 from rich.console import Console
 
+from clinlab.core.files import read_jsonl, write_jsonl
 from clinlab.report.build import write_report
 from clinlab.report.formats import print_table, to_csv, to_markdown
 from clinlab.report.latex import escape, to_latex
 from clinlab.report.table import Cell, Table, average, columns, interval, labels, mark_best, number
-from clinlab.store.files import read_jsonl, write_jsonl
 
 AWKWARD = ["a_b & 5% <b>", "=1+1", r"[x] \input{y} $\frac$ #~^|", "_β ≥ 視力 ñ ‘“38°”’", "@SUM(1)"]
 

@@ -5,7 +5,7 @@ import pytest
 from report.report_records import MARKER, link_run, links, ner_run, notes, read_csv
 from small_linking import write_task
 
-from clinlab.store.files import read_json, read_jsonl, write_json, write_jsonl
+from clinlab.core.files import read_json, read_jsonl, write_json, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

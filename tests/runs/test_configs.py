@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from clinlab.runs.composing import Composer, compose_settings, plan
-from clinlab.runs.studies import Request, built_in_options
+from clinlab.runs.studies import RunRequest, built_in_options
 
 OPTIONS = [
     (study, f"{group}={name}")
@@ -31,7 +31,7 @@ def test_every_option_composes_into_valid_settings(study, option):
     if option == "data=files":
         needed += ["data.test=a.jsonl", "kb.path=a.obo"] if study == "link" else ["data.sites.a.path=a.jsonl"]
 
-    points = plan(Request(study, [option, *needed])).points
+    points = plan(RunRequest(study, [option, *needed])).points
 
     group, name = option.split("=")
     assert points and all(point.choices[group] == name for point in points)
@@ -95,7 +95,7 @@ def test_cfg_job_shows_defaults_and_overrides(clinlab):
 def test_a_users_options_are_found_unless_a_built_in_would_hide_them(clinlab, tmp_path):
     (tmp_path / "mine/candidates").mkdir(parents=True)
     (tmp_path / "mine/candidates/few.yaml").write_text("k: 3")
-    assert "few" in Composer(Request("link", config_dir=tmp_path / "mine")).groups["candidates"]
+    assert "few" in Composer(RunRequest("link", config_dir=tmp_path / "mine")).groups["candidates"]
     assert compose_settings("link", ["candidates=few"], tmp_path / "mine").candidates.k == 3
 
     (tmp_path / "mine/candidates/few.yaml").rename(tmp_path / "mine/candidates/tfidf.yaml")
@@ -116,7 +116,7 @@ def test_help_and_config_errors_import_nothing_heavy():
 
 @pytest.mark.parametrize("sentence", ["Rewrite the mention, briefly.", "Long " * 100 + "text"])
 def test_a_sentence_is_one_value_in_a_sweep(sentence):
-    [point] = plan(Request("link", ["simplify=llm", "llm=local", f"simplify.instruction={sentence}"], True)).points
+    [point] = plan(RunRequest("link", ["simplify=llm", "llm=local", f"simplify.instruction={sentence}"], True)).points
 
     assert point.settings.simplify.instruction == sentence
 

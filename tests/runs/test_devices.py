@@ -54,8 +54,8 @@ def old_driver():
     ],
 )
 def test_a_gpu_that_cannot_be_used_is_named_with_the_fix(monkeypatch, caplog, patches, cause):
+    from clinlab.core.errors import ClinlabError
     from clinlab.modeling.settings import TrainerSettings
-    from clinlab.store.errors import ClinlabError
 
     usual = {
         "backends.cuda.is_built": lambda: True,

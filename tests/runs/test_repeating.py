@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from small_linking import write_task
 
-from clinlab.pipelines.ner import settings as ner_settings
+from clinlab.studies.ner import settings as ner_settings
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ class Fixed(Retriever):
     key = "fixed"
 
     def prepare(self):
-        self.place = self.materials.bench.index("place", None, lambda: {"place": np.array([PLACE])})["place"]
+        self.place = self.context.index_store.index("place", None, lambda: {"place": np.array([PLACE])})["place"]
 
     def search(self, queries, depth):
         return Hits(np.tile(self.place, (len(queries), 1)), np.full((len(queries), 1), 0.5, np.float32))

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 from filelock import FileLock
 
-from clinlab.pipelines.link.study import LinkStudy
+from clinlab.studies.link.study import LinkStudy
 
 
 def result(folder):

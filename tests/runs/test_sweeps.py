@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from small_linking import metrics_under, results_under, write_task
 
-from clinlab.runs.machine import Share
+from clinlab.runs.machine import MachineShare
 
 SWEEP = ["-m", "candidates.k=1,3"]
 
@@ -57,7 +57,7 @@ def test_parallel_jobs_take_different_gpus_and_their_share_of_threads(tmp_path, 
     from filelock import FileLock
 
     monkeypatch.setattr(os, "environ", {**os.environ, "CUDA_VISIBLE_DEVICES": "4,5,6,7"})
-    share = Share.among(jobs=2, devices_per_job=2)
+    share = MachineShare.among(jobs=2, devices_per_job=2)
 
     with FileLock(tmp_path / "slot-0.lock"):
         share.take(tmp_path)

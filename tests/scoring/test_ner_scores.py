@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from nervaluate import Evaluator
 from nervaluate.strategies import EvaluationStrategy
 
+from clinlab.core.errors import ClinlabError
 from clinlab.scoring.ner import EARLIER_SCORING, OUTCOMES, SCHEMES, add, count, measures
-from clinlab.store.errors import ClinlabError
 
 LABELS = ["A", "B"]
 

@@ -10,9 +10,6 @@ import yaml
 from safetensors.torch import load_file
 from stored.make_format_1 import LINKER, TAGGER, take_turns
 
-from clinlab.runs.composing import compose_settings
-from clinlab.runs.point import ADDED_KEYS, leaves
-
 
 @pytest.fixture(autouse=True)
 def stored(tmp_path):
@@ -27,14 +24,6 @@ def assert_same_training(folder, expected, counts="."):
     ours, theirs = (load_file(Path(each, "model/model.safetensors")) for each in (folder, expected))
     torch.testing.assert_close(ours["classifier.weight"], theirs["classifier.weight"], atol=1e-4, rtol=0)
     assert result(Path(folder, counts))["protocol"]["site_data"] == result(expected)["protocol"]["site_data"]
-
-
-@pytest.mark.parametrize(("study", "folder"), [("link", "link"), ("ner", "cwt")])
-def test_every_new_key_has_the_value_that_earlier_runs_stand_for(tmp_path, study, folder):
-    today = compose_settings(study, LINKER if study == "link" else TAGGER).model_dump(mode="json")
-    earlier = result(tmp_path / folder)["config"]
-
-    assert dict(leaves(today)).keys() - dict(leaves(earlier)).keys() <= ADDED_KEYS.keys()
 
 
 def test_results_are_reported_and_checked(clinlab):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clinlab.store.errors import ClinlabError
+from clinlab.core.errors import ClinlabError
 from clinlab.terminology.concepts import Concept, Terminology
 from clinlab.terminology.storage import restore_terminology, save_terminology
 

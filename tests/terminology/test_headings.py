@@ -2,7 +2,7 @@
 
 import pytest
 
-from clinlab.store.errors import ClinlabError
+from clinlab.core.errors import ClinlabError
 from clinlab.terminology.reading import read_terminology
 
 

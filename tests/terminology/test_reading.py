@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
 from clinlab.terminology.concepts import Concept, Terminology
 from clinlab.terminology.reading import hash_terminology, load_terminology, read_terminology
 from clinlab.terminology.settings import TerminologySettings

@@ -1,7 +1,7 @@
 import pytest
 
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
 from clinlab.terminology.concepts import Concept
 from clinlab.terminology.reading import load_terminology, read_terminology
 from clinlab.terminology.settings import TerminologySettings

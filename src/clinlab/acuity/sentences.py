@@ -8,7 +8,7 @@ from random import Random
 from clinlab.acuity.exam import Exam
 from clinlab.acuity.labels import EYES, PINHOLE, Condition, Eye, label
 from clinlab.acuity.writing import Piece, Slots, Value, choose_words, fill, templates, wording
-from clinlab.store.records import Split
+from clinlab.core.records import Split
 
 _LOOK_ALIKES = {
     "feet": ["20/20", "20/25", "20/30", "20/40", "20/70"],

@@ -2,7 +2,7 @@
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from clinlab.store.settings import Settings
+from clinlab.core.settings import Settings
 
 
 class UsSizes(Settings):

@@ -8,9 +8,9 @@ import orjson
 
 from clinlab.acuity import uk_notes, us_notes
 from clinlab.acuity.settings import SimulatorSettings
+from clinlab.core.hashing import derive_seed
+from clinlab.core.records import SPLITS, Split
 from clinlab.corpus.document import Corpus, Document
-from clinlab.store.hashing import derive_seed
-from clinlab.store.records import SPLITS, Split
 
 _WRITERS = {"us": us_notes.write_note, "uk": uk_notes.write_note}
 SITES = tuple(_WRITERS)

@@ -7,16 +7,16 @@ from random import Random
 from clinlab.acuity.exam import UK, draw_exam
 from clinlab.acuity.sentences import passages, statement
 from clinlab.acuity.settings import SimulatorSettings
-from clinlab.acuity.writing import Draft, Piece, mistype
-from clinlab.store.records import Split
+from clinlab.acuity.writing import NoteBuilder, Piece, mistype
+from clinlab.core.records import Split
 
 _EARLIER_VISIT_SHARE = 0.15
 _TYPING_ERROR_RATE = 0.015
 _CASES: list[Callable[[str], str]] = [str, str.lower, str.upper]
 
 
-def write_note(random: Random, split: Split, settings: SimulatorSettings, *, measured: bool) -> Draft:
-    exam, draft, sections = draw_exam(random, UK), Draft(), settings.sections
+def write_note(random: Random, split: Split, settings: SimulatorSettings, *, measured: bool) -> NoteBuilder:
+    exam, draft, sections = draw_exam(random, UK), NoteBuilder(), settings.sections
     sentences = passages(random, "uk", "before", sections // 3, exam)
     after = passages(random, "uk", "after", max(sections // 2, 0 if measured else 2), exam)
     if measured:

@@ -9,16 +9,16 @@ from clinlab.acuity.exam import US, Exam, draw_exam
 from clinlab.acuity.labels import EYES, label
 from clinlab.acuity.sentences import background_slots, passages, statement
 from clinlab.acuity.settings import SimulatorSettings
-from clinlab.acuity.writing import Draft, Piece, Value, fill, templates
+from clinlab.acuity.writing import NoteBuilder, Piece, Value, fill, templates
+from clinlab.core.records import Split
 from clinlab.corpus.document import Span
-from clinlab.store.records import Split
 
 _BLANK_SHARE = 0.03
 _MODIFIER = re.compile(r" ?[+-]\d$")
 
 
-def write_note(random: Random, split: Split, settings: SimulatorSettings, *, measured: bool) -> Draft:
-    exam, draft, sections = draw_exam(random, US), Draft(), settings.sections
+def write_note(random: Random, split: Split, settings: SimulatorSettings, *, measured: bool) -> NoteBuilder:
+    exam, draft, sections = draw_exam(random, US), NoteBuilder(), settings.sections
     for passage in passages(random, "us", "before", sections // 2, exam):
         draft.add([*passage, "  "])
     if measured:
@@ -34,7 +34,7 @@ def write_note(random: Random, split: Split, settings: SimulatorSettings, *, mea
     return draft
 
 
-def weak_labels(random: Random, draft: Draft, rate: float) -> list[Span]:
+def weak_labels(random: Random, draft: NoteBuilder, rate: float) -> list[Span]:
     """The table's spans, each with a chance of being dropped, losing its modifier or moving to an equal string."""
     kept = []
     for span in draft.in_table:

@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
+from clinlab.core.records import Split
 from clinlab.corpus.document import Span
-from clinlab.store.records import Split
 
 _CHOICE = re.compile(r"<([^<>]*)>")
 _SLOT = re.compile(r"\{(\w+)\}")
@@ -68,7 +68,7 @@ def mistype(random: Random, text: str, rate: float) -> str:
 
 
 @dataclass
-class Draft:
+class NoteBuilder:
     text: str = ""
     spans: list[Span] = field(default_factory=list)
     templates: list[str] = field(default_factory=list)

@@ -4,14 +4,14 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
-from clinlab.store.records import read_result, run_folders
-from clinlab.store.settings import default_cache_dir
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
+from clinlab.core.records import read_result, run_folders
+from clinlab.core.settings import default_cache_dir
 
 if TYPE_CHECKING:
-    from clinlab.llm.answers import AnswerStore, Row
-    from clinlab.llm.recorded import Source
+    from clinlab.llm.answers import AnswerRow, AnswerStore
+    from clinlab.llm.recorded import AnswerSource
 
 
 def main(arguments: list[str]) -> int:
@@ -90,9 +90,11 @@ def _open_store(cache_dir: Path | None) -> "AnswerStore":
     return AnswerStore(StageCache(cache_dir or default_cache_dir()).area("answers"))
 
 
-def _answers_of_runs(folders: list[Path], cache_dir: Path | None) -> list[tuple["AnswerStore", "Source", list["Row"]]]:
+def _answers_of_runs(
+    folders: list[Path], cache_dir: Path | None
+) -> list[tuple["AnswerStore", "AnswerSource", list["AnswerRow"]]]:
     """For each finished run that asked an LLM: its store, that LLM, and the answers that it used."""
-    from clinlab.llm.recorded import Source
+    from clinlab.llm.recorded import AnswerSource
 
     found = []
     for run in sorted({run for folder in folders for run in run_folders(folder)}):
@@ -105,7 +107,7 @@ def _answers_of_runs(folders: list[Path], cache_dir: Path | None) -> list[tuple[
         if store is None or (rows := store.redeem(used["receipt"])) is None:
             raise ClinlabError(f"{root} lacks the answers of {run}. Give --cache-dir the cache that the run used.")
         if rows:
-            found.append((store, Source.model_validate({**used, "origin": rows[0].entry.origin}), rows))
+            found.append((store, AnswerSource.model_validate({**used, "origin": rows[0].entry.origin}), rows))
     if not found:
         raise ClinlabError(
             f"No finished run under {', '.join(map(str, folders))} asked an LLM. "

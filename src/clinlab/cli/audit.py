@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, get_args
 
-from clinlab.store.errors import ClinlabError, suggest
-from clinlab.store.notices import printable
-from clinlab.store.records import Split
-from clinlab.store.settings import user_path
+from clinlab.core.errors import ClinlabError, suggest
+from clinlab.core.notices import printable
+from clinlab.core.records import Split
+from clinlab.core.settings import user_path
 
 if TYPE_CHECKING:
     from clinlab.corpus.audit import Part
@@ -102,10 +102,10 @@ def _load_run(study: "StudyName", overrides: list[str]) -> tuple[dict[str, "Part
     """Each split of each site, loaded by the calls that the run itself makes."""
     from clinlab.corpus.audit import Part
     from clinlab.corpus.documents import Documents
-    from clinlab.pipelines.link.data import scored_splits
-    from clinlab.pipelines.ner.labels import choose_labels, keep_labels
-    from clinlab.pipelines.notebook import link_data, ner_data
     from clinlab.runs.composing import compose_settings
+    from clinlab.studies.link.data import scored_splits
+    from clinlab.studies.ner.labels import choose_labels, keep_labels
+    from clinlab.studies.notebook import link_data, ner_data
 
     settings, resolve = compose_settings(study, overrides), None
     if study == "link":

@@ -10,9 +10,9 @@ from rich import filesize
 from rich.console import Console
 from rich.table import Table
 
-from clinlab.store.cache import Entry, StageCache, folder_size
-from clinlab.store.errors import ClinlabError, suggest
-from clinlab.store.settings import default_cache_dir, user_path
+from clinlab.core.cache import Entry, StageCache, folder_size
+from clinlab.core.errors import ClinlabError, suggest
+from clinlab.core.settings import default_cache_dir, user_path
 
 _DAY = 86_400
 _KEPT_UNLESS_NAMED = {"downloads": "downloaded corpora", "answers": "LLM answers"}

@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from clinlab.cli.study_arguments import make_parser, to_request
-from clinlab.store.errors import ClinlabError
+from clinlab.core.errors import ClinlabError
 
 DEFAULT_PORT = 9092
 _ROLES = """roles:
@@ -60,10 +60,12 @@ def _site(arguments: list[str]) -> None:
     if not options.folder and (options.watch or options.parcel):
         raise ClinlabError("--watch and --parcel are for a federation by files. Add --folder DIR.")
 
-    from clinlab.runs.federating import Files, Role
+    from clinlab.runs.federating import FederationCommand, Files
 
     files = options.folder and Files(options.folder, options.watch, options.parcel)
-    Role(to_request("ner", options), options.name, options.keys).run_site(files or options.server, keep=options.keep)
+    FederationCommand(to_request("ner", options), options.name, options.keys).run_site(
+        files or options.server, keep=options.keep
+    )
 
 
 def _server(arguments: list[str]) -> None:
@@ -74,9 +76,9 @@ def _server(arguments: list[str]) -> None:
     options = _parse("server", own, arguments)
 
     from clinlab.federation.keys import SERVER
-    from clinlab.runs.federating import Role
+    from clinlab.runs.federating import FederationCommand
 
-    Role(to_request("ner", options), SERVER, options.keys).run_server(*options.listen)
+    FederationCommand(to_request("ner", options), SERVER, options.keys).run_server(*options.listen)
 
 
 def _parse(role: str, own: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:

@@ -7,8 +7,8 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import NoReturn
 
-from clinlab.store.errors import ClinlabError, describe_os_error, suggest
-from clinlab.store.notices import printable, show_notices
+from clinlab.core.errors import ClinlabError, describe_os_error, suggest
+from clinlab.core.notices import printable, show_notices
 
 COMMANDS = {
     "quickstart": "run small sweeps of both studies, and print their tables",

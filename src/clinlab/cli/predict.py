@@ -11,18 +11,18 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any, cast
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.notices import printable
+from clinlab.core.settings import user_path
 from clinlab.corpus.document import Document
-from clinlab.store.errors import ClinlabError
-from clinlab.store.notices import printable
-from clinlab.store.settings import user_path
 
 
 def main(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
-    from clinlab.pipelines.inputs import read_input
-    from clinlab.pipelines.models import load
-    from clinlab.pipelines.predict import added_fields, predict
     from clinlab.runs.devices import announce
+    from clinlab.studies.inputs import read_input
+    from clinlab.studies.models import load
+    from clinlab.studies.predict import added_fields, predict
 
     folders = _model_folders(options)
     format = _output_format(options, folders.values())
@@ -85,7 +85,7 @@ def _pair(text: str) -> tuple[str, str]:
 
 
 def _model_folders(options: argparse.Namespace) -> dict[str, Path]:
-    from clinlab.pipelines.models import find_model
+    from clinlab.studies.models import find_model
 
     found = [find_model(folder) for folder in filter(None, (options.model, options.linker))]
     if options.linker and [kind for _, kind in found] != ["tagger", "linker"]:

@@ -2,8 +2,8 @@
 
 import argparse
 
-from clinlab.runs.studies import Request
-from clinlab.store.settings import user_path
+from clinlab.core.settings import user_path
+from clinlab.runs.studies import RunRequest
 
 
 def main(arguments: list[str]) -> int:
@@ -21,8 +21,8 @@ def main(arguments: list[str]) -> int:
     from clinlab.runs.sweep import run
 
     folders_run = [
-        *run(Request("link", ["candidates=tfidf,dense,ensemble", *others, f"output_dir={root / 'link'}"], True)),
-        *run(Request("ner", ["experiment=quickstart", *others, f"output_dir={root / 'ner'}"], True)),
+        *run(RunRequest("link", ["candidates=tfidf,dense,ensemble", *others, f"output_dir={root / 'link'}"], True)),
+        *run(RunRequest("ner", ["experiment=quickstart", *others, f"output_dir={root / 'ner'}"], True)),
     ]
     if folders_run:
         write_report(folders_run, root / "report")

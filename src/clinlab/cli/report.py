@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from clinlab.store.errors import ClinlabError
+from clinlab.core.errors import ClinlabError
 
 _DIFFERENCES_SHOWN = 5
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from clinlab.runs.studies import Request, StudyName, built_in_options
+from clinlab.runs.studies import RunRequest, StudyName, built_in_options
 
 _EXAMPLES = {
     "link": ["-m candidates=tfidf,dense,ensemble", "data=ncbi_disease encoder=minilm reranker=shared"],
@@ -47,7 +47,7 @@ def make_parser(study: StudyName, prog: str) -> argparse.ArgumentParser:
     return parser
 
 
-def to_request(study: StudyName, options: argparse.Namespace) -> Request:
-    return Request(
+def to_request(study: StudyName, options: argparse.Namespace) -> RunRequest:
+    return RunRequest(
         study, options.overrides, options.multirun, options.config_dir, options.config_path, options.config_name
     )

@@ -20,7 +20,7 @@ _DASHES = re.compile(r"[\u2010-\u2015\u2212]")
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class RawSpan:
     """A span as its file gives it."""
 
     span: Span
@@ -29,13 +29,13 @@ class Mark:
 
 
 @dataclass(slots=True)
-class Draft:
+class RawDocument:
     """A document as its file gives it, before its spans are checked."""
 
     id: str | None
     """None if the file does not name the document."""
     text: str = field(repr=False)
-    marks: list[Mark] = field(default_factory=list)
+    marks: list[RawSpan] = field(default_factory=list)
     meta: dict[str, str] = field(default_factory=dict, repr=False)
     bom: bool = False
     """Whether the text's file began with a byte-order mark, which `text` is without."""
@@ -60,11 +60,11 @@ def enclose(pieces: Sequence[tuple[int, int]], label: str, codes: tuple[str, ...
     return Span(min(start for start, _ in pieces), max(end for _, end in pieces), label, codes, fragments)
 
 
-def shifted(mark: Mark, by: int) -> Mark:
+def shifted(mark: RawSpan, by: int) -> RawSpan:
     return replace(mark, span=_with_pieces(mark.span, [(start + by, end + by) for start, end in _pieces(mark.span)]))
 
 
-def align(draft: Draft) -> list[Span | None]:
+def align(draft: RawDocument) -> list[Span | None]:
     """Each mark as a span in characters of the text, or None if it does not fit."""
     text, marks = draft.text, draft.marks
     plain = [mark.span if fits(text, mark) else None for mark in marks]
@@ -83,7 +83,7 @@ def align(draft: Draft) -> list[Span | None]:
     return [span or other for span, other in zip(best, plain, strict=True)]
 
 
-def _align_unquoted(draft: Draft, plain: list[Span | None]) -> list[Span | None]:
+def _align_unquoted(draft: RawDocument, plain: list[Span | None]) -> list[Span | None]:
     """Count as the tool does, unless that cuts words and another counting cuts none.
 
     Annotations that a script made, and that only passed through the tool, keep the script's way of counting.
@@ -120,7 +120,7 @@ def _has_case(letter: str) -> bool:
     return letter.lower() != letter.upper()
 
 
-def fits(text: str, mark: Mark) -> bool:
+def fits(text: str, mark: RawSpan) -> bool:
     """Whether a mark's offsets, taken as characters, lie in the text and give its quote."""
     span, quote = mark.span, mark.quote
     if not all(0 <= start < end <= len(text) for start, end in _pieces(span)):
@@ -160,7 +160,7 @@ def _with_pieces(span: Span, pieces: Sequence[tuple[int, int]]) -> Span:
     return replace(span, start=moved.start, end=moved.end, fragments=moved.fragments)
 
 
-def _move(text: str, mark: Mark, place: _Place) -> Span | None:
+def _move(text: str, mark: RawSpan, place: _Place) -> Span | None:
     pieces = []
     for first, last in _pieces(mark.span):
         start, end = place(first), place(last)
@@ -169,7 +169,7 @@ def _move(text: str, mark: Mark, place: _Place) -> Span | None:
         # Where a CR has no width, an offset before it and one after it are the same.
         pieces.append((start, end - 1 if text[end - 1 : end + 1] == "\r\n" else end))
     span = _with_pieces(mark.span, pieces)
-    return span if fits(text, Mark(span, mark.quote)) else None
+    return span if fits(text, RawSpan(span, mark.quote)) else None
 
 
 def _other_countings(text: str, bom: bool) -> Iterator[_Place]:

@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.records import SPLITS, Split
 from clinlab.corpus.document import Corpus, Document
 from clinlab.corpus.documents import Documents, as_documents
 from clinlab.corpus.labels import Labels, count_labels, refuse_mistyped_labels, relabel, respell, shown_id
@@ -15,8 +17,6 @@ from clinlab.corpus.reading import read_documents
 from clinlab.corpus.settings import SplitSettings
 from clinlab.corpus.sources import Readable
 from clinlab.corpus.splitting import refuse_unknown_field, split_documents, text_key
-from clinlab.store.errors import ClinlabError
-from clinlab.store.records import SPLITS, Split
 
 logger = logging.getLogger(__name__)
 

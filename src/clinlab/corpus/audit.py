@@ -9,6 +9,8 @@ from functools import partial
 from itertools import combinations
 from typing import Any, Literal, NamedTuple, TypedDict, get_args
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.records import Split
 from clinlab.corpus.alignment import cuts_word
 from clinlab.corpus.assembly import check_taggable, leak_between, refuse_without_spans, without_repeats
 from clinlab.corpus.document import NO_CODE, Document
@@ -22,8 +24,6 @@ from clinlab.corpus.reading import describe_doubt, describe_mismatches, refuse_m
 from clinlab.corpus.settings import SplitSettings
 from clinlab.corpus.splitting import refuse_unknown_field, split_documents, text_key
 from clinlab.corpus.statistics import mention_lengths, spread, summarise
-from clinlab.store.errors import ClinlabError
-from clinlab.store.records import Split
 
 Severity = Literal["error", "warning", "note"]
 _EXAMPLES = 5

@@ -2,10 +2,10 @@
 
 import re
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.cells import is_missing
 from clinlab.corpus.document import NO_CODE
 from clinlab.corpus.spreadsheet_changes import is_number_or_date, may_be_rounded
-from clinlab.store.errors import ClinlabError
 
 MAX_CODE_LENGTH = 1000
 # Most codes are of this shape, which no spreadsheet's number or date has.

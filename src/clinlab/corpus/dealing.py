@@ -4,13 +4,13 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.hashing import derive_seed, digest
 from clinlab.corpus.document import Corpus, Document
 from clinlab.corpus.documents import as_documents
 from clinlab.corpus.labels import count_labels
 from clinlab.corpus.settings import DealSettings, SplitSettings
 from clinlab.corpus.splitting import group_keys, require_field, split_field
-from clinlab.store.errors import ClinlabError
-from clinlab.store.hashing import derive_seed, digest
 
 
 def deal(corpus: Corpus, settings: DealSettings, splitting: SplitSettings) -> list[Corpus]:

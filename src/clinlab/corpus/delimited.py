@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from clinlab.corpus.sources import Source
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.sources import SourceFile
 from clinlab.corpus.text import MAX_LINE_LENGTH, stream_lines, too_long
-from clinlab.store.errors import ClinlabError
 
 Rows = Iterator[tuple[int, list[str]]]
 """The cells of each row, with the number of its first line."""
@@ -17,12 +17,12 @@ _LONGEST_HEADER = 2**17
 _HEADER_LINES = 10
 
 
-def separators_for(source: Source) -> list[str]:
+def separators_for(source: SourceFile) -> list[str]:
     """A table of one column has a header that any separator fits, so the one that its suffix names comes first."""
     return sorted(_SEPARATORS, key=lambda separator: separator != ("," if source.suffix == ".csv" else "\t"))
 
 
-def first_lines(source: Source, count: int) -> list[str]:
+def first_lines(source: SourceFile, count: int) -> list[str]:
     """The lines in which to look for a header. Long ones are cut short."""
     lines = [line[:_LONGEST_HEADER] for line in islice(stream_lines(source), count)]
     if not any(map(str.strip, lines)):
@@ -49,7 +49,7 @@ def has_spaces_between_cells(lines: list[str], separator: str) -> bool:
     return f"{separator} " in header or any(re.search(f'{re.escape(separator)} ++"', row) for row in rows)
 
 
-def read_rows(source: Source, first_line: int, separator: str, *, spaced: bool, quoted: bool | None = None) -> Rows:
+def read_rows(source: SourceFile, first_line: int, separator: str, *, spaced: bool, quoted: bool | None = None) -> Rows:
     """The rows from a line on. Unless `quoted` says, the quote marks of a TSV show whether they wrap cells."""
 
     def lines() -> Iterator[str]:

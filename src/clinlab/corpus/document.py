@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from clinlab.store.records import Split
+from clinlab.core.records import Split
 
 NO_CODE = "NO_CODE"
 

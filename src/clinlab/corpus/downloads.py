@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
 
 TIMEOUT_SECONDS = 30
 
@@ -18,32 +18,32 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Remote:
+class RemoteFile:
     url: str
     sha256: str
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Download:
     name: str
     licence: str
     citation: str
-    files: Mapping[str, Remote | None]
+    files: Mapping[str, RemoteFile | None]
     """By their paths in the dataset's folder. None marks a file that users must get themselves."""
     own_copy: str = ""
     """Where users get those files."""
 
 
-def github(repository: str, commit: str, path: str, sha256: str) -> Remote:
-    return Remote(f"https://raw.githubusercontent.com/{repository}/{commit}/{quote(path)}", sha256)
+def github(repository: str, commit: str, path: str, sha256: str) -> RemoteFile:
+    return RemoteFile(f"https://raw.githubusercontent.com/{repository}/{commit}/{quote(path)}", sha256)
 
 
-def folder_of(dataset: Dataset, cache: StageCache) -> Path:
+def folder_of(dataset: Download, cache: StageCache) -> Path:
     return cache.area("downloads") / dataset.name
 
 
 def fetch(
-    dataset: Dataset, names: Iterable[str], cache: StageCache, root: Path | None = None, key: str = "data.root"
+    dataset: Download, names: Iterable[str], cache: StageCache, root: Path | None = None, key: str = "data.root"
 ) -> dict[str, Path]:
     """The place of each named file. With `root`, the setting named `key`, nothing is downloaded."""
     if root is not None:
@@ -67,7 +67,7 @@ def fetch(
     return paths
 
 
-def _in_root(dataset: Dataset, name: str, root: Path, key: str) -> Path:
+def _in_root(dataset: Download, name: str, root: Path, key: str) -> Path:
     remote = dataset.files[name]
     published = [PurePosixPath(remote.url).name] if remote else []
     for candidate in [name, PurePosixPath(name).name, *published]:
@@ -78,7 +78,7 @@ def _in_root(dataset: Dataset, name: str, root: Path, key: str) -> Path:
     raise ClinlabError(f"{key}: {root / name} does not exist, and {dataset.name} needs it. {how}")
 
 
-def _download(remote: Remote, path: Path, key: str) -> None:
+def _download(remote: RemoteFile, path: Path, key: str) -> None:
     """Fetch a file unless it is there with the right checksum."""
     import pooch
 

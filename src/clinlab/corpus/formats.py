@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from itertools import islice
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.readers.conll import CONLL_SUFFIXES, cells_of
 from clinlab.corpus.readers.pubtator import PASSAGE
 from clinlab.corpus.readers.tags import TAG
 from clinlab.corpus.settings import READERS
-from clinlab.corpus.sources import Readable, Source, walk
+from clinlab.corpus.sources import Readable, SourceFile, walk
 from clinlab.corpus.text import read_lines
 from clinlab.corpus.unsupported import UNSUPPORTED_SUFFIXES, refuse_unsupported, refuse_unsupported_file
-from clinlab.store.errors import ClinlabError
 
 _BY_SUFFIX = {
     **dict.fromkeys(CONLL_SUFFIXES, "conll"),
@@ -31,7 +31,7 @@ class PlainTextError(ClinlabError):
 
 
 def format_of(path: Readable) -> str:
-    firsts: dict[str, Source] = {}
+    firsts: dict[str, SourceFile] = {}
     for source in walk(path, [*_BY_SUFFIX, *_SHARED, *UNSUPPORTED_SUFFIXES]):
         if source.suffix == ".ann":
             return "brat"
@@ -50,7 +50,7 @@ def format_of(path: Readable) -> str:
     )
 
 
-def _by_first_lines(source: Source) -> str | None:
+def _by_first_lines(source: SourceFile) -> str | None:
     if source.suffix not in _SHARED:
         return None
     first = [line for _, line in islice(read_lines(source), _FIRST_LINES)]

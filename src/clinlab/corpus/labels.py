@@ -8,9 +8,9 @@ from dataclasses import replace
 from difflib import get_close_matches
 from itertools import combinations
 
+from clinlab.core.errors import ClinlabError, suggest
 from clinlab.corpus.document import Document, Span
 from clinlab.corpus.documents import Documents
-from clinlab.store.errors import ClinlabError, suggest
 
 Labels = Collection[str] | Mapping[str, str]
 """The labels to keep, or a mapping from them to new names."""

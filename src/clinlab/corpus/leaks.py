@@ -8,10 +8,10 @@ from functools import cached_property
 from statistics import median_low
 from unicodedata import normalize
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.document import Document
 from clinlab.corpus.documents import Documents
 from clinlab.corpus.labels import shown_id
-from clinlab.store.errors import ClinlabError
 
 _NOTE_WORDS = 15
 _LONGEST_SENTENCE = 100

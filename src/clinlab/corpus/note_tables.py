@@ -6,13 +6,13 @@ from contextlib import suppress
 from functools import cache
 from itertools import islice
 
-from clinlab.corpus.alignment import Draft
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.alignment import RawDocument
 from clinlab.corpus.cells import SAMPLE_ROWS, count_words, is_code, is_sentence
-from clinlab.corpus.sources import Source
+from clinlab.corpus.sources import SourceFile
 from clinlab.corpus.spreadsheet_changes import SPREADSHEET_DIGITS, lost_its_value, may_be_rounded
-from clinlab.corpus.tables import Row, Table, find_table, open_table
+from clinlab.corpus.tables import InputRow, InputTable, find_table, open_table
 from clinlab.corpus.workbooks import Converted
-from clinlab.store.errors import ClinlabError
 
 _COLUMNS = {
     "id": ["id", "note_id", "document_id", "doc_id", "document", "filename", "report_id"],
@@ -23,7 +23,7 @@ _ZEROS_BEYOND_CHANCE = 3
 _FRACTION = re.compile(r"\d+\.\d+")
 
 
-def read_note_table(source: Source, name: str) -> Iterator[tuple[str, Draft | ClinlabError]]:
+def read_note_table(source: SourceFile, name: str) -> Iterator[tuple[str, RawDocument | ClinlabError]]:
     """Each note, or what is wrong with it, after its place. One without an id is called `name` and its line."""
     table = open_table(source, _COLUMNS, ["text"])
     check_id = id_checker(table, "id")
@@ -38,12 +38,12 @@ def read_note_table(source: Source, name: str) -> Iterator[tuple[str, Draft | Cl
                     f"{row}: the id is a sentence, and longer than the text. Check that the columns are not swapped."
                 )
             check_id(row)
-            yield row.where, Draft(row["id"] or f"{name}-{row.line}", row.raw("text"), meta=row.others)
+            yield row.where, RawDocument(row["id"] or f"{name}-{row.line}", row.raw("text"), meta=row.others)
         except ClinlabError as error:
             yield row.where, error
 
 
-def is_note_table(source: Source) -> bool:
+def is_note_table(source: SourceFile) -> bool:
     """Whether a text file begins with the header of a table of notes, as Excel's "Unicode Text" does."""
     with suppress(ClinlabError):
         table = find_table(source, _COLUMNS)
@@ -51,14 +51,14 @@ def is_note_table(source: Source) -> bool:
     return False
 
 
-def id_checker(table: Table, column: str) -> Callable[[Row], None]:
+def id_checker(table: InputTable, column: str) -> Callable[[InputRow], None]:
     """A function that refuses a row whose id a spreadsheet has changed."""
 
     @cache
     def column_is_rounded() -> bool:
         return _are_rounded(row[column] for row in islice(table.rows(), SAMPLE_ROWS))
 
-    def check(row: Row) -> None:
+    def check(row: InputRow) -> None:
         cell = row.raw(column)
         if (isinstance(cell, Converted) and _FRACTION.fullmatch(cell)) or (
             may_be_rounded(cell) and column_is_rounded()
@@ -87,9 +87,9 @@ def _are_rounded(ids: Iterable[str]) -> bool:
     return len(ends) >= _ZEROS_BEYOND_CHANCE and not ends.strip("0")
 
 
-def _records(table: Table) -> Iterator[list[Row]]:
+def _records(table: InputTable) -> Iterator[list[InputRow]]:
     """Each row alone, but together those that are the lines of one note whose line breaks are not in quotes."""
-    record: list[Row] = []
+    record: list[InputRow] = []
     try:
         for row in table.rows():
             if record and not _continues(record, row):
@@ -102,7 +102,7 @@ def _records(table: Table) -> Iterator[list[Row]]:
     yield from filter(None, [record])
 
 
-def _continues(record: list[Row], row: Row) -> bool:
+def _continues(record: list[InputRow], row: InputRow) -> bool:
     """Whether a row is the next line of the note that `record` begins."""
     table, first = row.table, record[0]
     text = table.places["text"]
@@ -118,12 +118,12 @@ def _continues(record: list[Row], row: Row) -> bool:
     return is_fragment or (is_broken and len(row.cells) == table.width - text)
 
 
-def _stops_short(row: Row) -> bool:
+def _stops_short(row: InputRow) -> bool:
     """Whether a row of a text file ends before its id or its text."""
     return row.table.separator is not None and 0 < len(row.cells) <= max(row.table.places.values())
 
 
-def _has_words_for_id(row: Row, before: Row) -> bool:
+def _has_words_for_id(row: InputRow, before: InputRow) -> bool:
     if not is_code(before["id"]):
         return False
     # "Note 2" and "letter" are ids as people type them, and "Rest." is not.
@@ -131,7 +131,7 @@ def _has_words_for_id(row: Row, before: Row) -> bool:
     return words > 1 or (words == 1 and row["id"].endswith((".", ":")))
 
 
-def _broken(rows: list[Row]) -> ClinlabError:
+def _broken(rows: list[InputRow]) -> ClinlabError:
     first, *rest = rows
     if not rest:
         cause = f"{first}: the row has {len(first.cells)} of the header's {first.table.width} cells."

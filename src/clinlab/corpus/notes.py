@@ -9,11 +9,13 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from clinlab.corpus.alignment import Draft, align
+from clinlab.core.errors import ClinlabError
+from clinlab.core.settings import user_path
+from clinlab.corpus.alignment import RawDocument, align
 from clinlab.corpus.document import Document
 from clinlab.corpus.note_tables import check_id, is_note_table, read_note_table
 from clinlab.corpus.readers.jsonl import JSON_SUFFIXES, read_record
-from clinlab.corpus.sources import ARCHIVES, Readable, Source, check_size, walk
+from clinlab.corpus.sources import ARCHIVES, Readable, SourceFile, check_size, walk
 from clinlab.corpus.tables import OTHER_SPREADSHEETS, TABLE_SUFFIXES
 from clinlab.corpus.text import (
     MAX_LINE_LENGTH,
@@ -25,8 +27,6 @@ from clinlab.corpus.text import (
     read_records,
     too_long,
 )
-from clinlab.store.errors import ClinlabError
-from clinlab.store.settings import user_path
 
 TEXT_SUFFIXES = (".txt", ".text")
 _NOT_PLAIN = (".pdf", ".doc", ".docx", ".rtf", ".odt")
@@ -36,7 +36,7 @@ _NO_NOTE = re.compile(
     r".*\.(?:ann|conf)(?:\.gz)?|(?:readme|licen[cs]e|notice)(?:\.md|\.rst|\.txt)?|thumbs\.db|desktop\.ini", re.I
 )
 
-_Placed = Iterator[tuple[str, Draft | ClinlabError]]
+_Placed = Iterator[tuple[str, RawDocument | ClinlabError]]
 """Each note, or what is wrong with it, after its place for messages."""
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def read_notes(path: Readable | str, on_error: Callable[[ClinlabError], object] 
 
     A note or a file that cannot be read goes to `on_error`, and the rest go on; without `on_error` it is raised.
     """
-    path = path if isinstance(path, Source) else user_path(path)
+    path = path if isinstance(path, SourceFile) else user_path(path)
     found = False
     texts: dict[str, int] = {}
     for where, draft in _all_drafts(path):
@@ -65,12 +65,12 @@ def read_notes(path: Readable | str, on_error: Callable[[ClinlabError], object] 
         raise ClinlabError(f"{path} holds no notes. Name a text file, a JSONL file, a table, or a folder of them.")
 
 
-def read_drafts(source: Source) -> Iterator[Draft | ClinlabError]:
+def read_drafts(source: SourceFile) -> Iterator[RawDocument | ClinlabError]:
     """Each note of one file, or what is wrong with it."""
     return (draft for _, draft in _drafts(source))
 
 
-def is_no_note(source: Source) -> bool:
+def is_no_note(source: SourceFile) -> bool:
     """Whether a file in a folder is one of those that accompany notes, such as a README or brat's annotations."""
     return bool(_NO_NOTE.fullmatch(source.name))
 
@@ -91,7 +91,7 @@ def _all_drafts(path: Readable) -> _Placed:
         logger.info("Files in %s that hold no notes, such as a README or annotations, are not read: %d.", path, others)
 
 
-def _files(path: Readable) -> Iterator[Source]:
+def _files(path: Readable) -> Iterator[SourceFile]:
     """Every visible file, or those of the archive that is all a folder holds."""
     if isinstance(path, Path) and path.is_dir():
         first = list(islice((source for source in walk(path) if not is_no_note(source)), 2))
@@ -100,11 +100,11 @@ def _files(path: Readable) -> Iterator[Source]:
     return walk(path)
 
 
-def is_archive(source: Source) -> bool:
+def is_archive(source: SourceFile) -> bool:
     return source.name.lower().endswith(ARCHIVES)
 
 
-def _drafts(source: Source, *, is_table: bool = False) -> _Placed:
+def _drafts(source: SourceFile, *, is_table: bool = False) -> _Placed:
     try:
         if source.suffix in JSON_SUFFIXES:
             yield from _json_notes(source)
@@ -116,13 +116,13 @@ def _drafts(source: Source, *, is_table: bool = False) -> _Placed:
         yield str(source), error
 
 
-def file_id(source: Source) -> str:
+def file_id(source: SourceFile) -> str:
     """A file's path from the folder that was named, without its suffix."""
     name = source.relative.removesuffix(source.name) + source.stem
     return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def read_text_note(source: Source) -> Draft:
+def read_text_note(source: SourceFile) -> RawDocument:
     """A file that is one note. Its id is its path from the folder that was named, without the suffix."""
     if source.suffix in _NOT_PLAIN:
         raise ClinlabError(f"{source} is not plain text. Save it as a .txt file.")
@@ -131,10 +131,10 @@ def read_text_note(source: Source) -> Draft:
     # Fixed-width exports pad their end with NULs; elsewhere they mean a binary file, or UTF-16 without its mark.
     if text.rstrip("\0 \r\n").count("\0") > len(text) / 10:
         raise ClinlabError(f"{source} is not plain text. Save it as UTF-8.")
-    return Draft(file_id(source), text, bom=bool(marked_encoding(content)))
+    return RawDocument(file_id(source), text, bom=bool(marked_encoding(content)))
 
 
-def _json_notes(source: Source) -> _Placed:
+def _json_notes(source: SourceFile) -> _Placed:
     with source.open() as file:
         head = file.read(256)
     # An array, or an object that is laid out over several lines.
@@ -153,7 +153,7 @@ def _json_notes(source: Source) -> _Placed:
             yield where, error
 
 
-def _json_lines(source: Source, head: bytes) -> Iterator[tuple[str, object]]:
+def _json_lines(source: SourceFile, head: bytes) -> Iterator[tuple[str, object]]:
     """Each line is decoded alone, so that a damaged one neither stops the others nor changes how they are read."""
     is_wide = marked_encoding(head) == "utf-16"
     with source.open() as file:
@@ -171,7 +171,7 @@ def _json_lines(source: Source, head: bytes) -> Iterator[tuple[str, object]]:
                 yield where, error
 
 
-def _checked(draft: Draft) -> Document | ClinlabError:
+def _checked(draft: RawDocument) -> Document | ClinlabError:
     spans = align(draft)
     if None in spans:
         return ClinlabError(

@@ -7,7 +7,10 @@ from dataclasses import replace
 from inspect import signature
 from unicodedata import normalize
 
-from clinlab.corpus.alignment import Draft, Mark, align, cuts_word
+from clinlab.core.errors import ClinlabError
+from clinlab.core.notices import printable
+from clinlab.core.settings import user_path
+from clinlab.corpus.alignment import RawDocument, RawSpan, align, cuts_word
 from clinlab.corpus.document import Document, Span
 from clinlab.corpus.documents import WITHOUT_TEXT, Documents
 from clinlab.corpus.formats import PlainTextError, format_of
@@ -18,12 +21,9 @@ from clinlab.corpus.other_files import unread_files
 from clinlab.corpus.readers.mentions import COLUMNS
 from clinlab.corpus.readers.passages import check_padding
 from clinlab.corpus.settings import READERS
-from clinlab.corpus.sources import Readable, Source, walk
+from clinlab.corpus.sources import Readable, SourceFile, walk
 from clinlab.corpus.tables import TABLE_SUFFIXES, read_table
 from clinlab.corpus.unsupported import refuse_unsupported
-from clinlab.store.errors import ClinlabError
-from clinlab.store.notices import printable
-from clinlab.store.settings import user_path
 
 MOST_MISMATCHES = 0.01
 _MOST_CUT_WORDS = 0.05
@@ -95,7 +95,7 @@ def _lacks_annotations(path: Readable) -> bool:
     return not any(column in first for column in ("start", "code", "label"))
 
 
-def _collect(path: Readable, drafts: Iterable[Draft]) -> Documents:
+def _collect(path: Readable, drafts: Iterable[RawDocument]) -> Documents:
     documents = Documents(origin=str(path))
     unannotated: list[Document] = []
     stem = path.name.partition(".")[0].encode(errors="replace").decode()
@@ -123,7 +123,7 @@ def _collect(path: Readable, drafts: Iterable[Draft]) -> Documents:
     return documents
 
 
-def _fitting_spans(draft: Draft, documents: Documents) -> tuple[Span, ...]:
+def _fitting_spans(draft: RawDocument, documents: Documents) -> tuple[Span, ...]:
     """A draft's spans in order. The places of those that do not fit, or may not, are added to `documents`."""
     spans = []
     for mark, span in zip(draft.marks, align(draft), strict=True):
@@ -173,15 +173,15 @@ def describe_doubt(documents: Documents) -> str | None:
 
 
 def _readable(path: Readable | str) -> Readable:
-    return path if isinstance(path, Source) else user_path(path)
+    return path if isinstance(path, SourceFile) else user_path(path)
 
 
-def _drafts(path: Readable, format: str, texts: Readable | str | None) -> Iterator[Draft]:
+def _drafts(path: Readable, format: str, texts: Readable | str | None) -> Iterator[RawDocument]:
     reader = READERS.load(format)
     if texts is not None and "texts" not in signature(reader).parameters:
         raise ClinlabError(f"{path} is read as {format}, which holds its own texts. Leave out the key texts.")
     for found in reader(path) if texts is None else reader(path, texts=_readable(texts)):
         if isinstance(found, Document):
-            marks = [Mark(span, where=f"{path}, document {found.id}") for span in found.spans]
-            found = Draft(found.id, found.text, marks, found.meta)
+            marks = [RawSpan(span, where=f"{path}, document {found.id}") for span in found.spans]
+            found = RawDocument(found.id, found.text, marks, found.meta)
         yield found

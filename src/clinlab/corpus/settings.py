@@ -4,11 +4,11 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from clinlab.store.errors import ClinlabError
-from clinlab.store.plugins import Registry
-from clinlab.store.settings import Settings, UserPath
+from clinlab.core.errors import ClinlabError
+from clinlab.core.plugins import ListedRegistry
+from clinlab.core.settings import Settings, UserPath
 
-READERS = Registry(
+READERS = ListedRegistry(
     "clinlab.readers",
     {
         "bioc": "clinlab.corpus.readers.bioc:read_bioc",

@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from clinlab.store.errors import ClinlabError
-from clinlab.store.hashing import digest, digest_path
+from clinlab.core.errors import ClinlabError
+from clinlab.core.hashing import digest, digest_path
 
 MAX_FILE_BYTES = 2**31
 """The most that is unpacked into memory for one file. Files that are read line by line may be larger."""
@@ -34,7 +34,7 @@ READ_ERRORS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class SourceFile:
     """One file that can be read any number of times."""
 
     location: str
@@ -81,7 +81,7 @@ class Source:
         return b"".join(blocks)
 
 
-Readable = Path | Source
+Readable = Path | SourceFile
 
 
 def check_size(size: int, limit: int, where: object) -> None:
@@ -89,9 +89,9 @@ def check_size(size: int, limit: int, where: object) -> None:
         raise ClinlabError(f"{where} is larger than the limit of {limit / 2**20:,.0f} MB. Cut it into smaller parts.")
 
 
-def as_source(path: Readable) -> Source:
+def as_source(path: Readable) -> SourceFile:
     """The one file that a path names."""
-    if isinstance(path, Source):
+    if isinstance(path, SourceFile):
         return path
     if not path.is_dir():
         files = walk(path)
@@ -103,12 +103,12 @@ def as_source(path: Readable) -> Source:
     )
 
 
-def walk(path: Readable, suffixes: Collection[str] = ()) -> Iterator[Source]:
+def walk(path: Readable, suffixes: Collection[str] = ()) -> Iterator[SourceFile]:
     """A file itself, or the visible files of a folder or archive that have one of the suffixes.
 
     The path may lead on into an archive, as in corpus.zip/train. Only a tar archive's order is not that of the names.
     """
-    if isinstance(path, Source):
+    if isinstance(path, SourceFile):
         yield path
         return
     container, inside = _split_archive(path)
@@ -124,7 +124,7 @@ def walk(path: Readable, suffixes: Collection[str] = ()) -> Iterator[Source]:
         elif _is_archive(container):
             yield from _walk_archive(container, inside, suffixes)
         else:
-            yield Source(str(path), path.name, partial(_open, str(path)), path.stat().st_size)
+            yield SourceFile(str(path), path.name, partial(_open, str(path)), path.stat().st_size)
 
 
 def digest_input(path: Readable) -> str:
@@ -180,7 +180,7 @@ def _wanted(name: str, suffixes: Collection[str]) -> bool:
     return not suffixes or _split_name(name)[1] in suffixes
 
 
-def _walk_folder(folder: Path, suffixes: Collection[str], prefix: str = "") -> Iterator[Source]:
+def _walk_folder(folder: Path, suffixes: Collection[str], prefix: str = "") -> Iterator[SourceFile]:
     # Plain strings: a Path for each of a million notes would be most of the memory that reading them takes.
     for name in sorted(os.listdir(folder)):  # noqa: PTH208
         if _hidden(name):
@@ -190,10 +190,10 @@ def _walk_folder(folder: Path, suffixes: Collection[str], prefix: str = "") -> I
             if not folder.resolve().is_relative_to(Path(location).resolve()):
                 yield from _walk_folder(Path(location), suffixes, f"{prefix}{name}/")
         elif _wanted(name, suffixes):
-            yield Source(location, prefix + name, partial(_open, location))
+            yield SourceFile(location, prefix + name, partial(_open, location))
 
 
-def _walk_archive(archive: Path, inside: tuple[str, ...], suffixes: Collection[str]) -> Iterator[Source]:
+def _walk_archive(archive: Path, inside: tuple[str, ...], suffixes: Collection[str]) -> Iterator[SourceFile]:
     found = False
     for name, size, load in (_zip_members if archive.suffix.lower() == ".zip" else _tar_members)(archive):
         parts = PurePosixPath(name.replace("\\", "/").lstrip("/")).parts
@@ -202,7 +202,7 @@ def _walk_archive(archive: Path, inside: tuple[str, ...], suffixes: Collection[s
         found = True
         below = parts[len(inside) :]
         if not below or _wanted(below[-1], suffixes):
-            yield Source("/".join([str(archive), *parts]), "/".join(below or parts[-1:]), load(), size)
+            yield SourceFile("/".join([str(archive), *parts]), "/".join(below or parts[-1:]), load(), size)
     if inside and not found:
         raise ClinlabError(f"{archive} holds no {'/'.join(inside)}. Check the path inside the archive.")
 

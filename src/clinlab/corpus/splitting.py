@@ -4,15 +4,15 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from clinlab.core.errors import ClinlabError, suggest
+from clinlab.core.hashing import digest
+from clinlab.core.records import SPLITS, Split
 from clinlab.corpus.document import Document
 from clinlab.corpus.documents import Documents, as_documents
 from clinlab.corpus.labels import shown_id
 from clinlab.corpus.leaks import fingerprint, is_whole_note
 from clinlab.corpus.patients import DOCUMENT, field_names, field_of, note_field, patient_field, values_of
 from clinlab.corpus.settings import BY_DOCUMENT, SplitSettings
-from clinlab.store.errors import ClinlabError, suggest
-from clinlab.store.hashing import digest
-from clinlab.store.records import SPLITS, Split
 
 Key = Callable[[Document], str]
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from itertools import islice
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus import delimited
 from clinlab.corpus.cells import is_sentence
 from clinlab.corpus.codes import check_code, damaged_code, split_codes
 from clinlab.corpus.delimited import Rows
-from clinlab.corpus.sources import Readable, Source, as_source
+from clinlab.corpus.sources import Readable, SourceFile, as_source
 from clinlab.corpus.text import SHORT_ENOUGH, is_too_long, too_long
 from clinlab.corpus.workbooks import WORKBOOK_SUFFIXES, Converted, open_sheets, sheet_rows
-from clinlab.store.errors import ClinlabError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", *WORKBOOK_SUFFIXES)
 OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
@@ -32,10 +32,10 @@ Columns = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     """A table whose header has been found. Its rows can be read any number of times."""
 
-    source: Source
+    source: SourceFile
     line: int
     """Where the header is."""
     names: list[str] = field(repr=False)
@@ -52,14 +52,14 @@ class Table:
     def heading(self, column: str) -> str:
         return " ".join(self.names[self.places[column]].split())
 
-    def without_quoting(self) -> "Table":
+    def without_quoting(self) -> "InputTable":
         """For a format whose tabs alone separate its cells. Quoted headings show that a tool has written it anew."""
         if self.separator != "\t" or delimited.first_lines(self.source, self.line)[-1].startswith('"'):
             return self
         return replace(self, _read=partial(self._read, quoted=False))
 
-    def rows(self) -> Iterator["Row"]:
-        return (Row(line, cells, self) for line, cells in self.cells())
+    def rows(self) -> Iterator["InputRow"]:
+        return (InputRow(line, cells, self) for line, cells in self.cells())
 
     def cells(self) -> Rows:
         """The rows under the header that are not empty, repeats of it, or the line of dashes that underlines it."""
@@ -73,11 +73,11 @@ class Table:
 
 
 @dataclass(slots=True, repr=False)
-class Row:
+class InputRow:
     line: int
     cells: list[str]
     """Empty if one of them is over the limit."""
-    table: Table
+    table: InputTable
 
     @property
     def where(self) -> str:
@@ -162,7 +162,7 @@ def read_table(
     required: Collection[str] = (),
     *,
     on_error: Callable[[ClinlabError], object] | None = None,
-) -> Iterator[Row]:
+) -> Iterator[InputRow]:
     """The rows under the header, less empty ones. With `on_error`, a bad row is reported and the rest go on."""
     for row in open_table(path, columns, required).rows():
         if not (problem := row.problem()):
@@ -173,14 +173,14 @@ def read_table(
             raise problem
 
 
-def open_table(path: Readable, columns: Columns, required: Collection[str] = ()) -> Table:
+def open_table(path: Readable, columns: Columns, required: Collection[str] = ()) -> InputTable:
     """The table whose header names the most of `columns`. It must have the `required` ones, or else any."""
     table = find_table(path, columns)
     require(table, columns, required or ([] if table.places else columns))
     return table
 
 
-def find_table(path: Readable, columns: Columns) -> Table:
+def find_table(path: Readable, columns: Columns) -> InputTable:
     """As `open_table`, but the table may lack any column."""
     source = as_source(path)
     if source.suffix in OTHER_SPREADSHEETS:
@@ -188,7 +188,7 @@ def find_table(path: Readable, columns: Columns) -> Table:
     return (_in_workbook if source.suffix in WORKBOOK_SUFFIXES else _in_text)(source, columns)
 
 
-def require(table: Table, columns: Columns, required: Collection[str]) -> None:
+def require(table: InputTable, columns: Columns, required: Collection[str]) -> None:
     """Refuse a table that lacks one of these columns, or has a wanted one twice."""
     if missing := [column for column in required if column not in table.places]:
         # The names that were found are not shown: without a header they would be a patient's row.
@@ -218,19 +218,19 @@ def place_columns(names: Sequence[str], columns: Columns) -> dict[str, int]:
 _plain_spelling = lru_cache(maxsize=1024)(plain_name)
 
 
-def _find_header(source: Source, rows: Iterable[tuple[int, list[str]]], columns: Columns) -> Table:
+def _find_header(source: SourceFile, rows: Iterable[tuple[int, list[str]]], columns: Columns) -> InputTable:
     """The first of the rows that names the most columns."""
-    best = Table(source, 0, [], {})
+    best = InputTable(source, 0, [], {})
     for line, cells in rows:
         places = place_columns(cells, columns)
         # In a file without a header, a row of data may have a cell such as "report" beside its note.
         is_data = len(places) == 1 and any(is_sentence(cell.strip(), _WORDS_IN_NO_HEADING) for cell in cells)
         if len(places) > len(best.places) and not is_data:
-            best = Table(source, line, cells, places)
+            best = InputTable(source, line, cells, places)
     return best
 
 
-def _in_text(source: Source, columns: Columns) -> Table:
+def _in_text(source: SourceFile, columns: Columns) -> InputTable:
     top = delimited.first_lines(source, MAX_HEADER_LINE)
     tables = {
         separator: _find_header(source, delimited.possible_headers(top, separator), columns)
@@ -245,13 +245,13 @@ def _in_text(source: Source, columns: Columns) -> Table:
     return replace(table, separator=separator, _read=read)
 
 
-def _in_workbook(source: Source, columns: Columns) -> Table:
+def _in_workbook(source: SourceFile, columns: Columns) -> InputTable:
     sheets = open_sheets(source)
     tables = [_find_header(source, islice(sheet_rows(source, sheet), MAX_HEADER_LINE), columns) for sheet in sheets]
     most = max((len(table.places) for table in tables), default=0)
     fitting = [number for number, table in enumerate(tables, 1) if len(table.places) == most]
     if not most:
-        return Table(source, 0, [], {})
+        return InputTable(source, 0, [], {})
     if len(fitting) > 1:
         # Sheets go by number, since one may bear a patient's name.
         raise ClinlabError(

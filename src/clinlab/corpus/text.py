@@ -12,8 +12,8 @@ from typing import IO, Any
 import orjson
 from chardetng_py import EncodingDetector
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.sources import MAX_FILE_BYTES, Readable, as_source, check_size
-from clinlab.store.errors import ClinlabError
 
 MAX_LINE_LENGTH = 2**27
 MAX_NOTE_BYTES = 2**25

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from clinlab.corpus.sources import Readable, Source, walk
-from clinlab.store.errors import ClinlabError
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.sources import Readable, SourceFile, walk
 
 
 class Export(NamedTuple):
@@ -54,7 +54,7 @@ UNSUPPORTED_SUFFIXES = tuple(suffix for export in _EXPORTS for suffix in export.
 _FIRST_BYTES = 2**14
 
 
-def refuse_unsupported_file(source: Source) -> None:
+def refuse_unsupported_file(source: SourceFile) -> None:
     with source.open() as file:
         first = file.read(_FIRST_BYTES)
     for export in _EXPORTS:

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.delimited import Rows
-from clinlab.corpus.sources import MAX_FILE_BYTES, READ_ERRORS, Source, check_size
+from clinlab.corpus.sources import MAX_FILE_BYTES, READ_ERRORS, SourceFile, check_size
 from clinlab.corpus.spreadsheet_changes import SPREADSHEET_DIGITS
-from clinlab.store.errors import ClinlabError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 _MOST_ROWS = 2**20
@@ -23,7 +23,7 @@ class Converted(str):
     """A cell that the workbook holds as a fraction, a date or a rounded number: what was typed there is lost."""
 
 
-def open_sheets(source: Source) -> list[Any]:
+def open_sheets(source: SourceFile) -> list[Any]:
     """The visible sheets, for `sheet_rows`."""
     from openpyxl import load_workbook
 
@@ -34,7 +34,7 @@ def open_sheets(source: Source) -> list[Any]:
         return [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
 
 
-def sheet_rows(source: Source, sheet: Any, width: int | None = None) -> Rows:
+def sheet_rows(source: SourceFile, sheet: Any, width: int | None = None) -> Rows:
     """Stream a sheet's rows, or their first `width` cells."""
     # Some programs write a wrong size, which would cut the sheet short.
     sheet.reset_dimensions()
@@ -50,7 +50,7 @@ def sheet_rows(source: Source, sheet: Any, width: int | None = None) -> Rows:
 
 
 @contextmanager
-def _parsing(source: Source) -> Iterator[None]:
+def _parsing(source: SourceFile) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield

@@ -11,12 +11,12 @@ from urllib.parse import quote
 
 import orjson
 
+from clinlab.core.errors import NO_ROOM, ClinlabError, suggest
+from clinlab.core.files import UNFINISHED, atomic, remove_unfinished, scratch_folder
+from clinlab.core.hashing import digest
+from clinlab.core.settings import user_path
 from clinlab.corpus.document import Document, Span
 from clinlab.corpus.readers.brat import NO_LABEL, NO_RESOURCE
-from clinlab.store.errors import NO_ROOM, ClinlabError, suggest
-from clinlab.store.files import UNFINISHED, atomic, remove_unfinished, scratch_folder
-from clinlab.store.hashing import digest
-from clinlab.store.settings import user_path
 
 FORMATS = ("jsonl", "csv", "brat")
 _LONGEST_NAME = 200

@@ -5,35 +5,35 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from time import monotonic, sleep
 
+from clinlab.core.errors import ClinlabError
+from clinlab.federation.coordinator import Coordinator
 from clinlab.federation.exchange import Exchange
-from clinlab.federation.hub import Hub
 from clinlab.federation.keys import Keyring
-from clinlab.federation.members import Host, Member, Relay, Worker
-from clinlab.federation.parcels import Letter, Refused
-from clinlab.federation.party import Charter, Party
+from clinlab.federation.parcels import ParcelMessage, ParcelRefusedError
+from clinlab.federation.participant import FederationSpec, Participant
 from clinlab.federation.routes import can_relay
-from clinlab.federation.weights import Shelf
-from clinlab.store.errors import ClinlabError
+from clinlab.federation.site_roles import ClientSite, LocalSite, RelaySite, SiteParticipant
+from clinlab.federation.weights import WeightStore
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25
 
 
-def coordinator_by_files(charter: Charter) -> str | None:
+def coordinator_by_files(spec: FederationSpec) -> str | None:
     """None for a relay. Where sites train side by side, the first one gathers their parcels."""
-    return None if can_relay(charter.federation(Shelf())) else charter.sites[0]
+    return None if can_relay(spec.federation(WeightStore())) else spec.sites[0]
 
 
 class FileSite:
-    def __init__(self, charter: Charter, keys: Keyring, folder: Path, host: Host, exchange: Exchange) -> None:
-        coordinator, self.exchange = coordinator_by_files(charter), exchange
-        self.worker: Worker = (
-            Member(charter, keys, folder / "site", host, coordinator)
+    def __init__(self, spec: FederationSpec, keys: Keyring, folder: Path, host: LocalSite, exchange: Exchange) -> None:
+        coordinator, self.exchange = coordinator_by_files(spec), exchange
+        self.worker: SiteParticipant = (
+            ClientSite(spec, keys, folder / "site", host, coordinator)
             if coordinator
-            else Relay(charter, keys, folder / "site", host)
+            else RelaySite(spec, keys, folder / "site", host)
         )
-        self.hub = Hub(charter, keys, folder / "hub") if coordinator == keys.name else None
+        self.hub = Coordinator(spec, keys, folder / "hub") if coordinator == keys.name else None
         self._refused: set[tuple[Path, int, int]] = set()
         self._handed_at = monotonic()
 
@@ -56,7 +56,7 @@ class FileSite:
     def poll(self) -> bool:
         """One look at the folder by a site that watches it. False once its part is over."""
         self._work(patient=True)
-        minding = isinstance(self.worker, Relay) and self._mind_turn(self.worker)
+        minding = isinstance(self.worker, RelaySite) and self._mind_turn(self.worker)
         return minding or not self.done
 
     def watch(self, parcel: Path | None = None) -> None:
@@ -77,14 +77,14 @@ class FileSite:
         if stray := self.exchange.latest_from_others(self.worker.name):
             try:
                 self.take(stray)
-            except Refused as refusal:
+            except ParcelRefusedError as refusal:
                 log.warning("%s", refusal)
             else:
                 self._work(patient=False)
 
     def _start(self) -> bool:
         leader = self.hub or self.worker
-        if leader.name != leader.charter.sites[0] or leader.saved.run:
+        if leader.name != leader.spec.sites[0] or leader.saved.run:
             return False
         if any(found.serial > 1 for kind in ("turn", "request") for found in self.exchange.parcels(kind)):
             raise ClinlabError(
@@ -99,7 +99,7 @@ class FileSite:
         if hub:
             self._publish(hub, hub.unanswered())
         moved = self._take_next(worker, worker.saved.serial + 1, patient)
-        if isinstance(worker, Relay):
+        if isinstance(worker, RelaySite):
             worker.work()
             self._hand_on(worker)
         else:
@@ -110,11 +110,11 @@ class FileSite:
             moved |= hub.settle()
         return moved
 
-    def _publish(self, party: Party, letters: Iterable[Letter]) -> None:
+    def _publish(self, party: Participant, letters: Iterable[ParcelMessage]) -> None:
         for letter in filter(self.exchange.is_new, letters):
             self.exchange.publish(party, letter)
 
-    def _take_next(self, party: Party, expected: int, patient: bool, heard: Collection[str] = ()) -> bool:
+    def _take_next(self, party: Participant, expected: int, patient: bool, heard: Collection[str] = ()) -> bool:
         # Until all have agreed, the first site may start anew, and count its parcels from 1 again.
         earliest = 1 if party.federation.progress.phase == "greeting" else expected
         for serial, route, parcel in self.exchange.parcels(party.takes):
@@ -130,7 +130,7 @@ class FileSite:
             except FileNotFoundError:
                 if parcel.exists():
                     raise
-            except Refused as refusal:
+            except ParcelRefusedError as refusal:
                 self._refused.add(seen)
                 if serial >= expected:
                     if not patient:
@@ -138,14 +138,14 @@ class FileSite:
                     log.warning("%s", refusal)
         return False
 
-    def _hand_on(self, relay: Relay) -> None:
+    def _hand_on(self, relay: RelaySite) -> None:
         for letter in filter(self.exchange.is_new, relay.saved.outgoing):
             with self.exchange.lock:
                 if not self.exchange.overtaken(letter):
                     self.exchange.publish(relay, letter)
             self._handed_at = monotonic()
 
-    def _mind_turn(self, relay: Relay) -> bool:
+    def _mind_turn(self, relay: RelaySite) -> bool:
         """Take back a turn that is overdue by the user's rule. False once there is none that could become so."""
         federation = relay.federation
         last = federation.progress.phase == "closing" and len(federation.due()) == 1

@@ -6,16 +6,16 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import read_json, remove_unfinished, write_json
+from clinlab.core.records import check_format
 from clinlab.federation.saved_terms import FORMAT, STATE
-from clinlab.federation.weights import Shelf
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import read_json, remove_unfinished, write_json
-from clinlab.store.records import check_format
+from clinlab.federation.weights import WeightStore
 
 State = TypeVar("State", bound=BaseModel)
 
 
-def save_state(shelf: Shelf, state: BaseModel, weights: Collection[str]) -> None:
+def save_state(shelf: WeightStore, state: BaseModel, weights: Collection[str]) -> None:
     """New weights first, then the one file that names them, and only then away with the old ones."""
     assert shelf.folder is not None
     shelf.save(weights)

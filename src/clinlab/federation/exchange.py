@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from filelock import BaseFileLock, FileLock
 
-from clinlab.federation.parcels import Letter
-from clinlab.federation.party import Party
+from clinlab.federation.parcels import ParcelMessage
+from clinlab.federation.participant import Participant
 
 log = logging.getLogger(__name__)
 
@@ -51,24 +51,24 @@ class Exchange:
         others = (path for path in self.shared.glob("[!.]*.parcel") if not ours.fullmatch(path.name))
         return max(others, key=lambda path: path.stat().st_ctime_ns, default=None)
 
-    def overtaken(self, turn: Letter) -> bool:
+    def overtaken(self, turn: ParcelMessage) -> bool:
         """Whether the relay has gone on, either from this turn or without it."""
         return any(found.serial >= turn.serial and found.path.name != turn.file_name for found in self.parcels("turn"))
 
-    def is_new(self, letter: Letter) -> bool:
+    def is_new(self, letter: ParcelMessage) -> bool:
         """True the first time in each run of the command, so that running it again mends a lost or damaged parcel."""
         new = (letter.run, letter.file_name) not in self._published
         self._published.add((letter.run, letter.file_name))
         return new
 
-    def publish(self, party: Party, letter: Letter) -> None:
+    def publish(self, party: Participant, letter: ParcelMessage) -> None:
         """Write a parcel, and remove the party's earlier ones that it replaces."""
         private = letter.sender == letter.recipient and letter.kind != "turn"
         path = (self.own if private else self.shared) / letter.file_name
         party.write(letter, path)
         if not private:
             log.info("Wrote %s (%s bytes) for %s.", path, f"{path.stat().st_size:,}", letter.recipient)
-        recipients = party.charter.sites if letter.kind == "turn" else [letter.recipient]
+        recipients = party.spec.sites if letter.kind == "turn" else [letter.recipient]
         ours = {f"{letter.sender}-to-{recipient}" for recipient in recipients}
         for earlier in self.parcels(letter.kind):
             if earlier.serial < letter.serial and earlier.route in ours and (private or not self.keep):

@@ -16,8 +16,8 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives import serialization as forms
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import write_text
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import write_text
 
 SERVER = "server"
 CERTIFICATE = "server.crt"

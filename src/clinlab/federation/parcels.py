@@ -11,11 +11,11 @@ from typing import IO, Any, Literal
 import orjson
 from pydantic import Field, NonNegativeInt, PositiveFloat, ValidationError
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import atomic
 from clinlab.federation.keys import Keyring
-from clinlab.federation.progress import Answer, Name, Progress, Record
-from clinlab.federation.weights import SUFFIX, Shelf
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import atomic
+from clinlab.federation.progress import Name, Progress, Record, TaskResult
+from clinlab.federation.weights import SUFFIX, WeightStore
 
 FORMAT = 1
 MAX_MANIFEST_BYTES = 256 * 2**20
@@ -26,14 +26,14 @@ Kind = Literal["turn", "request", "reply"]
 """A turn hands the whole federation on. A request asks for a site's due tasks, and a reply answers them."""
 
 
-class Refused(ClinlabError):
+class ParcelRefusedError(ClinlabError):
     """A parcel that was not taken. Nothing has changed at the site that refused it."""
 
     def __init__(self, parcel: Path, reason: str, detail: str) -> None:
         super().__init__(f"{parcel.name} is refused: {reason}. {detail}")
 
 
-class Letter(Record):
+class ParcelMessage(Record):
     """All that a parcel says. With the weights that it names, it is all that ever leaves a site."""
 
     kind: Kind
@@ -45,7 +45,7 @@ class Letter(Record):
     experiment: dict[str, Any]
     weights: list[Name] = Field(default_factory=list)
     progress: Progress | None = None
-    answers: list[Answer] = Field(default_factory=list)
+    answers: list[TaskResult] = Field(default_factory=list)
     held: dict[str, list[Name]] = Field(default_factory=dict)
     """The weights that each site already has."""
     skip_after: PositiveFloat | None = None
@@ -63,11 +63,11 @@ class Listing(Record):
 
 class Manifest(Record):
     format: int
-    letter: Letter
+    letter: ParcelMessage
     files: dict[Name, Listing]
 
 
-def write_parcel(path: Path, letter: Letter, shelf: Shelf, keys: Keyring) -> None:
+def write_parcel(path: Path, letter: ParcelMessage, shelf: WeightStore, keys: Keyring) -> None:
     """The letter's weights must have been saved."""
     with atomic(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         files = {}
@@ -86,15 +86,17 @@ def read_manifest(path: Path, keys: Keyring) -> Manifest:
         claimed = orjson.loads(content)
         sender, format = str(claimed["letter"]["sender"]), claimed["format"]
     if sender not in keys.public:
-        raise Refused(path, "it is from an unknown site", f"{sender[:64]!r} is not a member of this federation.")
+        raise ParcelRefusedError(
+            path, "it is from an unknown site", f"{sender[:64]!r} is not a member of this federation."
+        )
     if not keys.signed_by(sender, content, signature):
-        raise Refused(
+        raise ParcelRefusedError(
             path,
             f"it was altered, or not signed with the key of {sender}",
             f"Ask for it again, and check {keys.folder / sender}.pub.",
         )
     if format != FORMAT:
-        raise Refused(
+        raise ParcelRefusedError(
             path,
             f"it has format {format}, and this release has {FORMAT}",
             "Install the same release of clinlab at every site.",
@@ -102,10 +104,12 @@ def read_manifest(path: Path, keys: Keyring) -> Manifest:
     try:
         return Manifest.model_validate(claimed)
     except ValidationError:
-        raise Refused(path, "its manifest is malformed", f"Check the release of clinlab at {sender}.") from None
+        raise ParcelRefusedError(
+            path, "its manifest is malformed", f"Check the release of clinlab at {sender}."
+        ) from None
 
 
-def unpack(path: Path, manifest: Manifest, into: Shelf) -> None:
+def unpack(path: Path, manifest: Manifest, into: WeightStore) -> None:
     """Write out the weights, which must be those that the manifest lists and no more."""
     with _opened(path) as archive:
         listed = [*(name + SUFFIX for name in manifest.files), _MANIFEST, _SIGNATURE]
@@ -125,14 +129,14 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
     with path.open("rb") as file:
         # A zip's index comes last, so a file that stops early has none.
         if not zipfile.is_zipfile(file):
-            raise Refused(path, "it is cut short, or is not a parcel", again)
+            raise ParcelRefusedError(path, "it is cut short, or is not a parcel", again)
         try:
             with zipfile.ZipFile(file) as archive:
                 yield archive
         except Exception as error:  # zipfile reports damage under many classes, and so do its decompressors.
             if isinstance(error, OSError) and error.errno not in (None, EINVAL):
                 raise
-            raise Refused(path, "it was altered", again) from None
+            raise ParcelRefusedError(path, "it was altered", again) from None
 
 
 def _read_small(archive: zipfile.ZipFile, name: str) -> bytes:

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, StringConstraints
 
-from clinlab.store.hashing import HASH_LENGTH, digest
-from clinlab.store.records import Counts, Split
+from clinlab.core.hashing import HASH_LENGTH, digest
+from clinlab.core.records import Counts, Split
 
 Name = Annotated[str, StringConstraints(pattern=f"^[0-9a-f]{{{HASH_LENGTH}}}$")]
 """The name of some weights on a shelf: a hash of how they came about."""
@@ -30,7 +30,7 @@ class Task(Record):
         return digest(self)
 
 
-class Answer(Record):
+class TaskResult(Record):
     size: NonNegativeInt = 0
     """The site's training examples when it greets, and those that it saw when it trains."""
     weights: Name | None = None
@@ -83,7 +83,7 @@ class Progress(Record):
     tasks: list[Task] = []
     absent: list[str] = []
     """The sites that have been skipped in this round."""
-    greetings: dict[str, Answer] = {}
+    greetings: dict[str, TaskResult] = {}
     models: dict[str, Model] = {}
     trials: dict[str, Trial] = {}
     """By model, while sites are still scoring them."""

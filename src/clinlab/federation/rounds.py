@@ -6,14 +6,14 @@ from random import Random
 
 import torch
 
-from clinlab.federation.progress import Answer, Attendance, Model, Progress, Task, Trial
+from clinlab.core.hashing import derive_seed, digest
+from clinlab.core.records import RoundRecord
+from clinlab.federation.progress import Attendance, Model, Progress, Task, TaskResult, Trial
 from clinlab.federation.selection import Score, Selection
 from clinlab.federation.settings import RoundSettings
 from clinlab.federation.site import Weights
 from clinlab.federation.strategies import FedAvg, make_strategy
-from clinlab.federation.weights import Shelf, cast, mean_of, size_in_bytes
-from clinlab.store.hashing import derive_seed, digest
-from clinlab.store.records import RoundRecord
+from clinlab.federation.weights import WeightStore, cast, mean_of, size_in_bytes
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,9 @@ log = logging.getLogger(__name__)
 class Federation:
     """Says which tasks are `due`, and moves on as it `accept`s their answers. All its state is progress and shelf."""
 
-    def __init__(self, settings: RoundSettings, sites: Sequence[str], seed: int, score: Score, shelf: Shelf) -> None:
+    def __init__(
+        self, settings: RoundSettings, sites: Sequence[str], seed: int, score: Score, shelf: WeightStore
+    ) -> None:
         self.settings, self.sites, self.seed, self.shelf = settings, list(sites), seed, shelf
         self.strategy = make_strategy(settings.strategy)
         self.teams = self.strategy.teams(sites)
@@ -50,7 +52,7 @@ class Federation:
         """The first site's greeting brings the weights from which every model starts."""
         return task.kind == "train" or (task.kind == "greet" and task.site == self.sites[0])
 
-    def accept(self, task: Task, answer: Answer) -> None:
+    def accept(self, task: Task, answer: TaskResult) -> None:
         progress = self.progress
         match task.kind:
             case "greet":
@@ -102,7 +104,7 @@ class Federation:
     def last(self, model: str) -> Weights:
         return cast(self.shelf[self.progress.models[model].weights], torch.float32)
 
-    def _take_update(self, task: Task, answer: Answer) -> None:
+    def _take_update(self, task: Task, answer: TaskResult) -> None:
         assert answer.weights
         model, update = self.progress.models[task.model], self.shelf[answer.weights]
         model.samples += answer.size

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import torch
 
-from clinlab.federation.party import Charter
-from clinlab.federation.progress import Answer, Task
+from clinlab.federation.participant import FederationSpec
+from clinlab.federation.progress import Task, TaskResult
 from clinlab.federation.rounds import Federation
 from clinlab.federation.strategies import FedAvg
-from clinlab.federation.weights import Shelf
+from clinlab.federation.weights import WeightStore
 
 Held = Mapping[str, Sequence[str]]
 
@@ -38,7 +38,7 @@ def next_requests(federation: Federation, held: Held) -> dict[str, list[str]]:
 
 
 @dataclass(frozen=True)
-class Plan:
+class TransferPlan:
     transfers: int
     copies: int
     """Of the model's trainable weights, in all transfers together."""
@@ -52,17 +52,17 @@ class Plan:
         return f"{said} at {each / 1e6:,.2f} MB each: {each * self.copies:,} bytes in all."
 
 
-def make_plan(charter: Charter, coordinator: str | None) -> Plan:
+def make_plan(spec: FederationSpec, coordinator: str | None) -> TransferPlan:
     """Play every round through with one weight and no data. With no coordinator, it is a relay.
 
     Stopping early needs fewer transfers, and a site that rejoins needs a few more copies.
     """
-    strategy = charter.settings.strategy
-    unreachable = {"patience": strategy.patience and charter.settings.rounds + 1, "target": strategy.target and 1}
-    settings = charter.settings.model_copy(update={"strategy": strategy.model_copy(update=unreachable)})
-    federation = Federation(settings, charter.sites, charter.seed, lambda counts: 0, Shelf())
+    strategy = spec.settings.strategy
+    unreachable = {"patience": strategy.patience and spec.settings.rounds + 1, "target": strategy.target and 1}
+    settings = spec.settings.model_copy(update={"strategy": strategy.model_copy(update=unreachable)})
+    federation = Federation(settings, spec.sites, spec.seed, lambda counts: 0, WeightStore())
     cargoes = list(_relay(federation) if coordinator is None else _hub(federation, coordinator))
-    return Plan(len(cargoes), sum(cargoes), federation.dtype.itemsize)
+    return TransferPlan(len(cargoes), sum(cargoes), federation.dtype.itemsize)
 
 
 def _relay(federation: Federation) -> Iterator[int]:
@@ -93,5 +93,5 @@ def _pretend(federation: Federation, task: Task) -> str | None:
     name = task.key if federation.makes_weights(task) else None
     if name:
         federation.shelf[name] = {"weight": torch.zeros(1, dtype=federation.dtype)}
-    federation.accept(task, Answer(size=1, weights=name, counts={"validation": {}}))
+    federation.accept(task, TaskResult(size=1, weights=name, counts={"validation": {}}))
     return name

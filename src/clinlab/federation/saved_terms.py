@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from clinlab.store.files import read_json
-from clinlab.store.records import check_format
+from clinlab.core.files import read_json
+from clinlab.core.records import check_format
 
 FORMAT = 1
 STATE = "federation.json"

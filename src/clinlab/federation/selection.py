@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import inf
 from statistics import fmean
 
+from clinlab.core.records import Counts
 from clinlab.federation.progress import Progress, Trial
 from clinlab.federation.settings import RoundSettings
-from clinlab.store.records import Counts
 
 Score = Callable[[Counts], float]
 

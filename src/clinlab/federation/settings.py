@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from clinlab.store.plugins import Registry
-from clinlab.store.settings import Settings
+from clinlab.core.effects import NO_EFFECT, Neutral
+from clinlab.core.plugins import ListedRegistry
+from clinlab.core.settings import Settings
 
-STRATEGIES = Registry(
+STRATEGIES = ListedRegistry(
     "clinlab.strategies",
     {
         "stwt": "clinlab.federation.strategies:StochasticTransfer",
@@ -25,7 +26,7 @@ class StrategySettings(Settings):
     """The share of the sites, drawn anew each round, that trains. At least one does."""
     weight_by_size: bool = False
     """Whether FedAvg weighs each site by its number of training examples."""
-    draw: Literal["union", "per_site"] = "union"
+    draw: Annotated[Literal["union", "per_site"], Neutral("per_site")] = "union"
     """Whether pooled training draws from all sites' examples as one set, or equally many from each site."""
     server_optimizer: Literal["none", "adam"] = "none"
     """adam is FedAdam: FedAvg's mean change is the gradient of an Adam step."""
@@ -88,5 +89,5 @@ class RoundSettings(Settings):
     """The last round is always evaluated."""
     select: Literal["global", "per_site"] = "global"
     """One best round for all sites, by the mean validation score of those that train the model, or one for each."""
-    checkpoint_every: PositiveInt | None = None
+    checkpoint_every: Annotated[PositiveInt | None, NO_EFFECT] = None
     """Rounds between a simulation's saves; None goes by the time that has passed. It has no effect on the result."""

@@ -6,6 +6,8 @@ from time import monotonic
 
 from tqdm import tqdm
 
+from clinlab.core.hashing import digest
+from clinlab.core.records import RoundRecord
 from clinlab.federation.checkpoint import load_state, save_state
 from clinlab.federation.progress import Name, Progress, Record
 from clinlab.federation.rounds import Federation
@@ -13,17 +15,15 @@ from clinlab.federation.selection import Score
 from clinlab.federation.settings import RoundSettings
 from clinlab.federation.site import Site, Weights
 from clinlab.federation.strategies import POOLED
-from clinlab.federation.weights import Shelf
+from clinlab.federation.weights import WeightStore
 from clinlab.federation.work import perform
-from clinlab.store.hashing import digest
-from clinlab.store.records import RoundRecord
 
 LEAST_SECONDS_APART = 60.0
 _SHARE_OF_TIME = 0.03
 """What saving may take. A large model is therefore saved less often."""
 
 
-class Saved(Record):
+class SimulationState(Record):
     progress: Progress
     sites: dict[str, Name]
     """The name of each site's own state."""
@@ -45,9 +45,9 @@ def simulate(
     `pooled` trains for `strategy=pooled`. `on_records` gets each new evaluated round's records.
     """
     by_name = {site.name: site for site in sites} | ({POOLED: pooled} if pooled else {})
-    federation = Federation(settings, [site.name for site in sites], seed, score, Shelf(folder))
+    federation = Federation(settings, [site.name for site in sites], seed, score, WeightStore(folder))
     federation.shelf.device = next(iter(initial.values())).device
-    if folder and (saved := load_state(folder, Saved)):
+    if folder and (saved := load_state(folder, SimulationState)):
         federation.progress = saved.progress
         # Damage is to show now, and not when the best round's weights are read at the end.
         for name in saved.progress.live():
@@ -79,5 +79,5 @@ def _save(federation: Federation, sites: Mapping[str, Site]) -> None:
     for name, state in states.items():
         if state not in shelf:
             shelf[state] = sites[name].state()
-    save_state(shelf, Saved(progress=progress, sites=states), {*progress.live(), *states.values()})
+    save_state(shelf, SimulationState(progress=progress, sites=states), {*progress.live(), *states.values()})
     shelf.keep_in_memory(progress.working())

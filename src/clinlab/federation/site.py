@@ -5,7 +5,7 @@ from typing import Protocol
 
 from torch import Tensor
 
-from clinlab.store.records import Counts, Split
+from clinlab.core.records import Counts, Split
 
 Weights = dict[str, Tensor]
 """The trainable tensors by name. A site only reads those that it is handed."""

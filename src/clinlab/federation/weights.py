@@ -41,7 +41,7 @@ def mean_of(models: Iterable[Weights]) -> Weights:
     return mean
 
 
-class Shelf:
+class WeightStore:
     """Weights under names that never change their meaning, in memory and, once saved, in a folder."""
 
     def __init__(self, folder: Path | None = None) -> None:

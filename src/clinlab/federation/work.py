@@ -2,30 +2,30 @@
 
 import torch
 
-from clinlab.federation.progress import Answer, Task
+from clinlab.core.errors import ClinlabError
+from clinlab.federation.progress import Task, TaskResult
 from clinlab.federation.rounds import Federation
 from clinlab.federation.site import Site, Weights
 from clinlab.federation.weights import cast, is_finite
-from clinlab.store.errors import ClinlabError
 
 
-def perform(task: Task, site: Site, federation: Federation, initial: Weights) -> Answer:
+def perform(task: Task, site: Site, federation: Federation, initial: Weights) -> TaskResult:
     """Weights are read from the shelf and left on it. The first site's `initial` ones start every model."""
     if task.kind == "greet":
         first = federation.makes_weights(task)
-        return Answer(size=site.size, weights=_shelve(task, initial, federation) if first else None)
+        return TaskResult(size=site.size, weights=_shelve(task, initial, federation) if first else None)
     if task.kind == "close":
-        return Answer()
+        return TaskResult()
     assert task.weights
     weights = cast(federation.shelf[task.weights], torch.float32)
     match task.kind:
         case "train":
             update = site.train(weights, task.round)
-            return Answer(size=update.samples, weights=_shelve(task, update.weights, federation))
+            return TaskResult(size=update.samples, weights=_shelve(task, update.weights, federation))
         case "score":
-            return Answer(counts={"validation": site.evaluate(weights)})
+            return TaskResult(counts={"validation": site.evaluate(weights)})
         case "conclude":
-            return Answer(counts=site.conclude(task.model, weights))
+            return TaskResult(counts=site.conclude(task.model, weights))
 
 
 def _shelve(task: Task, weights: Weights, federation: Federation) -> str:

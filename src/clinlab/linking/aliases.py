@@ -11,16 +11,16 @@ import orjson
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.hashing import digest
 from clinlab.corpus.document import NO_CODE
+from clinlab.linking.index_store import Arrays, IndexStore
 from clinlab.linking.normalise import normalise, respell
 from clinlab.linking.stored import stored
-from clinlab.linking.workbench import Arrays, Workbench
-from clinlab.store.errors import ClinlabError
-from clinlab.store.hashing import digest
 from clinlab.terminology.concepts import Concept, Terminology
 
 
-class Example(NamedTuple):
+class TrainingMention(NamedTuple):
     """A training mention, as far as a search needs it."""
 
     text: str
@@ -64,8 +64,8 @@ class Aliases:
     def __init__(
         self,
         terminology: Terminology,
-        examples: Sequence[Example],
-        bench: Workbench,
+        examples: Sequence[TrainingMention],
+        index_store: IndexStore,
         *,
         as_aliases: bool = True,
         new_concepts: bool = False,
@@ -94,8 +94,8 @@ class Aliases:
         uses = [wordings.setdefault((examples[row].text, concepts[row]), len(wordings)) for row in used]
         self.spellings = [alias for concept in terminology.concepts for alias in concept.aliases]
         """The aliases of each concept as they are written, and then the examples' distinct ones."""
-        listed = self._add("terminology", self.spellings, bench)
-        learnt = self._add("train", [text for text, _ in wordings], bench)
+        listed = self._add("terminology", self.spellings, index_store)
+        learnt = self._add("train", [text for text, _ in wordings], index_store)
         self.spellings += [text for text, _ in wordings]
         sizes = np.array([1 + len(concept.synonyms) for concept in terminology.concepts], np.int64)
         owners = np.concatenate([np.repeat(np.arange(known), sizes), np.array([c for _, c in wordings], np.int64)])
@@ -115,7 +115,7 @@ class Aliases:
     def group_numbers(self, groups: Iterable[str | None]) -> NDArray[np.int64]:
         return np.array([-1 if group is None else self._groups.get(group, -1) for group in groups], np.int64)
 
-    def _add(self, name: str, texts: Sequence[str], bench: Workbench) -> NDArray[np.int64]:
+    def _add(self, name: str, texts: Sequence[str], index_store: IndexStore) -> NDArray[np.int64]:
         """Make a block of these texts, and give each one's alias number."""
         if not texts:
             return np.empty(0, np.int64)
@@ -128,13 +128,13 @@ class Aliases:
                 "numbers": np.fromiter(map(numbers.__getitem__, spelt), np.int64, len(spelt)),
             }
 
-        arrays = stored(bench, f"{name}-aliases", (self._spelling, texts), compute)
+        arrays = stored(index_store, f"{name}-aliases", (self._spelling, texts), compute)
         start = sum(len(block.strings) for block in self.blocks)
         self.blocks.append(Block(name, start, orjson.loads(arrays["strings"].data)))
         return start + arrays["numbers"]
 
 
-def _extended(terminology: Terminology, examples: Sequence[Example]) -> Terminology:
+def _extended(terminology: Terminology, examples: Sequence[TrainingMention]) -> Terminology:
     """With a concept for each training code that it lacks, named by the code's commonest mention."""
     texts: dict[str, Counter[str]] = defaultdict(Counter)
     for text, code, _ in examples:

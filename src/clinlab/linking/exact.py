@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clinlab.linking.aliases import Aliases
+from clinlab.linking.index_store import Arrays, IndexStore
 from clinlab.linking.long_forms import in_order, words_of
 from clinlab.linking.mentions import Mention
 from clinlab.linking.normalise import respell
 from clinlab.linking.spelling import distance, keys
 from clinlab.linking.stored import stored
-from clinlab.linking.workbench import Arrays, Workbench
 
 _WORD = re.compile(r"\w+")
 
@@ -38,9 +38,9 @@ class Matches(NamedTuple):
 class ExactMatcher:
     """A spelling, here, is a place in `aliases.spellings`."""
 
-    def __init__(self, aliases: Aliases, bench: Workbench, most: int) -> None:
+    def __init__(self, aliases: Aliases, index_store: IndexStore, most: int) -> None:
         """`most` is the number of matches that are kept of an alias which very many concepts share."""
-        self.aliases, self._bench, self._most = aliases, bench, most
+        self.aliases, self._bench, self._most = aliases, index_store, most
 
     def __call__(self, mentions: Sequence[Mention]) -> Matches:
         table, wordings = self.aliases, [(mention.query, mention.text) for mention in mentions]

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import accumulate
 
+from clinlab.core.records import Split
 from clinlab.corpus.document import Document
 from clinlab.corpus.gold_codes import settle_codes
 from clinlab.linking.abbreviations import Abbreviations
-from clinlab.linking.aliases import Example
+from clinlab.linking.aliases import TrainingMention
 from clinlab.linking.mentions import Mention
-from clinlab.store.records import Split
 from clinlab.terminology.concepts import Terminology
 
 
@@ -28,11 +28,11 @@ def extract_mentions(
     return [mention for document in documents for mention in _of_document(document, split, resolve, abbreviations)]
 
 
-def examples_of(mentions: Iterable[Mention]) -> list[Example]:
+def examples_of(mentions: Iterable[Mention]) -> list[TrainingMention]:
     """The mentions that have one code."""
     # "BBB" after "right bundle branch block (BBB)" may mean either name, so its code is learnt for neither.
     return [
-        Example(mention.text if mention.qualified else mention.query, mention.gold[0], mention.group or "")
+        TrainingMention(mention.text if mention.qualified else mention.query, mention.gold[0], mention.group or "")
         for mention in mentions
         if len(mention.gold) == 1
     ]

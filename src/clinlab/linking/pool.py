@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from clinlab.linking.aliases import Aliases
 from clinlab.linking.fusion import Fusion, Scores
+from clinlab.linking.index_store import Arrays
 from clinlab.linking.mentions import NO_CANDIDATE
 from clinlab.linking.retrieve.base import NO_ALIAS, Retriever
-from clinlab.linking.workbench import Arrays
 
 Integers = NDArray[np.int64]
 

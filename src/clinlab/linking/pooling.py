@@ -7,8 +7,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from clinlab.core.errors import ClinlabError
 from clinlab.linking.sentence_modules import DenseModule, PoolingMode, SentenceModules
-from clinlab.store.errors import ClinlabError
 
 _WEIGHTS, _PICKLED_WEIGHTS = "model.safetensors", "pytorch_model.bin"
 

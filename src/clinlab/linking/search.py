@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from clinlab.linking.aliases import Aliases, Example
+from clinlab.linking.aliases import Aliases, TrainingMention
 from clinlab.linking.exact import ExactMatcher
 from clinlab.linking.fusion import DISCOUNTS, SHARES, Fusion, Scores
+from clinlab.linking.index_store import Arrays, IndexStore
 from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Combine, Mention, gold_concepts
 from clinlab.linking.pool import Channel, Pooler
-from clinlab.linking.retrieve.base import PAIR, Materials, Retriever
+from clinlab.linking.retrieve.base import PAIR, Retriever, RetrieverContext
 from clinlab.linking.settings import RETRIEVERS, CandidateSettings, EncoderSettings
-from clinlab.linking.signals import SIGNALS, Evidence, fit_weights
+from clinlab.linking.signals import SIGNALS, SignalInputs, fit_weights
 from clinlab.linking.tiers import NEAR_MISS, add_exact_matches, contenders, in_order, separate_lookalikes
-from clinlab.linking.workbench import Arrays, Workbench
 from clinlab.modeling.hub import ModelFiles
 from clinlab.terminology.concepts import Terminology
 
@@ -31,30 +31,30 @@ class CandidateSearch:
     def __init__(
         self,
         terminology: Terminology,
-        examples: Sequence[Example],
+        examples: Sequence[TrainingMention],
         settings: CandidateSettings,
         encoder: EncoderSettings,
         model: ModelFiles | None,
-        bench: Workbench,
+        index_store: IndexStore,
     ) -> None:
-        self.examples, self.settings, self.model, self.bench = examples, settings, model, bench
-        with bench.stopwatch("index"):
+        self.examples, self.settings, self.model, self.index_store = examples, settings, model, index_store
+        with index_store.stopwatch("index"):
             self.aliases = Aliases(
                 terminology,
                 examples,
-                bench,
+                index_store,
                 as_aliases=settings.train_aliases,
                 new_concepts=settings.new_concepts,
                 lowercase=model is None or encoder.lowercase,
                 respelt=settings.respell,
             )
         self._retrievers: dict[str, Retriever] = {}
-        with bench.stopwatch("load"):
+        with index_store.stopwatch("load"):
             self._sources = {kind: RETRIEVERS.source(kind) for kind in settings.retrievers}
             for kind, source in self._sources.items():
-                materials = Materials(self.aliases, settings, encoder, model, bench.for_plugin(source))
+                context = RetrieverContext(self.aliases, settings, encoder, model, index_store.for_plugin(source))
                 options = {} if kind in RETRIEVERS.built_in else settings.options
-                self._retrievers[kind] = RETRIEVERS.load(kind)(materials, **options)
+                self._retrievers[kind] = RETRIEVERS.load(kind)(context, **options)
         self._prepared = False
         given = {name: getattr(settings, name) for name in _UNTUNED if name not in settings.unread()}
         self._tunable = [name for name, weight in given.items() if weight == "auto"]
@@ -64,7 +64,7 @@ class CandidateSearch:
         self._depths = {kind: ceil(depth * scale) for kind, depth in depths.items()}
         # Wider than k, since a signal may lift a concept into the best k.
         self._width = 2 * max(settings.k, _USUAL_K)
-        self._exact = ExactMatcher(self.aliases, bench, self._width) if settings.exact_first else None
+        self._exact = ExactMatcher(self.aliases, index_store, self._width) if settings.exact_first else None
 
     @property
     def terminology(self) -> Terminology:
@@ -74,13 +74,13 @@ class CandidateSearch:
         self, mentions: Sequence[Mention], rewrites: Sequence[str | None] | None = None, combine: Combine = "merge"
     ) -> Candidates:
         """Give all of a document's mentions in one call. One whose rewrite is None is searched for as it is."""
-        with self.bench.stopwatch("search"):
+        with self.index_store.stopwatch("search"):
             mentions = self._exact.settle_queries(mentions) if self._exact else mentions
             pool = self._pool(mentions)
             firsts = pool["concepts"][:, 0].copy()
             if rewrites:
                 self._search_again(pool, mentions, [rewrite or "" for rewrite in rewrites], combine)
-            evidence = Evidence(mentions, pool, self._fusion(pool["parts"]), firsts, self.aliases)
+            evidence = SignalInputs(mentions, pool, self._fusion(pool["parts"]), firsts, self.aliases)
             scores = evidence.weighted(self.weights)
             if self._exact:
                 separate_lookalikes(pool, scores, mentions, self._exact)
@@ -95,7 +95,7 @@ class CandidateSearch:
         """Fit the weights that are set to auto: first those of the fusion, which decide who is in the pool."""
         if not (self._tunable and mentions):
             return
-        with self.bench.stopwatch("search"):
+        with self.index_store.stopwatch("search"):
             mentions = self._exact.settle_queries(mentions) if self._exact else mentions
             gold = gold_concepts(mentions, self.terminology)[:, None]
             pool, fusion = self._pool(mentions), self._fusion
@@ -108,18 +108,18 @@ class CandidateSearch:
             if tuned != fusion:
                 self.weights |= {name: getattr(tuned, name) for name in self._tunable if name not in SIGNALS}
                 pool = self._pool(mentions)
-            evidence = Evidence(mentions, pool, tuned(pool["parts"]), pool["concepts"][:, 0], self.aliases)
+            evidence = SignalInputs(mentions, pool, tuned(pool["parts"]), pool["concepts"][:, 0], self.aliases)
             self.weights |= fit_weights(evidence, self.weights, self._tunable, pool["concepts"] == gold)
 
     def save(self, folder: Path) -> None:
         """Write the indexes, for a workbench to be made from."""
         self.prepare()
-        self.bench.save(folder)
+        self.index_store.save(folder)
 
     def prepare(self) -> None:
         """Build or load the indexes. A search whose results are cached never needs them."""
         if not self._prepared:
-            with self.bench.stopwatch("index"):
+            with self.index_store.stopwatch("index"):
                 for retriever in self._retrievers.values():
                     retriever.prepare()
                 if self._exact:
@@ -142,7 +142,7 @@ class CandidateSearch:
         """
         asked = np.flatnonzero([bool(rewrite.strip()) for rewrite in rewrites])
         similarity = self._similarity(pool)[asked].astype(float).round(4)
-        bands = np.floor(similarity * _BANDS + 1e-9) * self.bench.keeps_queries
+        bands = np.floor(similarity * _BANDS + 1e-9) * self.index_store.keeps_queries
         for band in np.unique(bands):
             rows = asked[bands == band]
             again = self._pool([mentions[row] for row in rows], [rewrites[row] for row in rows], combine)
@@ -172,7 +172,7 @@ class CandidateSearch:
         if None in keys.values() or not numbers:
             pool = compute()
         else:
-            pool = self.bench.result("candidates", (key, list(numbers), requests, combine), compute)
+            pool = self.index_store.result("candidates", (key, list(numbers), requests, combine), compute)
         pool = {name: values.take(request_of, axis=-2) for name, values in pool.items()}
         pool["tiers"] = np.full(pool["concepts"].shape, NEAR_MISS, np.int8)
         if self._exact:

@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, PositiveInt, ValidationError
 
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import read_json, write_json
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import read_json, write_json
 
 PoolingMode = Literal["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
 Activation = Literal["Identity", "Tanh", "ReLU", "GELU", "SiLU", "Sigmoid"]

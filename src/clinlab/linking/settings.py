@@ -4,12 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
+from clinlab.core.effects import Neutral
+from clinlab.core.plugins import ListedRegistry
+from clinlab.core.settings import Settings
 from clinlab.linking.adapt.settings import AdaptationSettings
 from clinlab.modeling.settings import ModelSettings
-from clinlab.store.plugins import Registry
-from clinlab.store.settings import Settings
 
-RETRIEVERS = Registry(
+RETRIEVERS = ListedRegistry(
     "clinlab.retrievers",
     {"tfidf": "clinlab.linking.retrieve.tfidf:Tfidf", "dense": "clinlab.linking.retrieve.dense:Dense"},
 )
@@ -39,9 +40,9 @@ class CandidateSettings(Settings):
     """TF-IDF ignores the 3-grams that fewer aliases have."""
     index: Literal["exact", "compressed", "approximate"] = "exact"
     """How the terminology's vectors are searched."""
-    respell: bool = True
+    respell: Annotated[bool, Neutral(False)] = True
     """Retrievers see one spelling of hyphens, accents, Greek letters, Roman numerals and possessives."""
-    exact_first: bool = True
+    exact_first: Annotated[bool, Neutral(False)] = True
     """An alias that equals the mention, up to spelling, comes before every other candidate."""
     abbreviations: bool = True
     """Search for the long form of an abbreviation that the document defines."""
@@ -79,7 +80,7 @@ class CandidateSettings(Settings):
     @model_validator(mode="after")
     def _retrievers_are_known(self) -> Self:
         if self.kind != "ensemble" and self.kind not in RETRIEVERS.built_in:
-            Registry(RETRIEVERS.group, {**RETRIEVERS.built_in, "ensemble": ""}).locate(self.kind)
+            ListedRegistry(RETRIEVERS.group, {**RETRIEVERS.built_in, "ensemble": ""}).locate(self.kind)
         plugged_in = [kind for kind in self.retrievers if kind not in RETRIEVERS.built_in]
         if self.options and not plugged_in:
             raise ValueError("candidates.options is for a retriever of your own, and none is chosen. Remove it.")

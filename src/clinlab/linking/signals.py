@@ -12,15 +12,15 @@ from scipy.special import log_softmax
 
 from clinlab.linking.aliases import Aliases
 from clinlab.linking.fusion import Scores
+from clinlab.linking.index_store import Arrays
 from clinlab.linking.mentions import NO_CANDIDATE, Mention
 from clinlab.linking.tiers import contenders
-from clinlab.linking.workbench import Arrays
 
 _RIVALS = 32
 
 
 @dataclass(frozen=True)
-class Evidence:
+class SignalInputs:
     mentions: Sequence[Mention]
     pool: Arrays
     scores: Scores
@@ -63,7 +63,7 @@ class Evidence:
 
 
 class Signal(NamedTuple):
-    measure: Callable[[Evidence], Scores]
+    measure: Callable[[SignalInputs], Scores]
     weight: float
     """What auto comes to without labelled mentions."""
     doubt: float
@@ -71,15 +71,15 @@ class Signal(NamedTuple):
 
 
 SIGNALS = {
-    "prior": Signal(Evidence.prior, 0.01, 0.02),
-    "usage": Signal(Evidence.usage, 0.02, 0.03),
-    "homonyms": Signal(Evidence.homonyms, 0.1, 0.1),
-    "document": Signal(Evidence.document, 0.01, 0.02),
+    "prior": Signal(SignalInputs.prior, 0.01, 0.02),
+    "usage": Signal(SignalInputs.usage, 0.02, 0.03),
+    "homonyms": Signal(SignalInputs.homonyms, 0.1, 0.1),
+    "document": Signal(SignalInputs.document, 0.01, 0.02),
 }
 
 
 def fit_weights(
-    evidence: Evidence, weights: Mapping[str, Any], tunable: Collection[str], right: NDArray[np.bool_]
+    evidence: SignalInputs, weights: Mapping[str, Any], tunable: Collection[str], right: NDArray[np.bool_]
 ) -> dict[str, float]:
     """The weights under which the right candidates are likeliest, by a softmax over each mention's best few."""
     free = {name: signal for name, signal in SIGNALS.items() if name in tunable}

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from clinlab.linking.aliases import Aliases
 from clinlab.linking.exact import ExactMatcher, Matches
 from clinlab.linking.fusion import Scores
+from clinlab.linking.index_store import Arrays
 from clinlab.linking.mentions import NO_CANDIDATE, Mention
 from clinlab.linking.normalise import respell
 from clinlab.linking.retrieve.base import NO_ALIAS
 from clinlab.linking.spelling import case_conflicts, pairs_in_common, split_marks
-from clinlab.linking.workbench import Arrays
 
 NEAR_MISS = np.iinfo(np.int8).max
 """The tier of a candidate that is no exact match."""

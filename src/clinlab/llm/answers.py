@@ -11,10 +11,10 @@ from threading import Lock
 import orjson
 from pydantic import TypeAdapter
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.hashing import digest
+from clinlab.core.records import check_format
 from clinlab.llm.protocol import Answer
-from clinlab.store.errors import ClinlabError
-from clinlab.store.hashing import digest
-from clinlab.store.records import check_format
 
 FORMAT = 2
 FILE = "answers.sqlite"
@@ -47,7 +47,7 @@ class Stored:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class AnswerRow:
     id: int
     entry: Stored
     ask_again: bool
@@ -69,7 +69,7 @@ class AnswerStore:
                 database.execute("BEGIN IMMEDIATE")
                 self._upgrade(database)
 
-    def find(self, model: str, prompts: Iterable[str]) -> list[Row]:
+    def find(self, model: str, prompts: Iterable[str]) -> list[AnswerRow]:
         """The answers to these prompts from any origin, oldest first."""
         query = f"SELECT {_COLUMNS} FROM answers WHERE model = ? AND prompt {_IN_LIST} ORDER BY id"
         with self._open() as database:
@@ -80,7 +80,7 @@ class AnswerStore:
         with self._writing, self._open() as database:
             return _insert(database, entries)
 
-    def ask_again(self, rows: Iterable[Row]) -> None:
+    def ask_again(self, rows: Iterable[AnswerRow]) -> None:
         """Have the next run ask these prompts again. The runs that used the answers can still export them."""
         with self._writing, self._open() as database:
             database.execute(f"UPDATE answers SET ask_again = 1 WHERE id {_IN_LIST}", (_as_list(r.id for r in rows),))
@@ -100,14 +100,14 @@ class AnswerStore:
                 f"INSERT OR {'REPLACE' if overrule else 'IGNORE'} INTO claims VALUES (?, ?)", (model, origin)
             )
 
-    def issue_receipt(self, origin: str, rows: list[Row]) -> str:
+    def issue_receipt(self, origin: str, rows: list[AnswerRow]) -> str:
         """A short name for the answers that a run used, by which they can be exported later."""
         receipt = digest(origin, [row.entry for row in rows])
         with self._writing, self._open() as database:
             _insert_receipt(database, receipt, origin, [row.id for row in rows])
         return receipt
 
-    def redeem(self, receipt: str) -> list[Row] | None:
+    def redeem(self, receipt: str) -> list[AnswerRow] | None:
         """The answers behind a receipt, in the order of their use; None if this store did not issue it."""
         with self._open() as database:
             issued = database.execute("SELECT origin, answers FROM receipts WHERE id = ?", (receipt,)).fetchone()
@@ -143,12 +143,12 @@ class AnswerStore:
             _insert_receipt(database, receipt, "", [ids[model, prompt] for prompt in orjson.loads(prompts)])
         database.execute(f"PRAGMA user_version = {FORMAT}")
 
-    def _read(self, found: sqlite3.Cursor) -> list[Row]:
+    def _read(self, found: sqlite3.Cursor) -> list[AnswerRow]:
         rows = []
         for number, checksum, entry, ask_again in found:
             if entry is None or _checksum(entry) != checksum:
                 raise sqlite3.DatabaseError("an answer has changed since it was written")
-            rows.append(Row(number, _STORED.validate_json(entry), bool(ask_again)))
+            rows.append(AnswerRow(number, _STORED.validate_json(entry), bool(ask_again)))
         return rows
 
     @contextmanager

@@ -15,19 +15,19 @@ from typing import Any
 from filelock import FileLock
 from tqdm import tqdm
 
-from clinlab.llm.answers import AnswerStore, Row, Stored
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
+from clinlab.core.hashing import digest
+from clinlab.llm.answers import AnswerRow, AnswerStore, Stored
 from clinlab.llm.inputs import answerer, identify, origin, usable_context
 from clinlab.llm.lookup import AnswerLookup
 from clinlab.llm.protocol import Answer, Backend, Request
-from clinlab.llm.recorded import Recording, Source, read_recording
+from clinlab.llm.recorded import AnswerSource, Recording, read_recording
 from clinlab.llm.review import FEW, Review
 from clinlab.llm.settings import BACKENDS, LlmSettings
 from clinlab.llm.thinking import split_thinking
-from clinlab.llm.usage import Estimate, count_prompt_tokens
+from clinlab.llm.usage import UsageEstimate, count_prompt_tokens
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
-from clinlab.store.hashing import digest
 
 log = logging.getLogger(__name__)
 
@@ -55,23 +55,23 @@ class Chat:
         private: bool = False,
     ) -> None:
         self.settings, self.trainer, self.dry_run = settings, trainer or TrainerSettings(), dry_run
-        self.estimate = Estimate()
+        self.estimate = UsageEstimate()
         self.seconds = 0.0
         """The time that the backend has spent on answers."""
         self._scratch = TemporaryDirectory() if private else None
         self._cache = cache
         self._used: dict[str, Stored | None] = {}
-        self._rows: dict[str, Row] = {}
+        self._rows: dict[str, AnswerRow] = {}
         self._sent = 0
         self._review: Review | None = None
 
     @cached_property
-    def source(self) -> Source:
+    def source(self) -> AnswerSource:
         if self.recording:
             return self.recording.source
         if not self.settings.model:
             raise ClinlabError("No LLM is chosen. Set llm=local, llm=openai or llm=recorded.")
-        return Source(
+        return AnswerSource(
             id=identify(self.settings, self.trainer),
             model=self.settings.model,
             context_tokens=usable_context(self.settings),

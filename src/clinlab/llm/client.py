@@ -9,11 +9,11 @@ import httpx2
 import openai
 from pydantic import BaseModel, ValidationError
 
+from clinlab.core.errors import ClinlabError
 from clinlab.llm.connection import names_model, read_key
 from clinlab.llm.replies import Reply
 from clinlab.llm.server_errors import ServerError
 from clinlab.llm.settings import LlmSettings, is_loopback
-from clinlab.store.errors import ClinlabError
 
 _BYTES_IN_A_TOKEN = 4
 _NO_ANSWER = 598
@@ -33,7 +33,7 @@ class _LoadedModels(BaseModel):
     models: list[_LoadedModel]
 
 
-class Client:
+class ServerClient:
     """A server's reply may echo the prompt or the key, so no message here quotes one and no error is chained to one."""
 
     def __init__(self, settings: LlmSettings) -> None:

@@ -5,8 +5,8 @@ import os
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from clinlab.core.errors import ClinlabError
 from clinlab.llm.settings import LlmSettings
-from clinlab.store.errors import ClinlabError
 
 _SECONDS_FOR_A_LIST = 10
 

@@ -1,11 +1,11 @@
 """What an LLM needs before it can answer, and what identifies it."""
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import read_json
+from clinlab.core.hashing import digest, digest_path
 from clinlab.llm.settings import BACKENDS, OPENAI, LlmSettings, is_web_address, standard_spelling
 from clinlab.modeling.hub import ModelFiles, locate
 from clinlab.modeling.settings import ModelSettings, TrainerSettings
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import read_json
-from clinlab.store.hashing import digest, digest_path
 
 
 def locate_llm(settings: LlmSettings) -> ModelFiles:

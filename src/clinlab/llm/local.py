@@ -15,6 +15,8 @@ import torch
 from llguidance import LLMatcher
 from transformers import AutoModelForCausalLM
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.hashing import derive_seed
 from clinlab.llm.inputs import locate_llm
 from clinlab.llm.protocol import Answer, Keep, Request
 from clinlab.llm.settings import LlmSettings
@@ -23,8 +25,6 @@ from clinlab.llm.usage import shared_start
 from clinlab.modeling.hardware import choose_hardware
 from clinlab.modeling.loading import load_model, load_tokenizer
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.store.errors import ClinlabError
-from clinlab.store.hashing import derive_seed
 
 _PROMPTS_HELD = 4096
 _TOKENS_IN_A_TAG = 16
@@ -33,7 +33,7 @@ _JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_s
 
 
 @dataclass
-class _Row:
+class _Generation:
     request: Request
     prompt: list[int]
     written: list[int] = field(default_factory=list)
@@ -77,7 +77,9 @@ class LocalModel:
         try:
             for group in groups.values():
                 for start in range(0, len(group), _PROMPTS_HELD):
-                    rows = [_Row(request, self._encode(request)) for request in group[start : start + _PROMPTS_HELD]]
+                    rows = [
+                        _Generation(request, self._encode(request)) for request in group[start : start + _PROMPTS_HELD]
+                    ]
                     for request, answer in self._answer_group(rows):
                         keep(request, answer)
         except torch.OutOfMemoryError:
@@ -101,7 +103,7 @@ class LocalModel:
         return prompt
 
     @torch.inference_mode()
-    def _answer_group(self, rows: list[_Row]) -> Iterator[tuple[Request, Answer]]:
+    def _answer_group(self, rows: list[_Generation]) -> Iterator[tuple[Request, Answer]]:
         """Read once what all prompts begin with, then write answers in batches of like length."""
         shared, prefix = 0, None
         if self._shares_prefix and len(rows) > 1:
@@ -113,7 +115,7 @@ class LocalModel:
         for start in range(0, len(rows), self.settings.batch_size):
             yield from self._write(rows[start : start + self.settings.batch_size], shared, deepcopy(prefix))
 
-    def _write(self, rows: list[_Row], shared: int, past: Any) -> Iterator[tuple[Request, Answer]]:
+    def _write(self, rows: list[_Generation], shared: int, past: Any) -> Iterator[tuple[Request, Answer]]:
         device, longest = self.model.device, len(rows[0].prompt)
         gaps = [longest - len(row.prompt) for row in rows]
         tokens = torch.tensor([[0] * gap + row.prompt[shared:] for gap, row in zip(gaps, rows, strict=True)])
@@ -153,7 +155,7 @@ class LocalModel:
         schema = request.schema if self.settings.structured == "schema" else {"type": "object"}
         return LLMatcher(self._vocabulary, LLMatcher.grammar_from_json_schema(schema, _JSON_STYLE), log_level=0)
 
-    def _extend(self, row: _Row, logits: torch.Tensor) -> Answer | None:
+    def _extend(self, row: _Generation, logits: torch.Tensor) -> Answer | None:
         """Write one more token, and give the answer if that ends it."""
         if not logits.isfinite().any():
             raise ClinlabError(f"{self.settings.model} overflowed at this precision. Set trainer.precision=32-true.")
@@ -174,14 +176,14 @@ class LocalModel:
             return None
         return self._answer(row, cut_off=not ended)
 
-    def _choose(self, row: _Row, logits: torch.Tensor) -> int:
+    def _choose(self, row: _Generation, logits: torch.Tensor) -> int:
         if not self.settings.temperature:
             return int(logits.argmax())
         # A stream for each token makes an answer independent of its batch.
         stream = torch.Generator().manual_seed(derive_seed(self.settings.seed, row.request.key, len(row.written)))
         return int(torch.multinomial((logits / self.settings.temperature).softmax(0), 1, generator=stream))
 
-    def _opens_thought(self, row: _Row, logits: torch.Tensor) -> bool:
+    def _opens_thought(self, row: _Generation, logits: torch.Tensor) -> bool:
         """Whether the model, left to itself, is beginning with an opening tag. The tag may be several tokens."""
         # Under a schema, only a model that is known to think may begin with anything but JSON.
         tags = self._tags if row.matcher else TAGS
@@ -192,7 +194,7 @@ class LocalModel:
         row.closing = next((closing for opening, closing in tags.items() if text.startswith(opening)), None)
         return bool(row.closing or (row.matcher and text and any(opening.startswith(text) for opening in tags)))
 
-    def _extend_thought(self, row: _Row, token: int) -> Answer | None:
+    def _extend_thought(self, row: _Generation, token: int) -> Answer | None:
         """A thought is free of the schema and of the answer's limit, and may fill what the context has left."""
         row.written.append(token)
         row.thinking_tokens = len(row.written)
@@ -208,6 +210,6 @@ class LocalModel:
         text: str = self.tokenizer.decode(tokens[-_TOKENS_IN_A_TAG:], skip_special_tokens=False)
         return text
 
-    def _answer(self, row: _Row, *, cut_off: bool) -> Answer:
+    def _answer(self, row: _Generation, *, cut_off: bool) -> Answer:
         text = self.tokenizer.decode(row.written[row.thinking_tokens :], skip_special_tokens=True)
         return Answer(text, cut_off, len(row.prompt), len(row.written), thinking_tokens=row.thinking_tokens)

@@ -4,9 +4,9 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from clinlab.llm.answers import AnswerStore, Row
+from clinlab.llm.answers import AnswerRow, AnswerStore
 from clinlab.llm.protocol import Request
-from clinlab.llm.recorded import Source
+from clinlab.llm.recorded import AnswerSource
 from clinlab.llm.review import fault_of
 from clinlab.llm.thinking import split_thinking
 from clinlab.llm.truncation import was_surely_cut
@@ -19,14 +19,14 @@ class AnswerLookup:
     first origin that asks for one of them, which is the old run's if that is given again, and never to a second.
     """
 
-    def __init__(self, store: AnswerStore, source: Source, *, may_claim: bool) -> None:
+    def __init__(self, store: AnswerStore, source: AnswerSource, *, may_claim: bool) -> None:
         self._store, self._source, self._may_claim = store, source, may_claim
         self._told_of_claim = self._told_of_others = False
 
-    def find(self, requests: Collection[Request]) -> tuple[dict[str, Row], list[Request]]:
+    def find(self, requests: Collection[Request]) -> tuple[dict[str, AnswerRow], list[Request]]:
         """Each request's first usable answer or else its latest, if it has any; and the requests that need asking."""
         by_key = {request.key: request for request in requests}
-        best: dict[str, Row] = {}
+        best: dict[str, AnswerRow] = {}
         for row in self._own_rows(by_key):
             request, held = by_key[row.entry.prompt], best.get(row.entry.prompt)
             if held is None or _merit(row, request) > _merit(held, request):
@@ -52,7 +52,7 @@ class AnswerLookup:
                 *(count, origin, origin),
             )
 
-    def _own_rows(self, prompts: Iterable[str]) -> list[Row]:
+    def _own_rows(self, prompts: Iterable[str]) -> list[AnswerRow]:
         rows, origins = self._store.find(self._source.id, prompts), {self._source.origin}
         if self._source.origin and any(not row.entry.origin for row in rows) and self._claim():
             origins.add("")
@@ -75,12 +75,12 @@ class AnswerLookup:
         return ours
 
 
-def _merit(row: Row, request: Request) -> tuple[bool, bool, int]:
+def _merit(row: AnswerRow, request: Request) -> tuple[bool, bool, int]:
     usable = not fault_of(row.entry.answer, request)
     return not _is_stale(row, request), usable, -row.id if usable else row.id
 
 
-def _is_stale(row: Row, request: Request) -> bool:
+def _is_stale(row: AnswerRow, request: Request) -> bool:
     """Whether to ask again. Format 1 kept answers to truncated prompts, and thoughts that had no room to end."""
     if row.ask_again or row.entry.answered_by is not None:
         return row.ask_again

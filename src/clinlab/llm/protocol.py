@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
+from clinlab.core.hashing import digest
 from clinlab.llm.settings import LlmSettings
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.store.hashing import digest
 
 
 @dataclass(frozen=True)

@@ -8,20 +8,20 @@ from pathlib import Path
 import orjson
 from pydantic import BaseModel, TypeAdapter
 
+from clinlab.core.errors import ClinlabError, suggest
+from clinlab.core.files import write_jsonl
+from clinlab.core.hashing import digest
+from clinlab.core.records import check_format
 from clinlab.corpus.tables import read_table
 from clinlab.corpus.text import read_lines
 from clinlab.llm.answers import Stored
 from clinlab.llm.protocol import Answer, Request
 from clinlab.llm.settings import LlmSettings
-from clinlab.store.errors import ClinlabError, suggest
-from clinlab.store.files import write_jsonl
-from clinlab.store.hashing import digest
-from clinlab.store.records import check_format
 
 FORMAT = 2
 
 
-class Source(BaseModel, frozen=True):
+class AnswerSource(BaseModel, frozen=True):
     """The LLM that gave some answers."""
 
     id: str
@@ -37,18 +37,18 @@ class Source(BaseModel, frozen=True):
 
 class _Header(BaseModel):
     format: int
-    sources: list[Source] = []
+    sources: list[AnswerSource] = []
     checksum: str | None = None
     """Of the lines after this one, as JSON values. Format 1 has none."""
 
 
-def write_export(path: Path, sources: Sequence[Source], entries: Sequence[Stored]) -> None:
+def write_export(path: Path, sources: Sequence[AnswerSource], entries: Sequence[Stored]) -> None:
     rows = [asdict(entry) for entry in entries]
     header = _Header(format=FORMAT, sources=list(sources), checksum=digest(rows))
     write_jsonl(path, [header.model_dump(), *rows], private=True)
 
 
-def read_export(path: Path) -> tuple[list[Source], list[Stored]]:
+def read_export(path: Path) -> tuple[list[AnswerSource], list[Stored]]:
     header, rows, entries, adapter = None, [], [], TypeAdapter(Stored)
     for number, line in read_lines(path):
         try:
@@ -75,7 +75,7 @@ def read_export(path: Path) -> tuple[list[Source], list[Stored]]:
 
 @dataclass
 class Recording:
-    source: Source
+    source: AnswerSource
     by_prompt: dict[str, Stored] = field(default_factory=dict)
     by_mention: dict[str, Stored] = field(default_factory=dict)
 
@@ -95,7 +95,7 @@ class Recording:
 def read_recording(settings: LlmSettings) -> Recording:
     assert settings.path
     if settings.is_table:
-        return _from_table(settings.path, Source(id="", model=settings.model or "recorded", context_tokens=0))
+        return _from_table(settings.path, AnswerSource(id="", model=settings.model or "recorded", context_tokens=0))
     sources, entries = read_export(settings.path)
     recording = Recording(_choose(sources, settings))
     for entry in filter(recording.source.gave, entries):
@@ -103,7 +103,7 @@ def read_recording(settings: LlmSettings) -> Recording:
     return recording
 
 
-def _from_table(path: Path, source: Source) -> Recording:
+def _from_table(path: Path, source: AnswerSource) -> Recording:
     recording = Recording(source)
     for row in read_table(path, columns={"mention": ["mention"], "answer": ["answer"]}, required=["mention", "answer"]):
         if row["mention"] and row["answer"]:
@@ -114,7 +114,7 @@ def _from_table(path: Path, source: Source) -> Recording:
     return recording
 
 
-def _choose(sources: list[Source], settings: LlmSettings) -> Source:
+def _choose(sources: list[AnswerSource], settings: LlmSettings) -> AnswerSource:
     chosen = [source for source in sources if settings.model in (None, source.model, source.id)]
     if len(chosen) == 1:
         return chosen[0]

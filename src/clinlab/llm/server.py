@@ -11,7 +11,7 @@ from threading import Lock
 from time import perf_counter
 from typing import Any, Literal
 
-from clinlab.llm.client import Client
+from clinlab.llm.client import ServerClient
 from clinlab.llm.connection import is_openai_service
 from clinlab.llm.protocol import Answer, Keep, Request
 from clinlab.llm.replies import Reply
@@ -27,10 +27,10 @@ _MOST_THINKING_TOKENS = 32_768
 _TOKENS_TO_SHOW_A_THOUGHT = 1024
 
 
-class Server:
+class ServerBackend:
     def __init__(self, settings: LlmSettings, trainer: TrainerSettings) -> None:
         self.settings = settings
-        self._client = Client(settings)
+        self._client = ServerClient(settings)
         self._truncation = TruncationCheck(self._count, settings.base_url, settings.context_tokens)
         self._seconds_counting = 0.0
         self._refused: set[str] = set()

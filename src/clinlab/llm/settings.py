@@ -3,7 +3,12 @@
 import re
 from contextlib import suppress
 from ipaddress import ip_address
-from typing import Any, Literal, Self
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    Self,
+)
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -18,15 +23,16 @@ from pydantic import (
     model_validator,
 )
 
-from clinlab.store.errors import ClinlabError
-from clinlab.store.plugins import Registry
-from clinlab.store.settings import Settings, UserPath
+from clinlab.core.effects import NO_EFFECT
+from clinlab.core.errors import ClinlabError
+from clinlab.core.plugins import ListedRegistry
+from clinlab.core.settings import Settings, UserPath
 
-BACKENDS = Registry(
+BACKENDS = ListedRegistry(
     "clinlab.llms",
     {
-        "openai": "clinlab.llm.server:Server",
-        "azure": "clinlab.llm.server:Server",
+        "openai": "clinlab.llm.server:ServerBackend",
+        "azure": "clinlab.llm.server:ServerBackend",
         "local": "clinlab.llm.local:LocalModel",
     },
 )
@@ -81,23 +87,23 @@ class LlmSettings(Settings):
     batch_size: PositiveInt = 16
     base_url: str = OPENAI
     """The server's address; for azure, the resource's endpoint."""
-    api_version: str | None = None
+    api_version: Annotated[str | None, NO_EFFECT] = None
     """A dated version of Azure's API, such as 2024-10-21, in place of the v1 API."""
     same_model_as: str | None = None
     """The address of another server that has the very same model. The two then share their stored answers."""
-    allow_remote: bool = False
+    allow_remote: Annotated[bool, NO_EFFECT] = False
     """Let text leave this machine: to an address that is not loopback, through a proxy, or by a redirect."""
-    api_key_env: str = "OPENAI_API_KEY"
+    api_key_env: Annotated[str, NO_EFFECT] = "OPENAI_API_KEY"
     """The name of the environment variable that holds the key."""
-    concurrency: int = Field(default=8, ge=1, le=256)
-    requests_per_minute: PositiveFloat | None = None
-    tokens_per_minute: PositiveFloat | None = None
-    timeout: PositiveFloat = 300.0
+    concurrency: Annotated[int, NO_EFFECT] = Field(default=8, ge=1, le=256)
+    requests_per_minute: Annotated[PositiveFloat | None, NO_EFFECT] = None
+    tokens_per_minute: Annotated[PositiveFloat | None, NO_EFFECT] = None
+    timeout: Annotated[PositiveFloat, NO_EFFECT] = 300.0
     """Seconds to wait for one answer."""
-    retries: NonNegativeInt = 4
+    retries: Annotated[NonNegativeInt, NO_EFFECT] = 4
     accept_empty: bool = False
     """Count a reply without text as the model's own malformed answer, where it would otherwise fail the run."""
-    accept_unusable: bool = False
+    accept_unusable: Annotated[bool, NO_EFFECT] = False
     """Score a run even if most of its answers are cut off, empty or filtered."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
     """More fields for each request, such as top_p or reasoning_effort."""

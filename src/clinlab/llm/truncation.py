@@ -8,9 +8,9 @@ import math
 from collections.abc import Callable
 from threading import Lock
 
+from clinlab.core.errors import ClinlabError
 from clinlab.llm.protocol import Answer, Request
 from clinlab.llm.usage import count_prompt_tokens
-from clinlab.store.errors import ClinlabError
 
 Messages = list[dict[str, str]]
 

@@ -15,7 +15,7 @@ TOKENS_AROUND_A_TURN = 6
 
 
 @dataclass
-class Estimate:
+class UsageEstimate:
     """The requests that a run would send and that the store cannot answer."""
 
     requests: dict[str, tuple[int, int]] = field(default_factory=dict)

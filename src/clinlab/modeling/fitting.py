@@ -22,19 +22,19 @@ from lightning.pytorch.strategies.launchers.multiprocessing import _MultiProcess
 from lightning.pytorch.utilities import rank_zero_only
 from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
+from clinlab.core.timing import Stopwatch
 from clinlab.modeling.hardware import choose_hardware
-from clinlab.modeling.learner import Learner
+from clinlab.modeling.learner import TrainingModule
 from clinlab.modeling.settings import TrainerSettings
 from clinlab.modeling.trainer import make_trainer
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
-from clinlab.store.timing import Stopwatch
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Fitting:
+class TrainingContext:
     """What every stage that trains needs from its run."""
 
     cache: StageCache = field(default_factory=StageCache)
@@ -53,7 +53,7 @@ class Fitting:
             "seed": self.seed,
         }
 
-    def fit(self, learner: Learner, epochs: int, workspace: Path, *, validate: bool) -> None:
+    def fit(self, learner: TrainingModule, epochs: int, workspace: Path, *, validate: bool) -> None:
         """Train to the end, from the checkpoint in `workspace` if there is one, or else raise."""
         learner.checkpoint = workspace / "last.ckpt"
         with self._tracker() as logger, _errors_of_processes():

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import torch
 
+from clinlab.core.errors import ClinlabError
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.store.errors import ClinlabError
 
 log = logging.getLogger(__name__)
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from huggingface_hub import HfApi, snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 
+from clinlab.core.checksums import refuse_damaged_model
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import read_json
+from clinlab.core.hashing import digest_path
+from clinlab.core.records import DESCRIPTION
+from clinlab.core.settings import user_path
 from clinlab.modeling.settings import ModelSettings
-from clinlab.store.checksums import refuse_damaged_model
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import read_json
-from clinlab.store.hashing import digest_path
-from clinlab.store.records import DESCRIPTION
-from clinlab.store.settings import user_path
 
 _DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.jinja"]
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")

@@ -16,11 +16,11 @@ from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import atomic
+from clinlab.core.hashing import derive_seed
 from clinlab.modeling.hardware import avoid_cudnn_attention
 from clinlab.modeling.settings import OptimizerSettings
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import atomic
-from clinlab.store.hashing import derive_seed
 
 Rows = NDArray[np.intp]
 
@@ -39,7 +39,7 @@ def make_adamw(groups: list[dict[str, Any]], precision: str) -> torch.optim.Adam
     return torch.optim.AdamW(groups, fused=None if precision == "16-mixed" else True)
 
 
-class Learner(LightningModule):
+class TrainingModule(LightningModule):
     """AdamW with a linear schedule, randomness drawn afresh for each epoch, and a checkpoint after each."""
 
     checkpoint: Path

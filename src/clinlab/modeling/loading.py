@@ -11,9 +11,9 @@ import torch
 import transformers
 from transformers import AutoConfig, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerFast
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import read_json
 from clinlab.modeling.hardware import avoid_cudnn_attention
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import read_json
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()

@@ -4,12 +4,13 @@ import ast
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from clinlab.store.errors import suggest
-from clinlab.store.settings import Settings
+from clinlab.core.effects import NO_EFFECT
+from clinlab.core.errors import suggest
+from clinlab.core.settings import Settings
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _SET_BY_CLINLAB = {"logger", "callbacks", "default_root_dir", "enable_checkpointing", "plugins"}
@@ -39,7 +40,7 @@ class TrainerSettings(Settings):
     gradient_clip_val: NonNegativeFloat | None = 1.0
     max_epochs: PositiveInt | None = None
     """None leaves it to the stage that trains."""
-    enable_progress_bar: bool = True
+    enable_progress_bar: Annotated[bool, NO_EFFECT] = True
 
     @model_validator(mode="after")
     def _names_are_lightnings(self) -> Self:

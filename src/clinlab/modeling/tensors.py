@@ -7,9 +7,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from clinlab.store.checksums import new_checksum
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import atomic
+from clinlab.core.checksums import new_checksum
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import atomic
 
 
 def save_tensors(path: Path, tensors: dict[str, Tensor]) -> None:

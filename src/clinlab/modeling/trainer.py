@@ -14,9 +14,9 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import SingleDeviceStrategy
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
+from clinlab.core.errors import ClinlabError
 from clinlab.modeling.hardware import choose_device, choose_hardware
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.store.errors import ClinlabError
 
 # A run makes many Trainers, and each would print the same advice.
 for _name in ("lightning.pytorch", "lightning.fabric"):

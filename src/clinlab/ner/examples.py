@@ -10,20 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import read_json, write_json
+from clinlab.core.hashing import derive_seed, digest
 from clinlab.corpus.document import Document
-from clinlab.ner.reader import Reader
 from clinlab.ner.tags import GOLD_COUNTS, encode
+from clinlab.ner.tokenizer import TaggerTokenizer
 from clinlab.ner.tokens import in_chunks
 from clinlab.ner.windows import Piece, Window
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import read_json, write_json
-from clinlab.store.hashing import derive_seed, digest
 
 _VERSION = 2
 
 
-class Example(NamedTuple):
+class TrainingWindow(NamedTuple):
     piece: Piece
     tags: NDArray[np.int16]
 
@@ -38,10 +38,10 @@ def digest_documents(documents: Sequence[Document]) -> str:
     )
 
 
-class Examples:
+class TrainingWindows:
     """The windows of some documents. The arrays are mapped from the cache, so only what is drawn takes memory."""
 
-    def __init__(self, site: str, documents: Sequence[Document], reader: Reader, cache: StageCache) -> None:
+    def __init__(self, site: str, documents: Sequence[Document], reader: TaggerTokenizer, cache: StageCache) -> None:
         key = (digest_documents(documents), reader.key)
         folder = cache.stage("windows", _VERSION, key, lambda draft: _write(draft, documents, reader))
         self.counts: dict[str, int] = read_json(folder / "counts.json")
@@ -56,15 +56,17 @@ class Examples:
     def __len__(self) -> int:
         return len(self._windows)
 
-    def __getitem__(self, number: int) -> Example:
+    def __getitem__(self, number: int) -> TrainingWindow:
         window = Window(*self._windows[number].tolist())
-        return Example((self._ids, window), self._tags[window.first : window.last])
+        return TrainingWindow((self._ids, window), self._tags[window.first : window.last])
 
-    def draw(self, seed: int, start: int, count: int, empty_share: float) -> list[Example]:
+    def draw(self, seed: int, start: int, count: int, empty_share: float) -> list[TrainingWindow]:
         return draw_from([self], seed, start, count, empty_share)
 
 
-def draw_from(sources: Sequence[Examples], seed: int, start: int, count: int, empty_share: float) -> list[Example]:
+def draw_from(
+    sources: Sequence[TrainingWindows], seed: int, start: int, count: int, empty_share: float
+) -> list[TrainingWindow]:
     """Examples `start` to `start + count` of an endless stream of shuffled passes over the sources' windows together.
 
     A pass has every window with an entity, and a new choice of `empty_share` of the others.
@@ -83,7 +85,7 @@ def draw_from(sources: Sequence[Examples], seed: int, start: int, count: int, em
     return [sources[owner][window - firsts[owner]] for owner, window in zip(owners, drawn, strict=True)]
 
 
-def _write(folder: Path, documents: Sequence[Document], reader: Reader) -> None:
+def _write(folder: Path, documents: Sequence[Document], reader: TaggerTokenizer) -> None:
     counts: Counter[str] = Counter(dict.fromkeys(("tokens", "windows", *GOLD_COUNTS), 0))
     with (folder / "ids").open("wb") as ids, (folder / "tags").open("wb") as tags:
         tables: list[NDArray[Any]] = []

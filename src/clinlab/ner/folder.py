@@ -5,18 +5,18 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 from transformers import AutoModelForTokenClassification
 
+from clinlab.core.checksums import checksums_of, refuse_damaged_model
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import atomic, read_json, write_json
+from clinlab.core.records import DESCRIPTION, check_format
 from clinlab.modeling.hardware import Precision
 from clinlab.modeling.loading import load_model, save_model
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.ner.engine import Engine
 from clinlab.ner.network import plain
-from clinlab.ner.reader import Reader
+from clinlab.ner.runtime import TaggerRuntime
 from clinlab.ner.settings import TaggingSettings
 from clinlab.ner.tags import tag_names
-from clinlab.store.checksums import checksums_of, refuse_damaged_model
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import atomic, read_json, write_json
-from clinlab.store.records import DESCRIPTION, check_format
+from clinlab.ner.tokenizer import TaggerTokenizer
 
 FORMAT = 1
 KIND = "tagger"
@@ -31,20 +31,20 @@ class Description(BaseModel):
     """What it was scored in."""
 
 
-def save_engine(engine: Engine, folder: Path) -> None:
+def save_engine(runtime: TaggerRuntime, folder: Path) -> None:
     """Write the engine's present weights. Only an empty folder, or an earlier model, is replaced."""
     if folder.is_file() or (any(folder.glob("*")) and not (folder / DESCRIPTION).exists()):
         raise ClinlabError(f"{folder} is there already and is not a model, so it was left alone. Give a new folder.")
-    reader = engine.reader
+    reader = runtime.reader
     tagging = TaggingSettings(**reader.settings.model_dump(include=set(TaggingSettings.model_fields)))
-    description = Description(labels=reader.labels, tagging=tagging, precision=engine.hardware.precision)
+    description = Description(labels=reader.labels, tagging=tagging, precision=runtime.hardware.precision)
     with atomic(folder, private=True) as draft:
-        save_model(plain(engine.module.network), draft)
+        save_model(plain(runtime.module.network), draft)
         reader.tokenizer.save_pretrained(draft)
         write_json(draft / DESCRIPTION, description.model_dump() | {"checksums": checksums_of(draft)})
 
 
-def load_engine(folder: Path, trainer: TrainerSettings) -> Engine:
+def load_engine(folder: Path, trainer: TrainerSettings) -> TaggerRuntime:
     description = _describe(folder)
     if trainer.precision == "auto" and description.precision == "32-true":
         # Half precision would be faster here, but would not give the predictions that were scored.
@@ -55,7 +55,7 @@ def load_engine(folder: Path, trainer: TrainerSettings) -> Engine:
             f"The labels in {folder / DESCRIPTION} are not those of the config.json beside it. "
             "Restore the folder from a copy."
         )
-    return Engine(network, Reader(folder, description.labels, description.tagging), trainer)
+    return TaggerRuntime(network, TaggerTokenizer(folder, description.labels, description.tagging), trainer)
 
 
 def _describe(folder: Path) -> Description:

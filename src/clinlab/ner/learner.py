@@ -9,18 +9,18 @@ from typing import Any
 import torch
 from torch.optim import AdamW, Optimizer
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.hashing import derive_seed
 from clinlab.federation.site import Update, Weights
 from clinlab.modeling.learner import make_adamw
-from clinlab.ner.engine import Engine
-from clinlab.ner.examples import Example, Examples, draw_from
+from clinlab.ner.examples import TrainingWindow, TrainingWindows, draw_from
 from clinlab.ner.module import Turn
+from clinlab.ner.runtime import TaggerRuntime
 from clinlab.ner.settings import Rates, TaggerSettings
-from clinlab.store.errors import ClinlabError
-from clinlab.store.hashing import derive_seed
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     """A course of training."""
 
     seed: int
@@ -40,11 +40,11 @@ class Plan:
         return progress / warmup if progress < warmup else (1 - progress) / (1 - warmup)
 
 
-class Learner:
+class SiteTrainer:
     """Trains on one site's examples or, pooled, on those of several for as many steps as they take together."""
 
-    def __init__(self, engine: Engine, sources: Sequence[Examples], plan: Plan) -> None:
-        self._engine, self._sources, self._plan = engine, sources, plan
+    def __init__(self, runtime: TaggerRuntime, sources: Sequence[TrainingWindows], plan: TrainingPlan) -> None:
+        self._runtime, self._sources, self._plan = runtime, sources, plan
         self._optimizer: Optimizer | None = None
         self.loss: float | None = None
         """The mean over the latest round."""
@@ -58,8 +58,8 @@ class Learner:
         seed = derive_seed(plan.seed, *(source.site for source in self._sources), round)
         turn = Turn(self._optimizer or self._new_optimizer(), rates, seed, tagger.proximal, tagger.adversarial)
 
-        self._engine.load(weights)
-        self._engine.fit(batches, turn)
+        self._runtime.load(weights)
+        self._runtime.fit(batches, turn)
         self._optimizer = turn.optimizer if tagger.keep_optimizer else None
         self.loss = torch.stack(turn.losses).mean().item()
         if not isfinite(self.loss):
@@ -68,7 +68,7 @@ class Learner:
                 f"Lower optimizer.lr (now {plan.optimizer.lr:g}) and optimizer.head_lr ({plan.optimizer.head_lr:g}), "
                 "or set trainer.precision=32-true."
             )
-        return Update({name: weight.detach() for name, weight in self._engine.module.trainable.items()}, turn.samples)
+        return Update({name: weight.detach() for name, weight in self._runtime.module.trainable.items()}, turn.samples)
 
     def state(self) -> Weights:
         moments = self._optimizer.state_dict()["state"] if self._optimizer else {}
@@ -83,7 +83,7 @@ class Learner:
                 saved["state"].setdefault(int(number), {})[name] = value.clone()
             self._optimizer.load_state_dict(saved)
 
-    def _draw(self, round: int) -> list[Example]:
+    def _draw(self, round: int) -> list[TrainingWindow]:
         plan, share = self._plan, self._plan.tagger.empty_share
         count = plan.steps_per_round * plan.batch_size
         if plan.from_union:
@@ -93,7 +93,7 @@ class Learner:
         return [example for together in zip(*drawn, strict=True) for example in together]
 
     def _new_optimizer(self) -> AdamW:
-        module, rates = self._engine.module, self._plan.optimizer
+        module, rates = self._runtime.module, self._plan.optimizer
         head = set(module.network.classifier.parameters())
         # Biases and the gains of layer norms are not decayed, as in BERT's own training.
         groups: list[dict[str, Any]] = [
@@ -104,4 +104,4 @@ class Learner:
             }
             for matrix, in_head in product((True, False), (False, True))
         ]
-        return make_adamw(groups, self._engine.hardware.precision)
+        return make_adamw(groups, self._runtime.hardware.precision)

@@ -12,7 +12,7 @@ from torch.optim import Optimizer
 from transformers import PreTrainedModel
 
 from clinlab.modeling.packing import hidden_states
-from clinlab.ner.windows import Batch
+from clinlab.ner.windows import WindowBatch
 
 _LOSS_SCALE = 256
 """Keeps the slopes of a mean over many tokens from underflowing in fp16."""
@@ -43,7 +43,7 @@ class TaggerModule(LightningModule):
         self.trainable = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
         self._anchor: list[Tensor] = []
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: WindowBatch) -> Tensor:
         states = hidden_states(self.network.base_model, batch.sequences)[batch.tagged]
         # ModernBERT has a layer of its own before the classifier.
         for name in ("head", "drop", "dropout"):
@@ -54,7 +54,7 @@ class TaggerModule(LightningModule):
             logits: Tensor = self.network.classifier(states.float())
         return logits
 
-    def predict_step(self, batch: Batch) -> Tensor:
+    def predict_step(self, batch: WindowBatch) -> Tensor:
         logits: Tensor = self(batch)
         return logits.cpu()
 
@@ -68,7 +68,7 @@ class TaggerModule(LightningModule):
         torch.manual_seed(self.turn.seed)
         self._anchor = [weight.detach().clone() for weight in self.trainable.values()] if self.turn.proximal else []
 
-    def training_step(self, batch: Batch, step: int) -> Tensor:
+    def training_step(self, batch: WindowBatch, step: int) -> Tensor:
         for group in self.turn.optimizer.param_groups:
             group["lr"] = group["initial_lr"] * self.turn.rates[step]
         loss, objective = self._with_adversary(batch) if self.turn.adversarial else [self._loss(batch)] * 2
@@ -96,11 +96,11 @@ class TaggerModule(LightningModule):
         self.zero_grad()
         self._anchor = []
 
-    def _loss(self, batch: Batch) -> Tensor:
+    def _loss(self, batch: WindowBatch) -> Tensor:
         assert batch.tags is not None
         return cross_entropy(self(batch), batch.tags)
 
-    def _with_adversary(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def _with_adversary(self, batch: WindowBatch) -> tuple[Tensor, Tensor]:
         """The loss, and an objective that adds the loss under the worst small push to the word embeddings.
 
         After Miyato, Dai and Goodfellow (2017).

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from transformers import AutoModelForTokenClassification, PreTrainedModel
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.hashing import derive_seed
 from clinlab.modeling.dropout import use_quick_dropout
 from clinlab.modeling.loading import load_backbone, load_config
 from clinlab.ner.settings import LoraSettings, TaggerSettings
 from clinlab.ner.tags import tag_names
-from clinlab.store.errors import ClinlabError
-from clinlab.store.hashing import derive_seed
 
 
 def new_network(

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from clinlab.core.records import Counts, Fault, InvalidEntity, LabelledSpan, NerPrediction, Split
 from clinlab.corpus.document import Document, Span
 from clinlab.scoring.ner import SCORING, add, count
-from clinlab.store.records import Counts, Fault, InvalidEntity, LabelledSpan, NerPrediction, Split
 
 Tagged = Iterable[tuple[Document, Sequence[Span]]]
 """Documents, each with the spans that a model found in it."""
@@ -19,7 +19,7 @@ class InvalidSpan(Span):
     text: str
 
 
-class Scorer:
+class PredictionCounter:
     """Makes one model's rows for one site, and counts them as they pass."""
 
     def __init__(self, model: str, site: str, labels: Sequence[str], scoring: str = SCORING) -> None:

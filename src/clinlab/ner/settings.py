@@ -4,7 +4,8 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, FiniteFloat, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from clinlab.store.settings import Settings
+from clinlab.core.effects import Neutral
+from clinlab.core.settings import Settings
 
 SPECIAL_TOKENS = 2
 """The most that an encoder puts around one sequence."""
@@ -43,7 +44,7 @@ class TaggingSettings(Settings):
 class TaggerSettings(TaggingSettings):
     """How the tagger is trained, too."""
 
-    margin: FiniteFloat = 0.5
+    margin: Annotated[FiniteFloat, Neutral(0.0)] = 0.5
     schedule: Literal["linear", "constant"] = "linear"
     """linear warms the learning rate up over the first `warmup` of the rounds, then lowers it to 0 at the last."""
     warmup: Annotated[float, Field(ge=0, lt=1)] = 0.1

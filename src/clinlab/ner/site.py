@@ -7,21 +7,21 @@ from itertools import chain
 from pathlib import Path
 from random import Random
 
+from clinlab.core.cache import StageCache
+from clinlab.core.files import write_jsonl
+from clinlab.core.hashing import derive_seed, digest
+from clinlab.core.records import Counts, Split
+from clinlab.core.timing import Stopwatch
 from clinlab.corpus.document import Corpus, Document
 from clinlab.federation.site import Update, Weights
 from clinlab.modeling.tensors import load_tensors, save_tensors
-from clinlab.ner.engine import Engine
-from clinlab.ner.examples import Examples
+from clinlab.ner.examples import TrainingWindows
 from clinlab.ner.folder import save_engine
-from clinlab.ner.learner import Learner, Plan
-from clinlab.ner.rows import Scorer, count_tagged
+from clinlab.ner.learner import SiteTrainer, TrainingPlan
+from clinlab.ner.rows import PredictionCounter, count_tagged
+from clinlab.ner.runtime import TaggerRuntime
 from clinlab.ner.tokens import Tokens
 from clinlab.scoring.ner import SCORING, row_scores
-from clinlab.store.cache import StageCache
-from clinlab.store.files import write_jsonl
-from clinlab.store.hashing import derive_seed, digest
-from clinlab.store.records import Counts, Split
-from clinlab.store.timing import Stopwatch
 
 _FINETUNE_RATE = 0.3
 """Of the learning rates: fine-tuning is to adjust the shared model, not to forget it."""
@@ -33,12 +33,12 @@ def strict_f1(counts: Counts) -> float:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class SharedTagger:
     """What the sites in one process have in common."""
 
-    engine: Engine
+    runtime: TaggerRuntime
     initial: Weights
-    plan: Plan
+    plan: TrainingPlan
     cache: StageCache
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
@@ -46,19 +46,21 @@ class Workshop:
 class TaggerSite:
     """Trains and scores on one corpus. `conclude` leaves its predictions, and any fine-tuned weights, in `folder`."""
 
-    def __init__(self, corpus: Corpus, workshop: Workshop, folder: Path | None = None) -> None:
+    def __init__(self, corpus: Corpus, shared: SharedTagger, folder: Path | None = None) -> None:
         self.name, self.corpus, self.folder = corpus.name, corpus, folder
-        self._shop, self._engine = workshop, workshop.engine
+        self._shop, self._runtime = shared, shared.runtime
         self.scoring = SCORING
 
     @cached_property
-    def sources(self) -> Sequence[Examples]:
+    def sources(self) -> Sequence[TrainingWindows]:
         with self._shop.stopwatch("tokenize"):
-            return [Examples(self.name, self.corpus.splits.get("train", []), self._engine.reader, self._shop.cache)]
+            return [
+                TrainingWindows(self.name, self.corpus.splits.get("train", []), self._runtime.reader, self._shop.cache)
+            ]
 
     @cached_property
-    def learner(self) -> Learner:
-        return Learner(self._engine, self.sources, self._shop.plan)
+    def learner(self) -> SiteTrainer:
+        return SiteTrainer(self._runtime, self.sources, self._shop.plan)
 
     @property
     def size(self) -> int:
@@ -80,18 +82,18 @@ class TaggerSite:
     def evaluate(self, weights: Weights) -> Counts:
         with self._shop.stopwatch("validate"):
             documents, texts = self._sample
-            self._engine.load(weights)
-            tagged = zip(documents, self._engine.tag_tokens(texts), strict=True)
-            return count_tagged(tagged, self._engine.reader.labels, self.scoring)
+            self._runtime.load(weights)
+            tagged = zip(documents, self._runtime.tag_tokens(texts), strict=True)
+            return count_tagged(tagged, self._runtime.reader.labels, self.scoring)
 
     def conclude(self, model: str, weights: Weights) -> dict[Split, Counts]:
         if self._shop.plan.tagger.finetune_rounds:
             weights = self._finetune(weights)
-        scorer = Scorer(model, self.name, self._engine.reader.labels, self.scoring)
+        scorer = PredictionCounter(model, self.name, self._runtime.reader.labels, self.scoring)
         scored = {split: documents for split, documents in self.corpus.splits.items() if split != "train"}
-        rows = chain.from_iterable(scorer.rows(split, self._engine.tag(each)) for split, each in scored.items())
+        rows = chain.from_iterable(scorer.rows(split, self._runtime.tag(each)) for split, each in scored.items())
         with self._shop.stopwatch("evaluate"):
-            self._engine.load(weights)
+            self._runtime.load(weights)
             if self.folder:
                 write_jsonl(self.predictions(model), rows, private=True)
             else:
@@ -105,8 +107,8 @@ class TaggerSite:
 
     def save(self, weights: Weights, folder: Path) -> None:
         """Write the model that `conclude` scored for these weights."""
-        self._engine.load(load_tensors(self.finetuned) if self.finetuned else weights)
-        save_engine(self._engine, folder)
+        self._runtime.load(load_tensors(self.finetuned) if self.finetuned else weights)
+        save_engine(self._runtime, folder)
 
     @property
     def finetuned(self) -> Path | None:
@@ -129,11 +131,11 @@ class TaggerSite:
             ),
             tagger=plan.tagger.model_copy(update={"proximal": 0.0, "keep_optimizer": True}),
         )
-        learner, weights = Learner(self._engine, self.sources, short), shared
+        learner, weights = SiteTrainer(self._runtime, self.sources, short), shared
         with self._shop.stopwatch("train"):
             for round in range(1, short.rounds + 1):
                 weights = learner.train(weights, round).weights
-        tuned = self._engine.weights()
+        tuned = self._runtime.weights()
         if strict_f1(self.evaluate(tuned)) <= strict_f1(self.evaluate(shared)):
             return shared
         save_tensors(self._tuned_file, tuned)
@@ -146,7 +148,7 @@ class TaggerSite:
 
     def _draw_sample(self) -> Iterator[tuple[Document, Tokens]]:
         """The same notes for every seed and strategy, so that their curves can be compared."""
-        documents, reader = self.corpus.splits.get("validation", []), self._engine.reader
+        documents, reader = self.corpus.splits.get("validation", []), self._runtime.reader
         limit, windows = self._shop.plan.tagger.validation_sample, 0
         for document in Random(derive_seed(self.name, "sample")).sample(documents, len(documents)):
             [tokens] = reader.tokenize([document])
@@ -159,10 +161,10 @@ class TaggerSite:
 class PooledSite(TaggerSite):
     """All sites' notes in one place."""
 
-    def __init__(self, name: str, sites: Sequence[TaggerSite], workshop: Workshop) -> None:
-        super().__init__(Corpus(name, {}), workshop)
+    def __init__(self, name: str, sites: Sequence[TaggerSite], shared: SharedTagger) -> None:
+        super().__init__(Corpus(name, {}), shared)
         self._sites = sites
 
     @cached_property
-    def sources(self) -> Sequence[Examples]:
+    def sources(self) -> Sequence[TrainingWindows]:
         return [source for site in self._sites for source in site.sources]

@@ -27,7 +27,7 @@ class Window(NamedTuple):
 
 
 @dataclass
-class Batch:
+class WindowBatch:
     sequences: Packed
     tagged: Tensor
     """The positions in `sequences.ids` that get a tag."""
@@ -58,7 +58,7 @@ class Cutter:
         cuts = [0, *(left + inner * number // count for number in range(1, count)), tokens]
         return [Window(max(0, first - left), first, last, min(tokens, last + right)) for first, last in pairwise(cuts)]
 
-    def batch(self, pieces: Sequence[Piece]) -> Batch:
+    def batch(self, pieces: Sequence[Piece]) -> WindowBatch:
         parts: list[Sequence[int] | NDArray[np.int32]] = []
         lengths, tagged, position = [], [], 0
         for ids, (start, first, last, stop) in pieces:
@@ -67,4 +67,4 @@ class Cutter:
             lengths.append(len(self.before) + stop - start + len(self.after))
             position += lengths[-1]
         joined = np.concatenate(parts, dtype=np.int64, casting="unsafe")
-        return Batch(Packed(torch.from_numpy(joined), lengths), torch.from_numpy(np.concatenate(tagged)))
+        return WindowBatch(Packed(torch.from_numpy(joined), lengths), torch.from_numpy(np.concatenate(tagged)))

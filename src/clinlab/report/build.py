@@ -7,6 +7,7 @@ from pathlib import Path
 import orjson
 from rich.console import Console
 
+from clinlab.core.settings import user_path
 from clinlab.report import errors, latex, protocol, published, sweep
 from clinlab.report.evidence import Evidence
 from clinlab.report.family import STUDIES, find_families
@@ -20,7 +21,6 @@ from clinlab.report.output import FORMAT, write_files
 from clinlab.report.page import Item, Section, to_html
 from clinlab.report.runs import Run, find_runs
 from clinlab.report.table import Table, plain
-from clinlab.store.settings import user_path
 
 PAGE = "index.html"
 MOST_FAMILIES = 12

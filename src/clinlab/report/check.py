@@ -6,10 +6,10 @@ from itertools import chain
 from math import isclose
 from typing import Any
 
+from clinlab.core.records import PREDICTIONS, RESULT, SPLITS
 from clinlab.report.runs import Run, flatten
 from clinlab.report.table import plain
 from clinlab.scoring import linking, ner
-from clinlab.store.records import PREDICTIONS, RESULT, SPLITS
 
 _ABSENT = "nothing"
 

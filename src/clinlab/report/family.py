@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from clinlab.core.records import Split
 from clinlab.report.budget import Budgets
 from clinlab.report.runs import Run
 from clinlab.report.system import System
 from clinlab.report.table import Cell, Column, columns, labels, sentences
 from clinlab.report.variation import Variant, find_variants, label, varied_keys
-from clinlab.store.records import Split
 
 STUDIES = {"link": "Entity linking", "ner": "NER"}
 _EARLIER_RULES = {

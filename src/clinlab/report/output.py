@@ -5,10 +5,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import atomic, read_json, remove_unfinished, write_json
+from clinlab.core.records import check_format
 from clinlab.report.table import plain
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import atomic, read_json, remove_unfinished, write_json
-from clinlab.store.records import check_format
 
 FORMAT = 1
 MANIFEST = ".clinlab-report.json"

@@ -10,13 +10,13 @@ from typing import Any
 
 import orjson
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import read_jsonl
+from clinlab.core.records import PREDICTIONS, RESULT, ROUNDS, Result, RoundRecord, Split, read_result, run_folders
+from clinlab.core.settings import user_path
 from clinlab.corpus.document import NO_CODE
 from clinlab.report.table import plain
 from clinlab.scoring import linking, ner
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import read_jsonl
-from clinlab.store.records import PREDICTIONS, RESULT, ROUNDS, Result, RoundRecord, Split, read_result, run_folders
-from clinlab.store.settings import user_path
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
+from clinlab.core.records import Split
 from clinlab.report.runs import Run, Target
 from clinlab.report.table import BLANK, Cell, average, number
 from clinlab.report.variation import Variant
-from clinlab.store.records import Split
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,14 +18,17 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from clinlab.pipelines.study import StudySettings
+from clinlab.core.components import ComponentSettings
+from clinlab.core.effects import inactive_keys
+from clinlab.core.errors import ClinlabError
+from clinlab.core.nested import value_at, with_values
+from clinlab.core.records import CONFIG, RESULT, read_result
 from clinlab.runs import history
 from clinlab.runs.overrides import given_to, key_of, normalise, parse, read_mapping
 from clinlab.runs.point import Point
 from clinlab.runs.schema import validate
-from clinlab.runs.studies import CONF, Request, StudyName, built_in_options, settings_class
-from clinlab.store.errors import ClinlabError
-from clinlab.store.records import CONFIG, RESULT, read_result
+from clinlab.runs.studies import CONF, RunRequest, StudyName, built_in_options, settings_class
+from clinlab.studies.base import StudySettings
 
 MAX_POINTS = 10_000
 _EXTRAS = ("joblib", "submitit", "optuna")
@@ -34,10 +37,10 @@ _HYDRA_SETUP = ("hydra.output_subdir=null", "hydra/job_logging=none", "hydra/hyd
 
 
 @dataclass(frozen=True)
-class Plan:
+class SweepPlan:
     """A request with every point composed and checked."""
 
-    request: Request
+    request: RunRequest
     composer: "Composer"
     overrides: list[str]
     """As Hydra takes them, with an experiment's own sweep among them."""
@@ -54,7 +57,7 @@ class Plan:
 
 @dataclass
 class Composer:
-    request: Request
+    request: RunRequest
     hydra: Hydra = field(init=False)
     groups: dict[str, list[str]] = field(init=False)
     saved_choices: dict[str, str] = field(init=False, default_factory=dict)
@@ -94,22 +97,23 @@ class Composer:
         model = settings_class(self.request.study)
         with explained():
             keys = [key for key in map(str, config) if key not in ("hydra", history.RESOLVED)]
-            given, defaults = (
-                OmegaConf.masked_copy(config, keys),
-                model.model_construct().model_dump(mode="json", warnings=False),
-            )
-            # Merged with the defaults only so that an interpolation may name a key that no file sets.
-            whole = OmegaConf.merge(defaults, given)
-            values = _only(OmegaConf.to_container(given), OmegaConf.to_container(whole, resolve=True))
+            given = OmegaConf.masked_copy(config, keys)
+            values: Any = OmegaConf.to_container(given)
+            if "${" in str(values):
+                # Merged with the defaults only so that an interpolation may name a key that no file sets.
+                whole = OmegaConf.merge(model().model_dump(mode="json"), given)
+                values = _only(values, OmegaConf.to_container(whole, resolve=True))
         taken = {
             group: name for group, name in hydra.runtime.choices.items() if name and not group.startswith("hydra/")
         }
         overridden = tuple(map(key_of, given_to(hydra)))
-        texts = {key: value for key in overridden if isinstance(value := history.value_at(values, key), str)}
-        values = history.with_values(values, {key: read_mapping(key, text, model) for key, text in texts.items()})
+        texts = {key: value for key in overridden if isinstance(value := value_at(values, key), str)}
+        values = with_values(values, {key: read_mapping(key, text, model) for key, text in texts.items()})
         if self._has_another_encoders_pooling(values, taken, overridden):
             del values["encoder"]["pooling"]
-        settings = validate(model, history.completed(values, defaults) if self.saved else values, self.groups)
+        settings = validate(model, values, self.groups)
+        if self.saved and (added := history.added_since(values, settings)):
+            settings = validate(model, with_values(values, added), self.groups)
         own_files = bool(self.request.config_dir or self.request.config_path)
         resolved = history.still_holding(self.saved[1], overridden) if self.saved else {}
         return Point(self.request.study, settings, self.saved_choices | taken, overridden, own_files, resolved)
@@ -128,7 +132,7 @@ class Composer:
         self, values: dict[str, Any], choices: dict[str, str], overridden: Sequence[str]
     ) -> bool:
         """Whether encoder.name replaces the encoder of a dataset or of a saved run, which came with a pooling."""
-        pooling = history.value_at(values, "encoder.pooling")
+        pooling = value_at(values, "encoder.pooling")
         if not pooling or "encoder.name" not in overridden or {"encoder", "encoder.pooling"} & set(overridden):
             return False
         option = CONF / self.request.study / "encoder" / f"{choices.get('encoder')}.yaml"
@@ -142,7 +146,7 @@ class Composer:
             options.append(file.stem)
 
 
-def plan(request: Request) -> Plan:
+def plan(request: RunRequest) -> SweepPlan:
     composer = Composer(request)
     overrides = composer.normalise([*_HYDRA_SETUP, *request.overrides], sweeping=request.multirun)
     config = composer.compose(overrides, RunMode.MULTIRUN)
@@ -162,22 +166,22 @@ def plan(request: Request) -> Plan:
         points = [composer.point(config, config.hydra)]
     for key in swept:
         _check_is_read(key, points)
-    return Plan(request, composer, overrides, config.hydra, sweeping, adaptive, points)
+    return SweepPlan(request, composer, overrides, config.hydra, sweeping, adaptive, points)
 
 
 def compose_settings(study: StudyName, overrides: Sequence[str], config_dir: Path | None = None) -> Any:
     """The checked settings of one run, from overrides as the command line takes them."""
-    return compose_point(Request(study, overrides, config_dir=config_dir)).settings
+    return compose_point(RunRequest(study, overrides, config_dir=config_dir)).settings
 
 
-def compose_point(request: Request) -> Point:
+def compose_point(request: RunRequest) -> Point:
     points = plan(request).points
     if len(points) > 1:
         raise ClinlabError(f"These arguments describe {len(points)} runs. Give one value for each swept key.")
     return points[0]
 
 
-def show_config(request: Request, part: str, package: str | None, *, resolve: bool) -> str:
+def show_config(request: RunRequest, part: str, package: str | None, *, resolve: bool) -> str:
     """What `--cfg` prints: for a sweep, its first point."""
     planned = plan(request)
     shown: dict[str, Any] = {}
@@ -249,4 +253,10 @@ def _check_is_read(key: str, points: Sequence[Point]) -> None:
 
 
 def _why_unread(key: str, settings: StudySettings) -> str | None:
-    return next((why for unread, why in settings.all_unread() if f"{key}.".startswith(f"{unread}.")), None)
+    inactive = inactive_keys(settings)
+    if reason := next((why for each, why in inactive.items() if f"{key}.".startswith(f"{each}.")), None):
+        return reason
+    group, _, name = key.partition(".")
+    chosen = getattr(settings, group, None)
+    of_another_kind = isinstance(chosen, ComponentSettings) and name and not hasattr(chosen, name.partition(".")[0])
+    return f"{group}={chosen.kind}" if chosen and of_another_kind else None

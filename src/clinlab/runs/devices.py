@@ -5,7 +5,7 @@ import os
 import platform
 from typing import Any
 
-from clinlab.pipelines.study import StudySettings
+from clinlab.studies.base import StudySettings
 
 log = logging.getLogger(__name__)
 

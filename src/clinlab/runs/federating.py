@@ -7,23 +7,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from clinlab.core.errors import ClinlabError, suggest
+from clinlab.core.files import read_json, write_json, write_jsonl
+from clinlab.core.nested import flatten
+from clinlab.core.records import MODEL, PREDICTIONS, RESULT, ROUNDS
 from clinlab.federation.keys import SERVER, Keyring
 from clinlab.federation.saved_terms import read_beginning
-from clinlab.pipelines.ner.settings import NerSettings
 from clinlab.runs import folders, history
 from clinlab.runs.composing import compose_point
 from clinlab.runs.devices import announce
 from clinlab.runs.job import kept_private
-from clinlab.runs.point import leaves
-from clinlab.runs.studies import Request
-from clinlab.store.errors import ClinlabError, suggest
-from clinlab.store.files import read_json, write_json, write_jsonl
-from clinlab.store.records import MODEL, PREDICTIONS, RESULT, ROUNDS
+from clinlab.runs.studies import RunRequest
+from clinlab.studies.ner.settings import NerSettings
 
 if TYPE_CHECKING:
-    from clinlab.federation.members import Host
-    from clinlab.federation.party import Charter
+    from clinlab.federation.participant import FederationSpec
     from clinlab.federation.rounds import Federation
+    from clinlab.federation.site_roles import LocalSite
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +41,10 @@ class Files:
     parcel: Path | None = None
 
 
-class Role:
+class FederationCommand:
     """Torch is imported only once the config and the keys have been checked."""
 
-    def __init__(self, request: Request, name: str, keys: Path | None) -> None:
+    def __init__(self, request: RunRequest, name: str, keys: Path | None) -> None:
         self.point, self.name, self.keys = compose_point(request), name, keys or Path("keys", name)
         assert isinstance(self.point.settings, NerSettings)
         self.settings = settings = self.point.settings
@@ -81,15 +81,15 @@ class Role:
         if not self.settings.strategy.trains:
             raise ClinlabError("strategy=llm needs no server. Run `clinlab federate site` at each site.")
         keys = self._keyring(self.sites)
-        from clinlab.federation.flower.server import Server
-        from clinlab.federation.hub import Hub
+        from clinlab.federation.coordinator import Coordinator
+        from clinlab.federation.flower.server import FlowerServer
         from clinlab.federation.routes import make_plan
 
-        charter = self._charter()
-        print(make_plan(charter, SERVER).describe(None), flush=True)
+        spec = self._spec()
+        print(make_plan(spec, SERVER).describe(None), flush=True)
         if keys:
             with self._own_folder():
-                Server(Hub(charter, keys, self.folder / STATE / "hub")).run(host, port, self._publish)
+                FlowerServer(Coordinator(spec, keys, self.folder / STATE / "hub")).run(host, port, self._publish)
             self._say_finished()
 
     def _run_by_files(self, files: Files, keep: bool) -> None:
@@ -99,12 +99,12 @@ class Role:
         from clinlab.federation.by_files import FileSite, coordinator_by_files
         from clinlab.federation.exchange import Exchange
 
-        charter, state = self._charter(), self.folder / STATE
+        spec, state = self._spec(), self.folder / STATE
         with self._own_folder():
-            host = self._host(charter, coordinator_by_files(charter))
+            host = self._host(spec, coordinator_by_files(spec))
             if not keys:
                 return
-            site = FileSite(charter, keys, state, host, Exchange(files.folder, state / "parcels", keep))
+            site = FileSite(spec, keys, state, host, Exchange(files.folder, state / "parcels", keep))
             (site.watch if files.watch else site.turn)(files.parcel)
         if site.done:
             self._say_finished()
@@ -113,21 +113,21 @@ class Role:
 
     def _run_over_flower(self, address: str, port: int, keep: bool) -> None:
         keys = self._keyring([SERVER])
-        from clinlab.federation.flower.client import Client
-        from clinlab.federation.members import Member
+        from clinlab.federation.flower.client import FlowerClient
+        from clinlab.federation.site_roles import ClientSite
 
-        charter = self._charter()
+        spec = self._spec()
         with self._own_folder():
-            host = self._host(charter, SERVER)
+            host = self._host(spec, SERVER)
             if keys:
-                member = Member(charter, keys, self.folder / STATE / "site", host, SERVER)
-                Client(member, address, port, self.folder / "parcels" if keep else None).run()
+                member = ClientSite(spec, keys, self.folder / STATE / "site", host, SERVER)
+                FlowerClient(member, address, port, self.folder / "parcels" if keep else None).run()
                 self._say_finished()
 
     def _run_llm(self) -> None:
         if self.settings.dry_run:
             raise ClinlabError(f"For an LLM's calls and tokens, run `clinlab ner` with data.include={self.name}.")
-        from clinlab.pipelines.ner.federate import run_llm_alone
+        from clinlab.studies.ner.federate import run_llm_alone
 
         with self._own_folder():
             self.device = announce(self.settings)
@@ -140,21 +140,21 @@ class Role:
         """None for a dry run, which only says the plan."""
         return None if self.settings.dry_run else Keyring(self.keys, self.name, trusted)
 
-    def _charter(self) -> "Charter":
-        from clinlab.pipelines.ner.federate import make_charter
+    def _spec(self) -> "FederationSpec":
+        from clinlab.studies.ner.federate import make_spec
 
-        return make_charter(self.settings, dict(leaves(self.point.config, self.point.ignored | _OWN_KEYS)))
+        return make_spec(self.settings, flatten(self.point.config, self.point.ignored | _OWN_KEYS, lists=True))
 
-    def _host(self, charter: "Charter", coordinator: str | None) -> "Host":
+    def _host(self, spec: "FederationSpec", coordinator: str | None) -> "LocalSite":
         from clinlab.federation.routes import make_plan
-        from clinlab.pipelines.ner.federate import open_host
+        from clinlab.studies.ner.federate import open_host
 
         settings = self._resolved_settings()
         self.device = announce(settings)
         greeting = self.begun.about.get(self.name) if self.begun else None
         host = open_host(settings, self.name, self.folder, self.folder / STATE / "scored", self._publish, greeting)
         parameters = sum(tensor.numel() for tensor in host.initial.values())
-        print(make_plan(charter, coordinator).describe(parameters), flush=True)
+        print(make_plan(spec, coordinator).describe(parameters), flush=True)
         return host
 
     def _resolved_settings(self) -> NerSettings:
@@ -183,7 +183,7 @@ class Role:
                 raise kept_private(error, state / "failure.txt") from error
 
     def _publish(self, federation: "Federation") -> None:
-        from clinlab.pipelines.ner.federate import federated_outcome
+        from clinlab.studies.ner.federate import federated_outcome
 
         write_jsonl(self.folder / COUNTS / ROUNDS, federation.records())
         folders.write_result(

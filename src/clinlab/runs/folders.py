@@ -14,16 +14,16 @@ from typing import Any
 from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import remove_unfinished, write_json, write_text
+from clinlab.core.records import CONFIG, FORMAT, MODEL, PREDICTIONS, RESULT, ROUNDS, STATE, Outcome
 from clinlab.runs import history
 from clinlab.runs.devices import describe_machine
-from clinlab.runs.point import NOT_THE_EXPERIMENT, Point, leaves
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import read_json, remove_unfinished, write_json, write_text
-from clinlab.store.records import CONFIG, FORMAT, MODEL, PREDICTIONS, RESULT, ROUNDS, STATE, Outcome, read_result
+from clinlab.runs.point import Point
+from clinlab.runs.stored import CLAIM, StoredRun, runs_like
 
 log = logging.getLogger(__name__)
 
-_CLAIM = "claim.json"
 _RUN_FILES = (RESULT, PREDICTIONS, ROUNDS, MODEL, CONFIG, STATE)
 _LIBRARIES = ("clinlab", "torch", "lightning", "transformers", "scikit-learn", "faiss-cpu", "nervaluate", "hydra-core")
 
@@ -31,9 +31,11 @@ _LIBRARIES = ("clinlab", "torch", "lightning", "transformers", "scikit-learn", "
 def find_folder(point: Point, inputs: dict[str, str]) -> Path:
     """The point's folder under its `output_dir`. A run whose inputs have only moved is found again."""
     identity = point.identity
-    for finished in sorted(point.output_dir.glob(f"{identity['config']}-*/{RESULT}")):
-        if read_result(finished.parent)["inputs"] == inputs:
-            return finished.parent
+    alike = runs_like(point)
+    finished = (run for run in alike if run.finished and run.record["inputs"] == inputs)
+    at_these_paths = (run for run in alike if run.paths == identity["paths"])
+    if found := next(finished, None) or next(at_these_paths, None):
+        return found.folder
     return point.output_dir / f"{identity['config']}-{identity['paths']}"
 
 
@@ -56,44 +58,37 @@ def claim(folder: Path, point: Point, inputs: dict[str, str], *, export: bool) -
 
     A run that was killed there keeps its state, and the values that it began with.
     """
-    finished = (folder / RESULT).exists()
-    if finished:
-        found: Any = read_result(folder)
-    elif (folder / STATE / _CLAIM).exists():
-        found = read_json(folder / STATE / _CLAIM)
-    else:
-        found = None
-        _refuse_others_files(folder)
     begun: dict[str, Any] = {}
-    if found is not None:
-        theirs, earlier = found.get("identity", {}), history.as_it_was(point, folder, found)
-        same_config, same_inputs = theirs.get("config") == earlier.identity["config"], found["inputs"] == inputs
-        if finished and not (same_config and (same_inputs or theirs == earlier.identity)):
+    if (found := StoredRun.read(folder)) is None:
+        _refuse_others_files(folder)
+    else:
+        earlier, same_inputs = found.matching(point), found.record["inputs"] == inputs
+        if found.finished and not (earlier and (same_inputs or found.paths == point.identity["paths"])):
             raise ClinlabError(
-                f"{folder} holds a finished run with {_difference(found['config'], point.config)}. "
+                f"{folder} holds a finished run with {found.difference_from(point)}. "
                 "Set another output_dir, or delete that folder."
             )
-        if finished and same_inputs and (found.get("exported") or not export):
-            if earlier is not point or found["format"] < FORMAT:
+        if found.finished and same_inputs and (found.record.get("exported") or not export):
+            if earlier is not point or found.record["format"] < FORMAT:
                 log.warning(
                     "The run in %s is an earlier release's, and stays as it was. The changelog says which results "
                     "have changed since. To make it anew, set a new output_dir.",
                     folder,
                 )
             return None
-        if finished or not (same_config and same_inputs):
+        if found.finished or not (earlier and same_inputs):
             _set_aside(folder)
         else:
             if earlier is not point:
                 log.info("Keeping %s, with which this run began.", history.differences(earlier, point))
-            point, begun = earlier, found.get(history.RESOLVED, history.FIRST_RESOLVED)
+            point, begun = earlier, found.record.get(history.RESOLVED, history.FIRST_RESOLVED)
 
     point = replace(point, resolved={key: begun.get(key, value) for key, value in point.settings.resolved().items()})
     remove_unfinished(folder)
     (folder / STATE).mkdir(mode=0o700, exist_ok=True)
     resolved = {history.RESOLVED: point.resolved}
-    claimed = {"identity": point.identity, "inputs": inputs, "overridden": point.overridden}
-    write_json(folder / STATE / _CLAIM, claimed | resolved, private=True)
+    claimed = {"identity": point.identity, "inputs": inputs, "overridden": point.overridden, "choices": point.choices}
+    write_json(folder / STATE / CLAIM, claimed | resolved, private=True)
     portable = {key: value for key, value in point.config.items() if key not in ("output_dir", "cache_dir")}
     write_text(folder / CONFIG, OmegaConf.to_yaml(portable | resolved))
     return point
@@ -142,14 +137,8 @@ def _set_aside(folder: Path) -> None:
     """Move an earlier run out of the way; the state of a killed one may stand for hours of work."""
     kept = Path(mkdtemp(prefix=".superseded-", dir=folder))
     # The result goes first, so that it is never believed without its predictions; the claim then stands in for it.
-    write_json(folder / STATE / _CLAIM, {"inputs": None})
+    write_json(folder / STATE / CLAIM, {"inputs": None})
     for name in _RUN_FILES:
         if (folder / name).exists():
             (folder / name).rename(kept / name)
     log.info("The earlier run in this folder is kept in %s.", kept)
-
-
-def _difference(theirs: dict[str, Any], ours: dict[str, Any]) -> str:
-    old, new = (dict(leaves(config, NOT_THE_EXPERIMENT)) for config in (theirs, ours))
-    key = next((key for key in old | new if old.get(key) != new.get(key)), None)
-    return f"{key}={old.get(key)}, not {new.get(key)}" if key else "other options"

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Collection, Mapping
-from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -10,9 +9,13 @@ from typing import Any, cast
 from omegaconf import OmegaConf
 from pydantic import ValidationError
 
+from clinlab.core.effects import keys_without_effect, neutral_values
+from clinlab.core.errors import ClinlabError
+from clinlab.core.nested import has_key, value_at, with_values
+from clinlab.core.records import CONFIG, RESULT, read_result
 from clinlab.corpus.settings import BY_DOCUMENT
-from clinlab.runs.point import ADDED_KEYS, NOT_THE_EXPERIMENT, Point, leaves
-from clinlab.store.records import CONFIG, RESULT, read_result
+from clinlab.runs.point import Point
+from clinlab.studies.base import StudySettings
 
 log = logging.getLogger(__name__)
 
@@ -22,35 +25,22 @@ RESOLVED = "resolved"
 FIRST_RESOLVED = {"data.split_by": BY_DOCUMENT}
 """Those of a run from before they were recorded, where they differ from today's."""
 
-_FIRST_ADDED_KEYS = {"optimizer.head_lr": None, "tagger.margin": 0.0}
-"""Like ADDED_KEYS, but part of every run's identity. Only the tagger has them."""
-_ABSENT = object()
+
+def added_since(saved: Mapping[str, Any], settings: StudySettings) -> dict[str, Any]:
+    """The keys that a saved config lacks and that need a value other than their default to change nothing."""
+    return {key: value for key, value in neutral_values(settings).items() if not has_key(saved, key)}
 
 
-def value_at(config: Any, key: str, default: Any = None) -> Any:
-    for part in key.split("."):
-        if not isinstance(config, Mapping) or part not in config:
-            return default
-        config = config[part]
-    return config
-
-
-def with_values(config: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of a nested config in which these dotted keys are set."""
-    changed = deepcopy(dict(config))
-    for key, value in values.items():
-        *parents, name = key.split(".")
-        section = changed
-        for parent in parents:
-            section = section.setdefault(parent, {})
-        section[name] = value
-    return changed
-
-
-def completed(saved: Mapping[str, Any], today: Mapping[str, Any]) -> dict[str, Any]:
-    """A saved config with the keys that `today`'s has gained since, each at the value that changes nothing."""
-    added = {key: value for key, value in (_FIRST_ADDED_KEYS | ADDED_KEYS).items() if _has(today, key)}
-    return with_values(saved, {key: value for key, value in added.items() if not _has(saved, key)})
+def stored_point(like: Point, config: Mapping[str, Any]) -> Point | None:
+    """A stored run of the same study in today's terms, whichever release made it. None if it cannot be one today."""
+    model = type(like.settings)
+    try:
+        settings = model.model_validate(config)
+        if added := added_since(config, settings):
+            settings = model.model_validate(with_values(config, added))
+    except (ValidationError, ClinlabError):
+        return None
+    return replace(like, settings=settings)
 
 
 def read_saved(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -97,33 +87,26 @@ def pinned(point: Point, resolved: Mapping[str, Any]) -> Point:
     return changed(point, pins)
 
 
-def as_it_was(point: Point, folder: Path, record: Mapping[str, Any]) -> Point:
-    """The point as an earlier release composed it, if the run in the folder came from this very command."""
-    theirs, typed = record.get("identity", {}).get("config"), set(point.overridden)
-    same_keys = set(record.get("overridden", typed)) - NOT_THE_EXPERIMENT == typed - NOT_THE_EXPERIMENT
+def as_it_was(point: Point, stored: Point, overridden: Collection[str]) -> Point | None:
+    """The point with the defaults of a stored run, if that run came from this very command in an earlier release."""
+    no_effect = keys_without_effect(point.settings)
+    typed = set(point.overridden) - no_effect
     # With config files of the user's own, a difference may well be the user's.
-    if theirs in (None, point.identity["config"]) or point.own_files or not same_keys or not (folder / CONFIG).exists():
-        return point
+    if point.own_files or set(overridden) - no_effect != typed:
+        return None
     today = point.config
-    given = {
-        key: value_at(today, key) for key in (typed - point.choices.keys()) | NOT_THE_EXPERIMENT if _has(today, key)
-    }
-    try:
-        settings = type(point.settings).model_validate(with_values(completed(read_saved(folder)[0], today), given))
-    except ValidationError:
-        return point
-    earlier = replace(point, settings=settings)
-    return earlier if earlier.identity["config"] == theirs else point
+    given = {key: value_at(today, key) for key in (typed - point.choices.keys()) | no_effect if has_key(today, key)}
+    earlier = stored_point(point, with_values(stored.config, given))
+    return earlier if earlier and earlier.settings_hash == stored.settings_hash else None
 
 
 def as_agreed(point: Point, terms: Mapping[str, Any]) -> Point:
     """The point with the values that a real federation began with, in place of defaults that have changed since."""
-    defaults = type(point.settings).model_construct().model_dump(mode="json", warnings=False)
-    terms = _FIRST_ADDED_KEYS | ADDED_KEYS | dict(terms)
+    terms = neutral_values(point.settings) | dict(terms)
     kept = {
         key: terms[key]
         for key, value in point.experiment.items()
-        if terms.get(key, value) != value and value == value_at(defaults, key, _ABSENT) and key not in point.overridden
+        if terms.get(key, value) != value and _is_default(point.settings, key) and key not in point.overridden
     }
     for key, value in kept.items():
         log.info("Keeping %s=%s, with which this federation began.", key, value)
@@ -131,9 +114,13 @@ def as_agreed(point: Point, terms: Mapping[str, Any]) -> Point:
 
 
 def differences(earlier: Point, today: Point) -> str:
-    old, new = earlier.experiment, today.experiment
-    return ", ".join(f"{key}={value}" for key, value in leaves(earlier.config) if old.get(key) != new.get(key))
+    new = today.experiment
+    return ", ".join(f"{key}={value}" for key, value in earlier.experiment.items() if value != new.get(key))
 
 
-def _has(config: Mapping[str, Any], key: str) -> bool:
-    return value_at(config, key, _ABSENT) is not _ABSENT
+def _is_default(settings: Any, key: str) -> bool:
+    *parents, name = key.split(".")
+    for parent in parents:
+        settings = getattr(settings, parent, None)
+    field = getattr(type(settings), "model_fields", {}).get(name)
+    return field is not None and getattr(settings, name) == field.default

@@ -13,20 +13,20 @@ from time import perf_counter
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from clinlab.pipelines.study import Run
+from clinlab.core.errors import ClinlabError, describe_os_error, suggest
+from clinlab.core.files import write_json, write_text
+from clinlab.core.notices import show_notices
+from clinlab.core.plugins import plugin_sources
+from clinlab.core.records import STATE, read_result
 from clinlab.runs import folders, history
 from clinlab.runs.composing import Composer
 from clinlab.runs.devices import announce
-from clinlab.runs.machine import Share
+from clinlab.runs.machine import MachineShare
 from clinlab.runs.overrides import given_to, key_of
 from clinlab.runs.point import Point
 from clinlab.runs.studies import open_study
 from clinlab.runs.tracker import Tracker, group_of, numbers
-from clinlab.store.errors import ClinlabError, describe_os_error, suggest
-from clinlab.store.files import write_json, write_text
-from clinlab.store.notices import show_notices
-from clinlab.store.plugins import plugin_sources
-from clinlab.store.records import STATE, read_result
+from clinlab.studies.base import RunContext
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ def run_point(point: Point, *, sweep: Path | None = None, label: str = "") -> At
             tracker = Tracker(settings.logger, sweep or folder, folder.name, group, point.study, config)
             try:
                 with tracker:
-                    outcome = open_study(point.study, settings).run(Run(folder, export, tracker.logger))
+                    outcome = open_study(point.study, settings).run(RunContext(folder, export, tracker.logger))
                     outcome["seconds"]["total"] = perf_counter() - start
                     tracker.log({**outcome["metrics"], "seconds": outcome["seconds"]})
                     folders.write_result(folder, point, inputs, outcome, device, export=export)
@@ -85,7 +85,7 @@ class SweepJob:
     sweeping: bool
     """False for a single run that is given to a launcher."""
     adaptive: bool
-    share: Share | None
+    share: MachineShare | None
 
     def __call__(self, config: DictConfig) -> float:
         show_notices()

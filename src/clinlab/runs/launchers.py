@@ -4,10 +4,10 @@ import logging
 import os
 from pathlib import Path
 
-from clinlab.runs.composing import Plan
-from clinlab.runs.machine import Share
+from clinlab.core.errors import ClinlabError
+from clinlab.runs.composing import SweepPlan
+from clinlab.runs.machine import MachineShare
 from clinlab.runs.overrides import key_of, quoted
-from clinlab.store.errors import ClinlabError
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +16,7 @@ SLURM_CPUS, SLURM_GB = 4, 32
 _LOCAL_MINUTES = 365 * 24 * 60
 
 
-def share_of_machine(planned: Plan) -> Share | None:
+def share_of_machine(planned: SweepPlan) -> MachineShare | None:
     """Each job's threads and GPUs, if jobs run here in processes of their own."""
     jobs = _parallel_jobs(planned)
     # submitit hides every GPU from a local job, even from one that runs alone.
@@ -24,10 +24,10 @@ def share_of_machine(planned: Plan) -> Share | None:
         return None
     devices = planned.points[0].settings.trainer.devices
     # A list of devices counts from the machine's first GPU, so such a job must see them all.
-    return Share.among(jobs, devices if isinstance(devices, int) else None)
+    return MachineShare.among(jobs, devices if isinstance(devices, int) else None)
 
 
-def hydra_defaults(planned: Plan, root: Path) -> list[str]:
+def hydra_defaults(planned: SweepPlan, root: Path) -> list[str]:
     """Overrides for what the user has left unsaid."""
     defaults = [f"hydra.sweep.dir={quoted(root)}", "hydra.sweep.subdir=."]
     match planned.launcher:
@@ -46,7 +46,7 @@ def hydra_defaults(planned: Plan, root: Path) -> list[str]:
     return [override for override in defaults if key_of(override) not in given]
 
 
-def prepare_storage(planned: Plan) -> None:
+def prepare_storage(planned: SweepPlan) -> None:
     """Make Optuna's database. Optuna 2 never commits its schema's version, as SQLAlchemy 1 did that unasked."""
     if isinstance(url := planned.hydra.sweeper.get("storage"), str):
         from optuna.storages import RDBStorage
@@ -62,7 +62,7 @@ def prepare_storage(planned: Plan) -> None:
             ) from None
 
 
-def _parallel_jobs(planned: Plan) -> int:
+def _parallel_jobs(planned: SweepPlan) -> int:
     """How many jobs will run at once on this machine."""
     batch = planned.hydra.sweeper.get("n_jobs", 1) if planned.adaptive else len(planned.points)
     match planned.launcher:
@@ -74,7 +74,7 @@ def _parallel_jobs(planned: Plan) -> int:
     return 1
 
 
-def _slurm_defaults(planned: Plan) -> list[str]:
+def _slurm_defaults(planned: SweepPlan) -> list[str]:
     """SLURM's own default is one CPU, and on many clusters too little memory to import PyTorch."""
     launcher, trainer = planned.hydra.launcher, planned.points[0].settings.trainer
     more = {str(name).replace("-", "_"): value for name, value in launcher.additional_parameters.items()}

@@ -12,7 +12,7 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS
 
 
 @dataclass(frozen=True)
-class Share:
+class MachineShare:
     """What each job gets."""
 
     threads: int
@@ -20,7 +20,7 @@ class Share:
     """Values for CUDA_VISIBLE_DEVICES, which the jobs take in turn."""
 
     @classmethod
-    def among(cls, jobs: int, devices_per_job: int | None) -> "Share":
+    def among(cls, jobs: int, devices_per_job: int | None) -> "MachineShare":
         """Without `devices_per_job`, each job sees every GPU."""
         import torch
 

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from clinlab.core.effects import effective_values
+from clinlab.core.errors import ClinlabError
 from clinlab.llm import inputs as llm_inputs
 from clinlab.modeling.hub import locate
 from clinlab.modeling.settings import ModelSettings
-from clinlab.runs.point import Point, leaves
+from clinlab.runs.point import Point
 from clinlab.runs.studies import open_study
-from clinlab.store.errors import ClinlabError
 
 
 def missing_for(points: Sequence[Point]) -> list[str]:
@@ -29,7 +30,7 @@ def missing_for(points: Sequence[Point]) -> list[str]:
 
 
 def _missing_files(point: Point) -> Iterator[str]:
-    values = leaves(point.settings.model_dump(), point.ignored)
+    values = effective_values(point.settings).items()
     absent = {key: path for key, path in values if isinstance(path, Path) and not path.exists()}
     yield from (f"{key} is {path}, which does not exist." for key, path in absent.items() if key != "llm.path")
     if not absent and (problem := _problem(open_study(point.study, point.settings).inputs)):

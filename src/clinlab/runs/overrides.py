@@ -13,9 +13,9 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from pydantic import BaseModel
 
+from clinlab.core.errors import ClinlabError, suggest
+from clinlab.core.settings import user_path
 from clinlab.runs.schema import holds_text, types_at
-from clinlab.store.errors import ClinlabError, suggest
-from clinlab.store.settings import user_path
 
 _SAME_AS_OUTPUT_DIR = ("hydra.run.dir", "hydra.sweep.dir")
 _QUOTES = "\"'"

@@ -1,39 +1,26 @@
 """One run of a study: its settings, and the hashes that name it."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from clinlab.llm.settings import DELIVERY_KEYS
-from clinlab.pipelines.study import StudySettings
+from clinlab.core.effects import effective_values, inactive_keys, keys_without_effect
+from clinlab.core.hashing import digest
+from clinlab.core.nested import flatten
 from clinlab.runs.studies import StudyName
-from clinlab.store.hashing import digest
-
-NOT_THE_EXPERIMENT = frozenset(
-    ["output_dir", "cache_dir", "logger", "export", "dry_run", "objective", "trainer.enable_progress_bar"]
-    + [f"llm.{key}" for key in DELIVERY_KEYS]
-)
-ADDED_KEYS: dict[str, Any] = {
-    "candidates.exact_first": False,
-    "candidates.respell": False,
-    "encoder.prompt": None,
-    "llm.accept_unusable": False,
-    "llm.api_version": None,
-    "llm.same_model_as": None,
-    "strategy.draw": "per_site",
-}
-"""Every key that format 1 did not have, with the value at which a run does what it did before the key existed.
-
-At that value a key is no part of a run's identity, and a saved config that lacks the key is given it.
-"""
+from clinlab.studies.base import StudySettings
 
 
 @dataclass(frozen=True)
 class Point:
+    """One run of a study, which may be one of a sweep's."""
+
     study: StudyName
     settings: StudySettings
     choices: dict[str, str]
+    """The option taken in each config group."""
     overridden: tuple[str, ...] = ()
     own_files: bool = False
     """Whether config files of the user's own went into it."""
@@ -44,16 +31,15 @@ class Point:
     def config(self) -> dict[str, Any]:
         return self.settings.model_dump(mode="json")
 
-    @property
+    @cached_property
     def ignored(self) -> frozenset[str]:
-        """The keys that have no effect on the result."""
-        unchanged = {key for key, value in leaves(self.config) if key in ADDED_KEYS and value == ADDED_KEYS[key]}
-        return NOT_THE_EXPERIMENT | unchanged | frozenset(dict(self.settings.all_unread()))
+        """The keys that have no effect on the result of this run."""
+        return frozenset(inactive_keys(self.settings).keys() | keys_without_effect(self.settings))
 
     @property
     def experiment(self) -> dict[str, Any]:
         """All other values, by their dotted keys."""
-        return dict(leaves(self.config, self.ignored))
+        return flatten(self.config, self.ignored, lists=True)
 
     @property
     def kinds(self) -> set[str]:
@@ -62,29 +48,27 @@ class Point:
             str(value) for key, value in self.experiment.items() if {"kind", "format", "members"} & set(key.split("."))
         }
 
+    @cached_property
+    def settings_hash(self) -> str:
+        """A hash of the settings that shape the result. It leaves out where the inputs lie, since files may move."""
+        values = effective_values(self.settings)
+        return digest(self.study, {key: "path" if isinstance(value, Path) else value for key, value in values.items()})
+
     @property
     def identity(self) -> dict[str, str]:
-        """A hash of all that shapes the result except the paths of inputs, and a hash of those paths."""
-        ignored = self.ignored
-        values = dict(leaves(self.settings.model_dump(), ignored))
+        """The two hashes that name its folder: of its settings and options, and of the paths of its inputs."""
+        values = effective_values(self.settings)
         paths = {key: str(value.resolve()) for key, value in values.items() if isinstance(value, Path)}
-        config = values | dict.fromkeys(paths)
-        choices = {group: name for group, name in self.choices.items() if group not in ignored}
-        return {"config": digest(self.study, config, choices)[:10], "paths": digest(paths)[:6]}
+        choices = {group: name for group, name in self.choices.items() if group not in self.ignored}
+        return {"config": digest(self.settings_hash, choices)[:10], "paths": digest(paths)[:6]}
+
+    def has_choices(self, choices: Mapping[str, str]) -> bool:
+        """Whether it took the same options as a stored run, in the active groups that both have."""
+        shared = self.choices.keys() & choices.keys() - self.ignored
+        return all(self.choices[group] == choices[group] for group in shared)
 
     @property
     def output_dir(self) -> Path:
         """The folder of a single run that was given one, and otherwise the folder above the run's."""
         name = "-".join(self.choices[group] for group in ("data", "experiment") if group in self.choices)
         return self.settings.output_dir or Path("outputs", self.study, name)
-
-
-def leaves(value: Any, ignored: Container[str] = (), key: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value of a nested config under its dotted key, in order."""
-    if key in ignored:
-        return
-    if isinstance(value, dict | list | tuple) and value:
-        for name, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(inner, ignored, f"{key}.{name}" if key else str(name))
-    else:
-        yield key, value

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from clinlab.runs.composing import Plan, plan
+from clinlab.core.errors import ClinlabError
+from clinlab.runs.composing import SweepPlan, plan
 from clinlab.runs.devices import announce
 from clinlab.runs.needs import missing_for
-from clinlab.runs.studies import Request, open_study
-from clinlab.store.errors import ClinlabError
+from clinlab.runs.studies import RunRequest, open_study
 
 
-def prepare(request: Request) -> str:
+def prepare(request: RunRequest) -> str:
     """Fetch every point's data and models, and say where they are."""
     points = plan(request).points
     inputs = {held for point in points for held in open_study(point.study, point.settings).inputs().values()}
@@ -22,7 +22,7 @@ def prepare(request: Request) -> str:
     )
 
 
-def dry_run(planned: Plan, obstacles: Sequence[str] = ()) -> str:
+def dry_run(planned: SweepPlan, obstacles: Sequence[str] = ()) -> str:
     """Check all that a sweep needs, and name at once whatever is missing. If nothing is, give its `estimate`."""
     first = next((point for point in planned.points if point.settings.runs_a_network), planned.points[0])
     announce(first.settings)
@@ -31,7 +31,7 @@ def dry_run(planned: Plan, obstacles: Sequence[str] = ()) -> str:
     return f"Every model, file and key is at hand. {estimate(planned)}"
 
 
-def estimate(planned: Plan) -> str:
+def estimate(planned: SweepPlan) -> str:
     """Say how many LLM calls and tokens a sweep needs, counting once what its points share."""
     requests: dict[str, tuple[int, int]] = {}
     for point in planned.points:

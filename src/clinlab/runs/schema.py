@@ -6,9 +6,11 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from clinlab.store.errors import ClinlabError, suggest
+from clinlab.core.components import ComponentSettings
+from clinlab.core.errors import ClinlabError, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -42,9 +44,16 @@ def holds_text(model: type[BaseModel], key: str) -> bool:
 def _inside(parent: Any, name: str) -> Any:
     if get_origin(parent) is dict:
         return get_args(parent)[1]
-    if isinstance(parent, type) and issubclass(parent, BaseModel) and name in parent.model_fields:
-        return parent.model_fields[name].annotation
-    return NoneType
+    return next((field.annotation for key, field in _fields(parent) if key == name), NoneType)
+
+
+def _fields(model: Any) -> Iterator[tuple[str, FieldInfo]]:
+    """The fields of a settings class and, for a group of components, then those of each kind."""
+    if isinstance(model, type) and issubclass(model, BaseModel):
+        yield from model.model_fields.items()
+        if issubclass(model, ComponentSettings):
+            for _, own in model.component_classes():
+                yield from own.model_fields.items()
 
 
 def _alternatives(annotation: Any) -> Iterator[Any]:
@@ -69,7 +78,7 @@ def _key_of(error: ErrorDetails, config: Any) -> str:
 
 
 def _all_keys(model: type[BaseModel]) -> Iterator[str]:
-    for name in model.model_fields:
+    for name in dict(_fields(model)):
         yield name
         for option in types_at(model, name):
             if isinstance(option, type) and issubclass(option, BaseModel):
@@ -104,6 +113,6 @@ def _explain_unknown(model: type[BaseModel], key: str, groups: Collection[str]) 
     elsewhere = [known for known in _all_keys(model) if known.rpartition(".")[2] == name]
     if elsewhere:
         return f"There is no key {key}. Did you mean {' or '.join(elsewhere)}?"
-    siblings = {field for option in types_at(model, parent) for field in getattr(option, "model_fields", ())}
+    siblings = {field for option in types_at(model, parent) for field, _ in _fields(option)}
     prefix = f"{parent}." if parent else ""
     return f"There is no key {key}. {suggest(name, siblings if parent else siblings | set(groups), prefix)}"

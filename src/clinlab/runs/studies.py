@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from clinlab.pipelines.study import Study, StudySettings
+    from clinlab.studies.base import Study, StudySettings
 
 StudyName = Literal["link", "ner"]
 
@@ -18,7 +18,7 @@ _SHARED_GROUPS = ("backbone", "llm", "logger")
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     """A run or a sweep, as the user asked for it."""
 
     study: StudyName
@@ -35,12 +35,12 @@ def built_in_options(study: StudyName) -> dict[str, list[str]]:
 
 
 def settings_class(study: StudyName) -> type["StudySettings"]:
-    found: type[StudySettings] = resolve_name(f"clinlab.pipelines.{study}.settings:{study.title()}Settings")
+    found: type[StudySettings] = resolve_name(f"clinlab.studies.{study}.settings:{study.title()}Settings")
     return found
 
 
 def open_study(study: StudyName, settings: "StudySettings") -> "Study":
-    from clinlab.store.cache import StageCache
+    from clinlab.core.cache import StageCache
 
-    study_class: type[Study] = resolve_name(f"clinlab.pipelines.{study}.study:{study.title()}Study")
+    study_class: type[Study] = resolve_name(f"clinlab.studies.{study}.study:{study.title()}Study")
     return study_class(settings, StageCache(settings.cache_dir))

@@ -7,23 +7,23 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from clinlab.runs.composing import Plan, explained, plan
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import read_json
+from clinlab.core.records import read_result
+from clinlab.runs.composing import SweepPlan, explained, plan
 from clinlab.runs.folders import locked
 from clinlab.runs.job import Attempt, SweepJob, run_point
 from clinlab.runs.launchers import hydra_defaults, prepare_storage, share_of_machine
 from clinlab.runs.overrides import key_of, parse
-from clinlab.runs.studies import Request
+from clinlab.runs.studies import RunRequest
 from clinlab.runs.tracker import Tracker, group_of
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import read_json
-from clinlab.store.records import read_result
 
 log = logging.getLogger(__name__)
 
 _SEND_AWAY = "llm.allow_remote=true"
 
 
-def run(request: Request) -> list[Path]:
+def run(request: RunRequest) -> list[Path]:
     """Check every point, run those that are not finished, and print their tables. Returns their folders."""
     planned, obstacles = _plan(request)
     if planned.points[0].settings.dry_run:
@@ -51,7 +51,7 @@ def run(request: Request) -> list[Path]:
     return finished
 
 
-def _plan(request: Request) -> tuple[Plan, list[str]]:
+def _plan(request: RunRequest) -> tuple[SweepPlan, list[str]]:
     """The plan, and what would stop it. A dry run sends no text, so it can go on without permission to."""
     try:
         return plan(request), []
@@ -64,7 +64,7 @@ def _plan(request: Request) -> tuple[Plan, list[str]]:
         return allowed, [str(error)]
 
 
-def _sweep(planned: Plan, root: Path) -> list[Attempt]:
+def _sweep(planned: SweepPlan, root: Path) -> list[Attempt]:
     root.mkdir(parents=True, exist_ok=True)
     swept = frozenset(key_of(override) for override in planned.overrides if parse(override).is_sweep_override())
     share, ours = share_of_machine(planned), hydra_defaults(planned, root)
@@ -92,7 +92,7 @@ def _say_devices(folders: list[Path]) -> None:
         log.info("Device of %d of the runs: %s. Precision: %s.", count, device, precision)
 
 
-def _report(planned: Plan, folders: list[Path], root: Path, *, track: bool) -> None:
+def _report(planned: SweepPlan, folders: list[Path], root: Path, *, track: bool) -> None:
     from clinlab.report.build import print_report, write_report
 
     with locked(root / "report", wait=True):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from clinlab.pipelines.study import LoggerSettings
-from clinlab.store.hashing import digest
+from clinlab.core.hashing import digest
+from clinlab.studies.base import LoggerSettings
 
 if TYPE_CHECKING:
     from lightning.pytorch.loggers import Logger

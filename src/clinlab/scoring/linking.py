@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
+from clinlab.core.records import LinkPrediction
 from clinlab.corpus.document import NO_CODE
 from clinlab.scoring.ratios import f_measure, share
-from clinlab.store.records import LinkPrediction
 
 EARLIER_SCORING = "strict: one-code mentions by main id, composite mentions apart"
 """The rule of stored results that scored a mention without a code as wrong."""

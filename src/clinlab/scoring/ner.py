@@ -8,9 +8,9 @@ from statistics import fmean
 from nervaluate.entities import Entity
 from nervaluate.strategies import PartialEvaluation, StrictEvaluation
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.records import Counts, InvalidEntity, LabelledSpan
 from clinlab.scoring.ratios import Scores, f_measure
-from clinlab.store.errors import ClinlabError
-from clinlab.store.records import Counts, InvalidEntity, LabelledSpan
 
 EARLIER_SCORING = "nervaluate on character spans; nested gold kept, discontinuous gold as its extent"
 """The rule of stored results that matched partial scores within each type, and left an LLM's invalid entities out."""

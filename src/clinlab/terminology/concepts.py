@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 from unicodedata import normalize
 
-from clinlab.store.hashing import digest
+from clinlab.core.hashing import digest
 from clinlab.terminology.codes import OFTEN_BARE, parts
 
 _HASHED_AT_ONCE = 10_000

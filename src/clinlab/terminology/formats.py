@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import get_args
 
-from clinlab.corpus.sources import Source, as_source, walk
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.sources import SourceFile, as_source, walk
 from clinlab.corpus.tables import OTHER_SPREADSHEETS, TABLE_SUFFIXES, find_table, plain_name
-from clinlab.store.errors import ClinlabError
 from clinlab.terminology import omop, rf2
 from clinlab.terminology.settings import Format, TerminologySettings
 
@@ -67,7 +67,7 @@ def format_of(path: Path, settings: TerminologySettings) -> Format:
     return format
 
 
-def release_files(path: Path, format: Format) -> dict[str, list[Source]]:
+def release_files(path: Path, format: Format) -> dict[str, list[SourceFile]]:
     """The files of an RF2 or OMOP release that are read, by their role."""
     main, name = ("descriptions", "sct2_Description file") if format == "rf2" else ("concepts", "CONCEPT.csv")
     if not _holds_several(path):
@@ -78,10 +78,10 @@ def release_files(path: Path, format: Format) -> dict[str, list[Source]]:
     return files
 
 
-def _of_same_release(descriptions: Path) -> dict[str, list[Source]]:
+def _of_same_release(descriptions: Path) -> dict[str, list[SourceFile]]:
     """The RF2 files around a description file whose names end in the same namespace and date."""
     folder = descriptions.absolute().parent
-    around: Iterable[Source]
+    around: Iterable[SourceFile]
     if folder.name.lower() == "terminology" and folder.parent.name.lower() in ("snapshot", "full"):
         around = walk(folder.parent, _RELEASE_SUFFIXES)
     else:
@@ -90,11 +90,11 @@ def _of_same_release(descriptions: Path) -> dict[str, list[Source]]:
     return rf2.release_files(file for file in around if file.stem.split("_")[3:] == release)
 
 
-def _in_release(path: Path, format: Format) -> dict[str, list[Source]]:
+def _in_release(path: Path, format: Format) -> dict[str, list[SourceFile]]:
     sources = walk(path, _RELEASE_SUFFIXES)
     if format == "rf2":
         return rf2.release_files(sources)
-    files: dict[str, list[Source]] = {}
+    files: dict[str, list[SourceFile]] = {}
     for source in sources:
         if role := omop.FILES.get(source.stem.lower()):
             files.setdefault(role, []).append(source)
@@ -132,7 +132,7 @@ def _by_name(path: Path, kind: str) -> Format | None:
     return "medic" if re.match(r"medic(?![a-z])", name) and source.suffix not in (".xml", ".owl", ".json") else None
 
 
-def _by_headings(source: Source, settings: TerminologySettings) -> Format | None:
+def _by_headings(source: SourceFile, settings: TerminologySettings) -> Format | None:
     found: set[str] = set()
     # What is wrong with a file that is no table, its reader will say.
     with suppress(ClinlabError):
@@ -148,7 +148,7 @@ def _by_headings(source: Source, settings: TerminologySettings) -> Format | None
     return None
 
 
-def _refuse_unread_format(source: Source) -> None:
+def _refuse_unread_format(source: SourceFile) -> None:
     with source.open() as file:
         head = file.read(_HEAD_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
     for pattern, name in _UNREAD_FORMATS.items():

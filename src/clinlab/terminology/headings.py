@@ -8,10 +8,10 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.cells import SAMPLE_ROWS, are_swapped, is_missing, mostly
-from clinlab.corpus.tables import Row, Table, find_table, plain_name, require
-from clinlab.store.errors import ClinlabError
-from clinlab.terminology.settings import Columns
+from clinlab.corpus.tables import InputRow, InputTable, find_table, plain_name, require
+from clinlab.terminology.settings import ColumnSettings
 
 # fmt: off
 HEADINGS = {
@@ -46,7 +46,7 @@ _LARGEST_ROW_NUMBER = 100_000
 logger = logging.getLogger(__name__)
 
 
-def open_terms_table(path: Path, columns: Columns) -> tuple[Table, list[Row]]:
+def open_terms_table(path: Path, columns: ColumnSettings) -> tuple[InputTable, list[InputRow]]:
     """The table with each column in its place, and its first rows."""
     given = {column: [heading] for column, heading in columns if heading}
     # A heading that the user has assigned must not be taken for another column first.
@@ -79,11 +79,11 @@ def open_terms_table(path: Path, columns: Columns) -> tuple[Table, list[Row]]:
     return table, sample
 
 
-def is_omop(table: Table) -> bool:
+def is_omop(table: InputTable) -> bool:
     return {"conceptid", "conceptname", "vocabularyid", "invalidreason"} <= set(map(plain_name, table.names))
 
 
-def further_synonyms(table: Table, sample: Sequence[Row]) -> list[int]:
+def further_synonyms(table: InputTable, sample: Sequence[InputRow]) -> list[int]:
     """The places of columns such as synonym2, abbreviation and short_name."""
     return [
         place
@@ -92,11 +92,11 @@ def further_synonyms(table: Table, sample: Sequence[Row]) -> list[int]:
     ]
 
 
-def _unused(table: Table) -> dict[int, str]:
+def _unused(table: InputTable) -> dict[int, str]:
     return {place: plain_name(name) for place, name in enumerate(table.names) if place not in table.places.values()}
 
 
-def _better_code_column(table: Table, sample: Sequence[Row]) -> int | None:
+def _better_code_column(table: InputTable, sample: Sequence[InputRow]) -> int | None:
     """Where the codes are, if no column has a usual heading for them, or if the one named id only numbers the rows."""
     has_id = "code" in table.places
     if has_id and not (plain_name(table.heading("code")) in _MAY_NUMBER_ROWS and _number_rows(sample)):
@@ -116,7 +116,7 @@ def _better_code_column(table: Table, sample: Sequence[Row]) -> int | None:
     return None
 
 
-def _better_term_column(table: Table, sample: Sequence[Row]) -> int | None:
+def _better_term_column(table: InputTable, sample: Sequence[InputRow]) -> int | None:
     """Where the terms are, if the column that was taken for them holds classes, as one named label may."""
     if "code" not in table.places or _names_concepts(sample, table.places["term"]):
         return None
@@ -125,18 +125,18 @@ def _better_term_column(table: Table, sample: Sequence[Row]) -> int | None:
     return next((place for place in others if _names_concepts(sample, place)), None)
 
 
-def _names_concepts(sample: Sequence[Row], place: int) -> bool:
+def _names_concepts(sample: Sequence[InputRow], place: int) -> bool:
     """Whether most values of a column belong to one code each, unlike flags and the names of classes or parents."""
     pairs = {(cell, row["code"]) for row in sample if not is_missing(cell := cell_at(row, place).strip())}
     codes = Counter(cell for cell, _ in pairs)
     return 2 * sum(count == 1 for count in codes.values()) > len(pairs) and not all(map(_FLAG.fullmatch, codes))
 
 
-def cell_at(row: Row, place: int) -> str:
+def cell_at(row: InputRow, place: int) -> str:
     return row.cells[place] if place < len(row.cells) else ""
 
 
-def _number_rows(sample: Sequence[Row]) -> bool:
+def _number_rows(sample: Sequence[InputRow]) -> bool:
     """Whether the ids are whole numbers that are small, or close together as a database's keys are."""
     ids = [row["code"].removesuffix(".0") for row in sample if not row["code"].startswith("#")]
     if not ids or not all(name.isdecimal() and len(name) < 12 for name in ids):
@@ -145,7 +145,7 @@ def _number_rows(sample: Sequence[Row]) -> bool:
     return max(numbers) < _LARGEST_ROW_NUMBER or 0 < max(numbers) - min(numbers) < 10 * len(numbers)
 
 
-def _holds_codes(sample: Sequence[Row], place: int) -> bool:
+def _holds_codes(sample: Sequence[InputRow], place: int) -> bool:
     cells = [cell_at(row, place).strip() for row in sample]
     # A column that says the same in every row names a release or a source.
     if any(map(is_missing, cells)) or len(set(cells)) == 1 < len(cells):

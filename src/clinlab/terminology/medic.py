@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.codes import check_code
 from clinlab.corpus.text import read_lines
-from clinlab.store.errors import ClinlabError
 from clinlab.terminology.concepts import Collector, tidy
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.codes import check_code
 from clinlab.corpus.text import read_lines
-from clinlab.store.errors import ClinlabError
 from clinlab.terminology.concepts import Collector
 from clinlab.terminology.status import find_heirs
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from clinlab.corpus.cells import is_missing
-from clinlab.corpus.sources import Source
+from clinlab.corpus.sources import SourceFile
 from clinlab.terminology.concepts import Collector
 from clinlab.terminology.releases import checked_id, read_fields
 
@@ -11,7 +11,7 @@ FILES = {"concept": "concepts", "concept_synonym": "synonyms"}
 """The role of each table that is read, by the name of its file."""
 
 
-def read_omop(files: Mapping[str, Sequence[Source]]) -> Collector:
+def read_omop(files: Mapping[str, Sequence[SourceFile]]) -> Collector:
     """The valid concepts by concept_id, standard or not, with their domain as the type."""
     collector = Collector()
     for source in files["concepts"]:

@@ -8,10 +8,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
+from clinlab.core.hashing import digest
 from clinlab.corpus.sources import ARCHIVES, digest_input
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
-from clinlab.store.hashing import digest
 from clinlab.terminology.concepts import Collector, Terminology
 from clinlab.terminology.formats import format_of, release_files
 from clinlab.terminology.jsonl import read_jsonl

@@ -5,14 +5,16 @@ from operator import itemgetter
 
 from tqdm import tqdm
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.codes import check_code
-from clinlab.corpus.sources import Source
+from clinlab.corpus.sources import SourceFile
 from clinlab.corpus.spreadsheet_changes import SPREADSHEET_DIGITS
-from clinlab.corpus.tables import Row, open_table
-from clinlab.store.errors import ClinlabError
+from clinlab.corpus.tables import InputRow, open_table
 
 
-def read_fields(source: Source, names: Sequence[str], *, optional: int = 0) -> Iterator[tuple[int, tuple[str, ...]]]:
+def read_fields(
+    source: SourceFile, names: Sequence[str], *, optional: int = 0
+) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Each row's line, and its cells under these headings. With tabs, quote marks are text.
 
     A row may lack its last `optional` cells, since editors trim the tabs before empty ones.
@@ -21,7 +23,7 @@ def read_fields(source: Source, names: Sequence[str], *, optional: int = 0) -> I
     cells_of, width = itemgetter(*(table.places[name] for name in names)), table.width
     for line, cells in tqdm(table.cells(), desc=source.name, unit=" rows", unit_scale=True, disable=None, delay=2):
         if len(cells) != width:
-            if problem := Row(line, cells, table).problem():
+            if problem := InputRow(line, cells, table).problem():
                 raise problem
             if len(cells) < width - optional:
                 raise ClinlabError(
@@ -32,7 +34,7 @@ def read_fields(source: Source, names: Sequence[str], *, optional: int = 0) -> I
         yield line, cells_of(cells)
 
 
-def checked_id(cell: str, source: Source, line: int) -> str:
+def checked_id(cell: str, source: SourceFile, line: int) -> str:
     """An id of a release, which is a whole number."""
     if cell.isdigit() and len(cell) <= SPREADSHEET_DIGITS:
         return cell

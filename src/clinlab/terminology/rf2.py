@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from clinlab.corpus.sources import Source
-from clinlab.store.errors import ClinlabError
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.sources import SourceFile
 from clinlab.terminology.concepts import Collector
 from clinlab.terminology.releases import checked_id, read_fields
 from clinlab.terminology.status import find_heirs
@@ -45,9 +45,9 @@ _Version = tuple[_State, str, str]
 """One row: its state, what it is about, and its value."""
 
 
-def release_files(sources: Iterable[Source]) -> dict[str, list[Source]]:
+def release_files(sources: Iterable[SourceFile]) -> dict[str, list[SourceFile]]:
     """The files to read, by their role. Of the Snapshot, Full and Delta versions of one file, it is the first."""
-    versions: dict[tuple[str, str], list[Source]] = defaultdict(list)
+    versions: dict[tuple[str, str], list[SourceFile]] = defaultdict(list)
     for source in sources:
         name = source.stem.lower()
         for role in (role for role, pattern in _NAMES.items() if re.match(f"[xz]?{pattern}", name)):
@@ -58,11 +58,11 @@ def release_files(sources: Iterable[Source]) -> dict[str, list[Source]]:
     return dict(files)
 
 
-def is_delta(source: Source) -> bool:
+def is_delta(source: SourceFile) -> bool:
     return "delta" in source.name.lower()
 
 
-def read_rf2(files: Mapping[str, Sequence[Source]]) -> Collector:
+def read_rf2(files: Mapping[str, Sequence[SourceFile]]) -> Collector:
     """The active concepts and descriptions. The name is the preferred term, and the type is the semantic tag."""
     if all(map(is_delta, files["descriptions"])):
         raise ClinlabError(
@@ -109,7 +109,7 @@ def read_rf2(files: Mapping[str, Sequence[Source]]) -> Collector:
 
 
 def _latest(
-    sources: Iterable[Source], fields: tuple[str, str, str], about: Container[str] | None = None
+    sources: Iterable[SourceFile], fields: tuple[str, str, str], about: Container[str] | None = None
 ) -> dict[str, _Version]:
     """For each id, its row with the latest time. `fields` name what a row is about, its kind and its value.
 
@@ -135,7 +135,7 @@ def _latest(
     return latest
 
 
-def _state(time: str, active: str, kind: str, source: Source, line: int) -> _State:
+def _state(time: str, active: str, kind: str, source: SourceFile, line: int) -> _State:
     if active not in ("0", "1") or not re.fullmatch(r"(\d{8})?", time):
         raise ClinlabError(
             f"{source}, line {line}: expected an effectiveTime such as 20240131, and 0 or 1 under active. "
@@ -144,14 +144,14 @@ def _state(time: str, active: str, kind: str, source: Source, line: int) -> _Sta
     return _State(time or _UNPUBLISHED, active == "1", checked_id(kind, source, line))
 
 
-def _members(sources: Iterable[Source], value: str, about: Container[str]) -> Iterator[tuple[str, str, str]]:
+def _members(sources: Iterable[SourceFile], value: str, about: Container[str]) -> Iterator[tuple[str, str, str]]:
     """The active members of reference sets: the component, the set, and what the set says of it."""
     for state, component, said in _latest(sources, ("referencedComponentId", "refsetId", value), about).values():
         if state.active:
             yield component, state.kind, said.strip()
 
 
-def _preferred(sources: Iterable[Source], synonyms: Container[str]) -> Iterator[str]:
+def _preferred(sources: Iterable[SourceFile], synonyms: Container[str]) -> Iterator[str]:
     """The ids of the synonyms that each dialect prefers. A national edition's dialects come first, by their size."""
     dialects = defaultdict(list)
     for key, dialect, acceptability in _members(sources, "acceptabilityId", synonyms):
@@ -162,7 +162,7 @@ def _preferred(sources: Iterable[Source], synonyms: Container[str]) -> Iterator[
         yield from dialects[dialect]
 
 
-def _retired_ids(sources: Iterable[Source], concepts: Mapping[str, bool]) -> dict[str, list[str]]:
+def _retired_ids(sources: Iterable[SourceFile], concepts: Mapping[str, bool]) -> dict[str, list[str]]:
     """For each concept, the retired ones that it alone has replaced, or that were found to be the same."""
     successors: dict[str, set[str]] = {code: set() for code, active in concepts.items() if not active}
     for code, kind, target in _members(sources, "targetComponentId", successors):

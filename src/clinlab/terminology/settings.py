@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from clinlab.store.errors import suggest
-from clinlab.store.settings import Settings, UserPath
+from clinlab.core.errors import suggest
+from clinlab.core.settings import Settings, UserPath
 
 Format = Literal["obo", "medic", "ctd", "gazetteer", "umls", "rf2", "omop", "jsonl", "table"]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -19,7 +19,7 @@ _LANGUAGES = {
 }  # fmt: skip
 
 
-class Columns(Settings):
+class ColumnSettings(Settings):
     """The headings of a table of codes and terms. One that is not set is looked for under its usual names."""
 
     code: str | None = None
@@ -58,7 +58,7 @@ class TerminologySettings(Settings):
     path: UserPath | None = None
     format: Format | None = None
     """By default it is taken from the file's name."""
-    columns: Columns = Columns()
+    columns: ColumnSettings = ColumnSettings()
     separator: str = Field(default="|", min_length=1)
     """What stands between the synonyms, types or alternative ids in one cell of a table. A bar also separates names."""
     umls: UmlsSettings = UmlsSettings()
@@ -75,7 +75,7 @@ class TerminologySettings(Settings):
         unread: dict[str, str] = {}
         if self.path is None or self.format not in (None, "table", "gazetteer"):
             reason = "the terminology is not a table"
-            unread |= dict.fromkeys(["separator", *(f"columns.{name}" for name in Columns.model_fields)], reason)
+            unread |= dict.fromkeys(["separator", *(f"columns.{name}" for name in ColumnSettings.model_fields)], reason)
         if self.umls.path is None and (self.path is None or self.format not in (None, "umls")):
             keys = [f"umls.{name}" for name in UmlsSettings.model_fields if name != "path"]
             unread |= dict.fromkeys(keys, "kb.umls.path is not set")

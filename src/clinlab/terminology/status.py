@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.cells import is_missing
 from clinlab.corpus.tables import plain_name
-from clinlab.store.errors import ClinlabError
 
 _YES = re.compile(r"1(?:[.,]0+)?(?:e\+0+)?|-1|y|yes|t|true|x|j|ja|wahr|s[ií]|sim|verdadero|oui|vrai|vero|waar")
 _NO = re.compile(r"0(?:[.,]0+)?(?:e\+0+)?|n|no|f|false|nein|falsch|falso|não|non|faux|nee|onwaar")

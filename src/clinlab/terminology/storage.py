@@ -4,9 +4,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import read_jsonl, write_jsonl
-from clinlab.store.records import check_format
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import read_jsonl, write_jsonl
+from clinlab.core.records import check_format
 from clinlab.terminology.concepts import Concept, Terminology
 
 FORMAT = 1

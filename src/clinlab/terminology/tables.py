@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.cells import is_code, is_missing, mostly
-from clinlab.corpus.tables import Row, Table, open_table, plain_name
-from clinlab.store.errors import ClinlabError
+from clinlab.corpus.tables import InputRow, InputTable, open_table, plain_name
 from clinlab.terminology.codes import without_marks
 from clinlab.terminology.concepts import Collector
 from clinlab.terminology.headings import cell_at, further_synonyms, is_omop, open_terms_table
-from clinlab.terminology.settings import Columns
+from clinlab.terminology.settings import ColumnSettings
 from clinlab.terminology.status import Status, is_yes, says_if_in_use
 
 CTD_HEADINGS = {
@@ -30,7 +30,7 @@ _NO_CODE = ("", "NULL", "\\N")
 _LIST = re.compile(r"""\[(?:\s*+(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\s*+(?:,|(?=\])))*+\]""")
 
 
-def read_terms_table(path: Path, columns: Columns, separator: str) -> Collector:
+def read_terms_table(path: Path, columns: ColumnSettings, separator: str) -> Collector:
     """One row for each concept or for each term. Rows with the same code make one concept."""
     table, sample = open_terms_table(path, columns)
     # Any other separator, such as a comma, is also part of many a name. So is the bar in OMOP's names from LOINC.
@@ -45,15 +45,15 @@ def read_ctd(path: Path) -> Collector:
     return _collect(table, _comments([]), _synonym_reader(table, [], "|"), "|", None)
 
 
-def _relates_concepts(table: Table) -> bool:
+def _relates_concepts(table: InputTable) -> bool:
     names = set(map(plain_name, table.names))
     return len(names & {"diseaseid", "chemicalid", "geneid", "pathwayid", "gotermid"}) > 1
 
 
 def _collect(
-    table: Table,
-    is_comment: Callable[[Row], bool],
-    synonyms_of: Callable[[Row], list[str]],
+    table: InputTable,
+    is_comment: Callable[[InputRow], bool],
+    synonyms_of: Callable[[InputRow], list[str]],
     separator: str,
     name_separator: str | None,
 ) -> Collector:
@@ -90,13 +90,13 @@ def _collect(
     return collector
 
 
-def _comments(sample: Sequence[Row]) -> Callable[[Row], bool]:
+def _comments(sample: Sequence[InputRow]) -> Callable[[InputRow], bool]:
     """A test of the rows that begin with #. Most are comments, but clinicians write #NOF for a fractured hip."""
     codes = [row["code"] for row in sample if row["term"]]
     codes_have_digits = not codes or mostly(is_code, (code for code in codes if not code.startswith("#")))
     beginnings = {code[0].isdigit() for code in codes if code and not code.startswith("#")}
 
-    def is_comment(row: Row) -> bool:
+    def is_comment(row: InputRow) -> bool:
         code = row["code"]
         if not code or not row["term"] or (" " in code and (codes_have_digits or code.startswith("#"))):
             return True
@@ -108,7 +108,7 @@ def _comments(sample: Sequence[Row]) -> Callable[[Row], bool]:
     return is_comment
 
 
-def _synonym_reader(table: Table, sample: Sequence[Row], separator: str) -> Callable[[Row], list[str]]:
+def _synonym_reader(table: InputTable, sample: Sequence[InputRow], separator: str) -> Callable[[InputRow], list[str]]:
     places = [place for place in (table.places.get("synonyms"), *further_synonyms(table, sample)) if place is not None]
     if not places:
         return lambda _: []
@@ -119,7 +119,7 @@ def _synonym_reader(table: Table, sample: Sequence[Row], separator: str) -> Call
     with_na = {row["code"] for row in sample for place in places if cell_at(row, place).strip() == "NA"}
     empty = "NA" if len(with_na) > 1 else ""
 
-    def synonyms_of(row: Row) -> list[str]:
+    def synonyms_of(row: InputRow) -> list[str]:
         cells = (cell for place in places if (cell := cell_at(row, place).strip()) != empty)
         return [name for cell in cells for name in _values(cell, ";" if has_no_bars and "|" not in cell else separator)]
 

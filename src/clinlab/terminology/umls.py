@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from clinlab.core.errors import ClinlabError, suggest
 from clinlab.corpus.text import read_lines
-from clinlab.store.errors import ClinlabError, suggest
 from clinlab.terminology.codes import parts
 from clinlab.terminology.concepts import Collector, Terminology, tidy
 from clinlab.terminology.settings import UmlsSettings

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.document import Document, Span
 from clinlab.linking.adapt.fitting import adapt_encoder
 from clinlab.linking.adapt.learner import alignment_loss
@@ -11,9 +12,8 @@ from clinlab.linking.adapt.names import Names
 from clinlab.linking.mentions import Mention
 from clinlab.linking.retrieve.encoder import Encoder
 from clinlab.linking.settings import EncoderSettings
-from clinlab.modeling.fitting import Fitting
+from clinlab.modeling.fitting import TrainingContext
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.store.errors import ClinlabError
 from clinlab.terminology.concepts import Concept, Terminology
 
 TERMINOLOGY = Terminology(
@@ -49,14 +49,14 @@ def nearest_names(folder, queries):
 def test_adapting_brings_synonyms_and_training_mentions_to_their_concepts(tiny_bert):
     queries, expected = ["pyrexia", "tussis", "scratchy", "hot"], ["fever", "cough", "itch", "fever"]
 
-    adapted = adapt_encoder(settings_for(tiny_bert, epochs=15), TERMINOLOGY, TRAIN, Fitting())
+    adapted = adapt_encoder(settings_for(tiny_bert, epochs=15), TERMINOLOGY, TRAIN, TrainingContext())
 
     assert nearest_names(tiny_bert, queries) != expected
     assert nearest_names(adapted.folder, queries) == expected
 
 
 def test_adapting_is_paid_for_once_and_again_when_the_mentions_change(tiny_roberta):
-    settings, fitting = settings_for(tiny_roberta, epochs=1), Fitting()
+    settings, fitting = settings_for(tiny_roberta, epochs=1), TrainingContext()
 
     keys = [adapt_encoder(settings, TERMINOLOGY, train, fitting).key for train in (TRAIN, TRAIN, [])]
 
@@ -99,4 +99,4 @@ def test_the_loss_counts_every_synonym_but_not_the_query_itself():
 
 def test_a_terminology_without_synonyms_and_no_training_mentions_is_refused(tiny_bert):
     with pytest.raises(ClinlabError, match=r"encoder\.adapt=false"):
-        adapt_encoder(settings_for(tiny_bert), Terminology(TERMINOLOGY.concepts[3:]), [], Fitting())
+        adapt_encoder(settings_for(tiny_bert), Terminology(TERMINOLOGY.concepts[3:]), [], TrainingContext())

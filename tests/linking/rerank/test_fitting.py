@@ -7,14 +7,14 @@ import pytest
 import torch
 from lightning.pytorch.loggers import CSVLogger
 
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
 from clinlab.linking.rerank.fitting import fit_reranker
 from clinlab.linking.rerank.learner import RerankerLearner
 from clinlab.linking.rerank.reranker import Reranker
 from clinlab.linking.rerank.settings import RerankerSettings
-from clinlab.modeling.fitting import Fitting
+from clinlab.modeling.fitting import TrainingContext
 from clinlab.modeling.settings import ModelSettings, OptimizerSettings, TrainerSettings
-from clinlab.store.cache import StageCache
-from clinlab.store.errors import ClinlabError
 
 PAPER = {"kind": "pairwise", "retrieval_weight": 0, "rank_regularization": 1, "dropout": True, "train_embeddings": True}
 
@@ -25,7 +25,9 @@ def fit(tiny_bert, toy):
         settings = RerankerSettings(**{"kind": "shared", "batch_size": 2, "warmup_steps": 0, **changes})
         backbone, optimizer = ModelSettings(name=str(tiny_bert)), OptimizerSettings(lr=lr)
         train = train or toy.misranked(12)
-        return fit_reranker(settings, backbone, optimizer, toy.terminology, train, validation, fitting or Fitting())
+        return fit_reranker(
+            settings, backbone, optimizer, toy.terminology, train, validation, fitting or TrainingContext()
+        )
 
     return run
 
@@ -89,7 +91,7 @@ def test_a_trainers_limits_do_not_throw_the_training_away(fit, toy, limit):
     mentions, _ = toy.misranked(6)
     validation = mentions, toy.candidates(*[[1, 0, 2]] * 2, *[[0, 1, 2]] * 4)
 
-    reranker = fit(validation=validation, fitting=Fitting(trainer=TrainerSettings(**limit)))
+    reranker = fit(validation=validation, fitting=TrainingContext(trainer=TrainerSettings(**limit)))
 
     assert best(reranker, toy, validation) == [0] * 6
 
@@ -111,14 +113,14 @@ def test_training_is_paid_for_once_for_each_seed(fit):
     cache = StageCache()
 
     for seed, bar in [(0, True), (0, False), (1, True)]:
-        fit(fitting=Fitting(cache, TrainerSettings(enable_progress_bar=bar, max_epochs=1), seed))
+        fit(fitting=TrainingContext(cache, TrainerSettings(enable_progress_bar=bar, max_epochs=1), seed))
 
     assert cache.computed == ["reranker", "reranker"]
 
 
 def test_a_fit_that_is_terminated_fails_and_then_resumes_to_the_same_weights(fit, toy, tmp_path, monkeypatch):
     arguments = {"validation": None, "epochs": 3, **PAPER}
-    whole = fit(fitting=Fitting(StageCache(tmp_path)), **arguments)
+    whole = fit(fitting=TrainingContext(StageCache(tmp_path)), **arguments)
     steps = []
 
     def terminate_once(learner, *_):
@@ -142,7 +144,7 @@ def test_two_processes_score_every_mention_once_and_their_curves_reach_the_track
     monkeypatch.setattr("lightning.pytorch.trainer.connectors.accelerator_connector._IS_INTERACTIVE", True)
     tracker = CSVLogger(tmp_path)
     trainer = TrainerSettings(accelerator="cpu", devices=2, strategy="ddp", log_every_n_steps=1)
-    fitting = Fitting(trainer=trainer, logger=lambda: tracker)
+    fitting = TrainingContext(trainer=trainer, logger=lambda: tracker)
 
     reranker = fit(toy.misranked(11), toy.misranked(5), fitting, batch_size=1)
 
@@ -168,6 +170,6 @@ def test_problems_name_their_fix(fit, toy):
     with pytest.raises(ClinlabError, match=r"Give data\.train"):
         fit(([toy.mention("hot")], toy.candidates([0, 1])))
     with pytest.raises(ClinlabError, match=r"trainer\.strategy=ddp"):
-        fit(fitting=Fitting(trainer=TrainerSettings(strategy="fsdp")))
+        fit(fitting=TrainingContext(trainer=TrainerSettings(strategy="fsdp")))
     with pytest.raises(ClinlabError, match=r"lower optimizer\.lr"):
         fit(lr=1e30)

@@ -11,11 +11,11 @@ from clinlab.corpus.document import Document, Span
 from clinlab.linking.mentions import NO_CANDIDATE, Mention
 from clinlab.linking.rerank.examples import NOT_READ, prepare
 from clinlab.linking.rerank.learner import ranking_loss
-from clinlab.linking.rerank.model import Scorer
+from clinlab.linking.rerank.model import RerankerModel
 from clinlab.linking.rerank.reranker import Reranker
 from clinlab.linking.rerank.settings import RerankerSettings
 from clinlab.linking.rerank.shared import BLOCK, SharedContext
-from clinlab.linking.rerank.tokens import Batch
+from clinlab.linking.rerank.tokens import RerankerBatch
 from clinlab.modeling.loading import load_model
 from clinlab.modeling.packing import first_position
 from clinlab.modeling.settings import TrainerSettings
@@ -32,7 +32,7 @@ def untrained(backbone, kind="shared", **changes):
     """With a random head and no part for retrieval scores, so that a score is the network's alone."""
     settings = RerankerSettings(**{"kind": kind, "retrieval_weight": 0, **changes})
     torch.manual_seed(0)
-    return Reranker(settings, Scorer.from_backbone(backbone, settings).eval(), {}, EXACT)
+    return Reranker(settings, RerankerModel.from_backbone(backbone, settings).eval(), {}, EXACT)
 
 
 def tokenise(reranker, toy, mentions, rows):
@@ -164,7 +164,7 @@ def test_long_texts_are_cut_to_the_limit_with_both_markers_kept(backbone, toy, k
 
 
 def test_the_loss_is_cross_entropy_plus_the_distance_from_the_retrieval_scores():
-    batch = Batch(None, torch.tensor([[True, True, False]]), torch.zeros(1, 3), torch.tensor([[0.0, 2.0, 0.0]]))
+    batch = RerankerBatch(None, torch.tensor([[True, True, False]]), torch.zeros(1, 3), torch.tensor([[0.0, 2.0, 0.0]]))
     model, retrieval = torch.tensor([[4.0, 4.0, -math.inf]]), torch.tensor([[1.0, 0.0, 0.0]])
 
     assert ranking_loss(model, retrieval, batch, regularization=1.0).item() == pytest.approx(math.log(2) + 5)

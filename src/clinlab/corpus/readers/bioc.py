@@ -9,20 +9,20 @@ from typing import Any
 
 from lxml import etree
 
-from clinlab.corpus.alignment import Draft, Mark, align, enclose, fits, shifted
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.alignment import RawDocument, RawSpan, align, enclose, fits, shifted
 from clinlab.corpus.readers.code_fields import coded_in, with_codes
 from clinlab.corpus.readers.fields import SHAPE_ERRORS, as_text, plain_fields, scalar_fields
 from clinlab.corpus.readers.passages import lay_out
-from clinlab.corpus.sources import Readable, Source, walk
+from clinlab.corpus.sources import Readable, SourceFile, walk
 from clinlab.corpus.text import read_records, read_text
-from clinlab.store.errors import ClinlabError
 
 SUFFIXES = (".xml", ".json", ".jsonl", ".bioc")
 _MOST_ORIGINS = 100
 _Node = dict[str, Any]
 
 
-def read_bioc(path: Readable) -> Iterator[Draft]:
+def read_bioc(path: Readable) -> Iterator[RawDocument]:
     for source in walk(path, SUFFIXES):
         if source.suffix == ".xml" or read_text(source).lstrip().startswith("<"):
             yield from read_collections(_xml_documents(read_text(source).lstrip(), source), source)
@@ -38,7 +38,7 @@ def is_bioc(record: object) -> bool:
     return False
 
 
-def read_collections(records: Iterable[Any], source: Source) -> Iterator[Draft]:
+def read_collections(records: Iterable[Any], source: SourceFile) -> Iterator[RawDocument]:
     """The documents of JSON records, each of which is a collection or one document."""
     where = str(source)
     try:
@@ -58,7 +58,7 @@ def _documents(record: Any) -> list[_Node]:
     return record.get("PubTator3") or record.get("documents", [record])
 
 
-def _xml_documents(text: str, source: Source) -> Iterator[_Node]:
+def _xml_documents(text: str, source: SourceFile) -> Iterator[_Node]:
     # The text is decoded already, whatever its declaration says. No DTD or outside entity is ever fetched.
     parser = etree.XMLParser(encoding="utf-8", resolve_entities="internal", remove_comments=True, no_network=True)
     try:
@@ -85,7 +85,7 @@ def _as_json(element: Any) -> _Node:
     return node
 
 
-def _draft(document: _Node, where: str) -> Draft:
+def _draft(document: _Node, where: str) -> RawDocument:
     passages = document["passages"]
     parts = [part for passage in passages for part in [passage, *(passage.get("sentences") or ())]]
     # The sentences of a passage that has its own text only repeat it.
@@ -109,10 +109,10 @@ def _draft(document: _Node, where: str) -> Draft:
     for part in [*passages[:1], document]:
         meta |= scalar_fields(part.get("infons") or {}, without=() if part is document else ("type",))
     name = as_text(document.get("id")).strip()
-    return Draft(name or None, layout.text, marks, meta, counts=counts, padding=layout.padding)
+    return RawDocument(name or None, layout.text, marks, meta, counts=counts, padding=layout.padding)
 
 
-def _within(text: str, marks: list[Mark], place: int, origins: list[int]) -> list[Mark]:
+def _within(text: str, marks: list[RawSpan], place: int, origins: list[int]) -> list[RawSpan]:
     """A passage's annotations in characters of the whole text, in which the passage begins at `place`.
 
     Their offsets should count from the document's start, so that the passage begins at its own offset. Some tools
@@ -121,14 +121,14 @@ def _within(text: str, marks: list[Mark], place: int, origins: list[int]) -> lis
     """
     best: list[Any] = [None] * len(marks)
     for origin in _origins(text, marks, origins):
-        spans = align(Draft(None, text, [shifted(mark, -origin) for mark in marks]))
+        spans = align(RawDocument(None, text, [shifted(mark, -origin) for mark in marks]))
         best = max(best, spans, key=lambda spans: sum(map(bool, spans)))
         if all(best):
             break
     return [shifted(replace(mark, span=span), place) if span else mark for span, mark in zip(best, marks, strict=True)]
 
 
-def _origins(text: str, marks: list[Mark], likely: list[int]) -> Iterator[int]:
+def _origins(text: str, marks: list[RawSpan], likely: list[int]) -> Iterator[int]:
     """The likely origins, and then the only one, if there is one, from which every annotation gives its quote."""
     yield from dict.fromkeys(likely)
     first = next((mark for mark in marks if mark.quote and not mark.span.fragments), None)
@@ -141,7 +141,7 @@ def _origins(text: str, marks: list[Mark], likely: list[int]) -> Iterator[int]:
             yield fitting[0]
 
 
-def _marks(part: _Node, where: str, counts: Counter[str]) -> list[Mark]:
+def _marks(part: _Node, where: str, counts: Counter[str]) -> list[RawSpan]:
     """The annotations of a document, passage or sentence that are mentions. The others are added to `counts`."""
     annotations = [(each, plain_fields(each.get("infons") or {})) for each in part.get("annotations") or ()]
     has_composite = any(infons.get("compositerole") == "CompositeMention" for _, infons in annotations)
@@ -156,5 +156,5 @@ def _marks(part: _Node, where: str, counts: Counter[str]) -> list[Mark]:
         else:
             pieces = [(offset, offset + length) for offset, length in locations]
             label = as_text(infons.get("type") or infons.get("class")).strip()
-            marks.append(Mark(with_codes(enclose(pieces, label), coded_in(infons, where)), quote, where))
+            marks.append(RawSpan(with_codes(enclose(pieces, label), coded_in(infons, where)), quote, where))
     return marks

@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from clinlab.corpus.alignment import Draft, Mark, enclose
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.alignment import RawDocument, RawSpan, enclose
 from clinlab.corpus.codes import split_codes
 from clinlab.corpus.notes import is_no_note, read_text_note
-from clinlab.corpus.sources import Readable, Source, walk
+from clinlab.corpus.sources import Readable, SourceFile, walk
 from clinlab.corpus.text import read_text, split_lines
-from clinlab.store.errors import ClinlabError
 
 SUFFIXES = (".ann", ".txt")
 NO_RESOURCE = "code"
@@ -23,7 +23,7 @@ _EVENT = re.compile(r"(E\w+)\s+[^\s:]+:(T\w+)")
 _OTHER_ENTRY = re.compile(r"[REAM#]\w*\t|\*\t|(?:[REAM#]\d+|\*) +\S+ +\S*T\d")
 
 
-def read_brat(path: Readable) -> Iterator[Draft]:
+def read_brat(path: Readable) -> Iterator[RawDocument]:
     files = _files(path)
     pairs = [pair for pair in files if ".ann" in pair]
     folders = {_folder(pair[".ann"]) for pair in pairs}
@@ -48,17 +48,17 @@ def read_brat(path: Readable) -> Iterator[Draft]:
         yield draft
 
 
-def _either(pair: dict[str, Source]) -> Source:
+def _either(pair: dict[str, SourceFile]) -> SourceFile:
     return pair.get(".ann") or pair[".txt"]
 
 
-def _folder(source: Source) -> str:
+def _folder(source: SourceFile) -> str:
     return source.relative.removesuffix(source.name)
 
 
-def _files(path: Readable) -> list[dict[str, Source]]:
+def _files(path: Readable) -> list[dict[str, SourceFile]]:
     """Each document's files, by suffix."""
-    files: dict[str, dict[str, Source]] = defaultdict(dict)
+    files: dict[str, dict[str, SourceFile]] = defaultdict(dict)
     for source in walk(path, SUFFIXES):
         if source.location == str(path):
             raise ClinlabError(f"{path} is one file. For brat, name the folder or archive of the .txt and .ann files.")
@@ -66,7 +66,7 @@ def _files(path: Readable) -> list[dict[str, Source]]:
     return [files[name] for name in sorted(files)]
 
 
-def _entries(source: Source) -> list[tuple[str, str]]:
+def _entries(source: SourceFile) -> list[tuple[str, str]]:
     """Each entry with its place. One whose text holds a line break runs on over lines that have no tab."""
     entries: list[tuple[str, list[str]]] = []
     for number, line in enumerate(split_lines(read_text(source)), 1):
@@ -81,9 +81,9 @@ def _entries(source: Source) -> list[tuple[str, str]]:
     return [(where, " ".join(lines)) for where, lines in entries]
 
 
-def _marks(source: Source) -> tuple[list[Mark], int]:
+def _marks(source: SourceFile) -> tuple[list[RawSpan], int]:
     """The spans of a file, and how many other annotations it has."""
-    marks: dict[str, Mark] = {}
+    marks: dict[str, RawSpan] = {}
     triggers: dict[str, str] = {}
     codes: dict[str, list[tuple[str, str]]] = defaultdict(list)
     comments: dict[str, list[str]] = defaultdict(list)
@@ -94,7 +94,7 @@ def _marks(source: Source) -> tuple[list[Mark], int]:
             numbers = [int(number) for number in re.findall(r"\d+", offsets)]
             span = enclose(list(zip(numbers[::2], numbers[1::2], strict=True)), "" if label == NO_LABEL else label)
             # Merged files repeat ids, and no span may be lost to that.
-            marks[where if name in marks else name] = Mark(span, quote if quote.strip() else None, where)
+            marks[where if name in marks else name] = RawSpan(span, quote if quote.strip() else None, where)
         elif found := _NORMALISATION.match(entry):
             codes[found[1]].append((found[2], where))
         elif found := _COMMENT.match(entry):
@@ -120,7 +120,7 @@ def _marks(source: Source) -> tuple[list[Mark], int]:
     return [_described(mark, codes.get(name, []), comments.get(name, [])) for name, mark in marks.items()], others
 
 
-def _described(mark: Mark, references: list[tuple[str, str]], comments: list[str]) -> Mark:
+def _described(mark: RawSpan, references: list[tuple[str, str]], comments: list[str]) -> RawSpan:
     """A mark with its comments, and with the codes of its N lines, each of which is RESOURCE:ID with its place."""
     if not (references or comments):
         return mark

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
-from clinlab.corpus.alignment import Draft, Mark
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.alignment import RawDocument, RawSpan
 from clinlab.corpus.codes import split_codes
 from clinlab.corpus.document import Span
 from clinlab.corpus.patients import DOCUMENT, is_grouping_field
 from clinlab.corpus.readers.code_fields import with_codes
-from clinlab.corpus.readers.conll_columns import NO_TAG, TAG_NAMES, TOKEN_NAMES, Columns, find_columns
+from clinlab.corpus.readers.conll_columns import NO_TAG, TAG_NAMES, TOKEN_NAMES, ConllColumns, find_columns
 from clinlab.corpus.readers.tags import TAG, numbered_tags, spans_of
-from clinlab.corpus.sources import Readable, Source, walk
+from clinlab.corpus.sources import Readable, SourceFile, walk
 from clinlab.corpus.tables import plain_name
 from clinlab.corpus.text import read_text, split_lines
 from clinlab.corpus.unsupported import refuse_unsupported_file
-from clinlab.store.errors import ClinlabError
 
 CONLL_SUFFIXES = (".conll", ".conll2002", ".conll2003", ".conllup", ".iob", ".iob2", ".iobes", ".bio")
 SUFFIXES = (*CONLL_SUFFIXES, ".tsv", ".txt")
@@ -44,7 +44,7 @@ class _File:
     """Whether its tags name types, as B-Disease does and a bare B does not."""
 
 
-def read_conll(path: Readable) -> Iterator[Draft]:
+def read_conll(path: Readable) -> Iterator[RawDocument]:
     for source in walk(path, SUFFIXES):
         yield from _read_file(source)
 
@@ -62,7 +62,7 @@ def cells_of(line: str) -> list[str]:
     return cells if len(cells) > 1 else line.split()
 
 
-def _read_file(source: Source) -> list[Draft]:
+def _read_file(source: SourceFile) -> list[RawDocument]:
     refuse_unsupported_file(source)
     lines = split_lines(read_text(source))
     rows = [cells_of(line) for line in lines]
@@ -82,8 +82,8 @@ def _read_file(source: Source) -> list[Draft]:
             codes = [spans_of(tokens, _tags(source, file, sentence, place), where) for place in columns.codes]
             spans, stray = _coded(spans, codes, where)
             stray_codes += stray
-        marks = [Mark(span, where=where) for span in spans]
-        drafts.append(Draft(None, " ".join(tokens), marks, sentence.meta, unit="sentences", annotated=width > 1))
+        marks = [RawSpan(span, where=where) for span in spans]
+        drafts.append(RawDocument(None, " ".join(tokens), marks, sentence.meta, unit="sentences", annotated=width > 1))
     _refuse_two_versions(source, file, columns, layers)
     drafts[0].counts = {"comment_lines": file.comments, "other_tag_columns": columns.passed_over}
     drafts[0].counts["codes_without_span"] = stray_codes
@@ -113,7 +113,7 @@ def _is_tag(cell: str) -> bool:
     return cell == "O" or (len(cell) > 2 and bool(TAG.fullmatch(cell)))
 
 
-def _parse(source: Source, lines: list[str], rows: list[list[str]], width: int) -> _File:
+def _parse(source: SourceFile, lines: list[str], rows: list[list[str]], width: int) -> _File:
     file = _File(is_typed=any(len(row[-1]) > 2 and _is_tag(row[-1]) for row in rows if row))
     usual = next((row for line, row in zip(lines, rows, strict=True) if len(row) == width and line[0] not in "#-"), [])
     meta: dict[str, str] = {}
@@ -164,7 +164,7 @@ def _is_header(row: list[str]) -> bool:
     return len(row) > 1 and not names.isdisjoint(TAG_NAMES | TOKEN_NAMES) and not any(map(TAG.fullmatch, row))
 
 
-def _fitted(source: Source, number: int, line: str, row: list[str], usual: list[str]) -> list[str]:
+def _fitted(source: SourceFile, number: int, line: str, row: list[str], usual: list[str]) -> list[str]:
     """A row with more or fewer cells than a usual one, at that width."""
     width, extra = len(usual), len(row) - len(usual)
     # Some files give a token one more tag for each entity that is nested in another.
@@ -184,7 +184,7 @@ def _fitted(source: Source, number: int, line: str, row: list[str], usual: list[
     )
 
 
-def _check_columns(source: Source, file: _File, columns: Columns, width: int) -> None:
+def _check_columns(source: SourceFile, file: _File, columns: ConllColumns, width: int) -> None:
     if width > 1 and not columns.tags:
         if columns.passed_over:
             raise ClinlabError(f"{source} has chunk tags or predicted tags, and no entity tags. Add a column of them.")
@@ -198,7 +198,7 @@ def _check_columns(source: Source, file: _File, columns: Columns, width: int) ->
         )
 
 
-def _tags(source: Source, file: _File, sentence: _Sentence, place: int) -> list[str]:
+def _tags(source: SourceFile, file: _File, sentence: _Sentence, place: int) -> list[str]:
     tags = ["O" if (tag := row[place]) in NO_TAG else tag for row in sentence.rows]
     # Among typed tags, a bare B is the end of a token whose tag is missing, as in "hepatitis B".
     if wrong := [
@@ -208,14 +208,14 @@ def _tags(source: Source, file: _File, sentence: _Sentence, place: int) -> list[
     return tags
 
 
-def _not_a_tag(source: Source, number: int) -> ClinlabError:
+def _not_a_tag(source: SourceFile, number: int) -> ClinlabError:
     return ClinlabError(
         f"{source}, line {number}: a CoNLL line has a token and then a tag (O, B-TYPE, I-TYPE, E-TYPE or S-TYPE), "
         "with tabs or spaces between. Correct the line, or set the key format."
     )
 
 
-def _by_id(sentence: _Sentence, columns: Columns) -> Iterator[_Sentence]:
+def _by_id(sentence: _Sentence, columns: ConllColumns) -> Iterator[_Sentence]:
     """A sentence with its ids as meta fields. Where an id changes, a new one begins even without an empty line."""
     if not columns.ids:
         yield sentence
@@ -232,7 +232,9 @@ def _by_id(sentence: _Sentence, columns: Columns) -> Iterator[_Sentence]:
     yield from parts
 
 
-def _refuse_two_versions(source: Source, file: _File, columns: Columns, layers: list[list[list[Span]]]) -> None:
+def _refuse_two_versions(
+    source: SourceFile, file: _File, columns: ConllColumns, layers: list[list[list[Span]]]
+) -> None:
     """Columns of nested entities mark different spans. Predicted tags, a second annotator's or attributes do not."""
     for first, second in combinations(range(len(columns.tags)), 2):
         one, other = ({(at, span) for at, spans in enumerate(layers) for span in spans[n]} for n in (first, second))

@@ -40,7 +40,7 @@ Sentences = Sequence[Sequence[Sequence[str]]]
 """The cells of each token of each sentence, all of one width."""
 
 
-class Columns(NamedTuple):
+class ConllColumns(NamedTuple):
     token: int | None
     """None if no column can be told to hold the tokens."""
     tags: list[int]
@@ -55,7 +55,7 @@ class Columns(NamedTuple):
     are_named_gold: bool
 
 
-def find_columns(sentences: Sentences, header: Sequence[str]) -> Columns:
+def find_columns(sentences: Sentences, header: Sequence[str]) -> ConllColumns:
     values = [Counter(map(itemgetter(at), chain.from_iterable(sentences))) for at in range(len(sentences[0][0]))]
     names = [plain_name(name) for name in header] if len(header) == len(values) else [""] * len(values)
     named_token = next((place for place, name in enumerate(names) if name in TOKEN_NAMES), None)
@@ -82,7 +82,7 @@ def find_columns(sentences: Sentences, header: Sequence[str]) -> Columns:
         fields = {"doc_id": ids[0]}
     ids += [*fields.values(), *(place for place in others if place != token and _SENTENCE_ID.fullmatch(names[place]))]
     are_named_gold = all(_GOLD.search(names[place]) for place in entities)
-    return Columns(token, entities, codes, len(tagged) - len(entities) - len(codes), fields, ids, are_named_gold)
+    return ConllColumns(token, entities, codes, len(tagged) - len(entities) - len(codes), fields, ids, are_named_gold)
 
 
 def _entity_columns(places: list[int], names: list[str], values: list[Counter[str]]) -> list[int]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from clinlab.corpus.alignment import Draft, Mark, enclose
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.alignment import RawDocument, RawSpan, enclose
 from clinlab.corpus.readers.bioc import is_bioc, read_collections
 from clinlab.corpus.readers.code_fields import coded_in, with_codes
 from clinlab.corpus.readers.fields import (
@@ -25,7 +26,6 @@ from clinlab.corpus.readers.tags import from_tags, numbered_tags
 from clinlab.corpus.sources import Readable, walk
 from clinlab.corpus.text import read_records
 from clinlab.corpus.unsupported import MEDCAT_TRAINER
-from clinlab.store.errors import ClinlabError
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _SPANS = ("spans", "entities", "ents", "annotations")
@@ -38,7 +38,7 @@ _KEPT_EXTRAS = ("confidence", "score", "name", "logmar")
 _EXAMPLE = 'A line looks like {"id": "n1", "text": "VA 6/18", "spans": [{"start": 3, "end": 7, "label": "VA"}]}.'
 
 
-def read_jsonl(path: Readable) -> Iterator[Draft]:
+def read_jsonl(path: Readable) -> Iterator[RawDocument]:
     for source in walk(path, JSON_SUFFIXES):
         records = list(read_records(source))
         if records and is_bioc(records[0][1]):
@@ -49,14 +49,14 @@ def read_jsonl(path: Readable) -> Iterator[Draft]:
             yield from join_tasks((where, record, _annotated_record(record, where)) for where, record in records)
 
 
-def read_record(record: Any, where: str) -> Draft:
+def read_record(record: Any, where: str) -> RawDocument:
     """One record by itself, whatever the rest of its file holds."""
     return next(read_tasks([(where, record)])) if is_task(record) else _draft(record, where)
 
 
-def _annotated_record(record: Any, where: str) -> Draft:
+def _annotated_record(record: Any, where: str) -> RawDocument:
     if is_set_aside(record):
-        return Draft(None, "", counts={"rejected_documents": 1}, annotated=False)
+        return RawDocument(None, "", counts={"rejected_documents": 1}, annotated=False)
     draft = _draft(record, where)
     # Spans under a name that is not known would pass for a note without entities.
     if not draft.annotated and (name := next((key for key, value in record.items() if _is_unread(key, value)), None)):
@@ -80,7 +80,7 @@ def _is_unread(key: str, value: object) -> bool:
     return False
 
 
-def _draft(record: Any, where: str) -> Draft:
+def _draft(record: Any, where: str) -> RawDocument:
     fields = _fields(record, where, "a document")
     try:
         draft = _content(fields, where)
@@ -104,7 +104,7 @@ def _fields(record: object, where: str, what: str) -> dict[str, Any]:
     return plain_fields(record)
 
 
-def _content(fields: Mapping[str, Any], where: str) -> Draft:
+def _content(fields: Mapping[str, Any], where: str) -> RawDocument:
     text, tokens = first_of(fields, TEXT_FIELDS), fields.get("tokens")
     if "passages" in fields:
         pieces = [zip(passage["offsets"], passage["text"], strict=True) for passage in fields["passages"]]
@@ -123,7 +123,7 @@ def _content(fields: Mapping[str, Any], where: str) -> Draft:
     return _with_spans(text, fields, where)
 
 
-def _with_spans(text: str, fields: Mapping[str, Any], where: str) -> Draft:
+def _with_spans(text: str, fields: Mapping[str, Any], where: str) -> RawDocument:
     lists = {key: _span_list(fields[key]) for key in _SPANS if fields.get(key) is not None}
     lists |= {key: fields[key] for key in _SPANS_OR_CLASSES if _holds_spans(fields.get(key))}
     key, spans = next(((key, spans) for key, spans in lists.items() if spans), ("spans", []))
@@ -132,7 +132,7 @@ def _with_spans(text: str, fields: Mapping[str, Any], where: str) -> Draft:
         "rejected_spans": len(spans) - len(kept),
         "other_annotations": sum(len(others) for others in lists.values() if others != spans),
     }
-    draft = Draft(None, text, [_mark(span, fields.get("tokens"), where) for span in kept], counts=counts)
+    draft = RawDocument(None, text, [_mark(span, fields.get("tokens"), where) for span in kept], counts=counts)
     # Prodigy writes no spans for a task that was accepted without any.
     draft.annotated = bool(lists) or fields.get("answer") == "accept"
     if key != "spans":
@@ -157,7 +157,7 @@ def _holds_spans(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(item, list | dict) for item in value)
 
 
-def _tagged(tokens: list[str], tags: object, where: str) -> Draft:
+def _tagged(tokens: list[str], tags: object, where: str) -> RawDocument:
     if not isinstance(tags, list) or len(tags) != len(tokens):
         raise ClinlabError(f"{where}: ner_tags must be a list with one tag for each of the {len(tokens)} tokens.")
     if any(isinstance(tag, int | float) or tag.isdecimal() for tag in set(tags)):
@@ -165,7 +165,7 @@ def _tagged(tokens: list[str], tags: object, where: str) -> Draft:
     return from_tags(tokens, tags, where)
 
 
-def _mark(span: Any, tokens: Any, where: str) -> Mark:
+def _mark(span: Any, tokens: Any, where: str) -> RawSpan:
     if isinstance(span, list):
         span = dict(zip(("start", "end", "label"), span, strict=False))
     fields = _fields(span, where, "a span")
@@ -188,7 +188,7 @@ def _mark(span: Any, tokens: Any, where: str) -> Mark:
     extra = {key: value for key, value in span.items() if plain_key(key) in _KEPT_EXTRAS}
     if extra := {key: value for key, value in extra.items() if not isinstance(value, list | dict)}:
         found = replace(found, confidence=extra.pop("confidence", None), extra=extra)
-    return Mark(found, None if quote is None else as_text(quote), where)
+    return RawSpan(found, None if quote is None else as_text(quote), where)
 
 
 def _offset(value: object, where: str) -> int:

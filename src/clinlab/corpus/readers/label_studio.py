@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from clinlab.corpus.alignment import Draft, Mark, align, cuts_word
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.alignment import RawDocument, RawSpan, align, cuts_word
 from clinlab.corpus.document import Span
 from clinlab.corpus.readers.code_fields import code_fields, codes_in_text, is_code_field, with_codes
 from clinlab.corpus.readers.fields import (
@@ -17,7 +18,6 @@ from clinlab.corpus.readers.fields import (
     scalar_fields,
     whole_number,
 )
-from clinlab.store.errors import ClinlabError
 
 _NOT_DATA = ("id", "annotator", "annotationid", "createdat", "updatedat", "leadtime", "agreement")
 _TEXT_FIELDS = (*TEXT_FIELDS, "note", "report", "body")
@@ -32,7 +32,7 @@ class _Task:
     where: str
     id: str | None
     data: dict[str, Any]
-    annotations: list[list[Mark]] = field(default_factory=list)
+    annotations: list[list[RawSpan]] = field(default_factory=list)
     """The marks of each annotation that was submitted."""
     text_names: set[str] = field(default_factory=set)
     counts: Counter[str] = field(default_factory=Counter)
@@ -43,7 +43,7 @@ def is_task(record: object) -> bool:
     return isinstance(record, dict) and (_is_full(record) or any(map(_is_regions, record.values())))
 
 
-def read_tasks(records: Iterable[tuple[str, Any]]) -> Iterator[Draft]:
+def read_tasks(records: Iterable[tuple[str, Any]]) -> Iterator[RawDocument]:
     """A draft for each task of an export, given its records with their places."""
     tasks: dict[str, _Task] = {}
     for where, record in records:
@@ -112,7 +112,7 @@ def _minimal_task(record: dict[str, Any], where: str) -> _Task:
     return task
 
 
-def _marks(results: list[_Result], task: _Task) -> list[Mark]:
+def _marks(results: list[_Result], task: _Task) -> list[RawSpan]:
     regions: dict[tuple[str, int, int], list[_Result]] = defaultdict(list)
     for result in results:
         value = result.get("value") or {}
@@ -129,7 +129,7 @@ def _marks(results: list[_Result], task: _Task) -> list[Mark]:
     return [mark for (_, start, end), said in regions.items() for mark in _region_marks(start, end, said, task.where)]
 
 
-def _region_marks(start: int, end: int, results: list[_Result], where: str) -> Iterator[Mark]:
+def _region_marks(start: int, end: int, results: list[_Result], where: str) -> Iterator[RawSpan]:
     """A mark for each label of a region. What other controls say of the region is its code, or else its comment."""
     labels: list[Any] = []
     codes: dict[str, list[str]] = defaultdict(list)
@@ -151,7 +151,7 @@ def _region_marks(start: int, end: int, results: list[_Result], where: str) -> I
             comments += [said for said in map(as_text, meta["text"]) if said not in comments]
     coded = [tuple(code for name in names for code in codes[name]) for names in code_fields(tuple(codes))]
     for label in labels or chosen or [""]:
-        yield Mark(
+        yield RawSpan(
             with_codes(Span(start, end, as_text(label).strip(), comment="|".join(comments)), coded), quote, where
         )
 
@@ -174,14 +174,14 @@ def _text_field(tasks: list[_Task]) -> str | None:
     return max((key for key, value in sample[0].data.items() if isinstance(value, str)), key=likelihood, default=None)
 
 
-def _count_fitting(text: str, marks: list[Mark]) -> int:
-    spans = align(Draft(None, text, marks, likely_counting="utf-16"))
+def _count_fitting(text: str, marks: list[RawSpan]) -> int:
+    spans = align(RawDocument(None, text, marks, likely_counting="utf-16"))
     return sum(
         bool(span and (mark.quote or not cuts_word(text, span))) for mark, span in zip(marks, spans, strict=True)
     )
 
 
-def _draft(task: _Task, text_field: str | None) -> Draft:
+def _draft(task: _Task, text_field: str | None) -> RawDocument:
     text = task.data.get(text_field or "")
     if not isinstance(text, str) or _ADDRESS.fullmatch(text):
         raise ClinlabError(
@@ -189,7 +189,7 @@ def _draft(task: _Task, text_field: str | None) -> Draft:
             "Put each text in the data of its task."
         )
     meta = scalar_fields(task.data, without=("id", plain_key(text_field or "")))
-    draft = Draft(task.id, text, meta=meta, counts=task.counts, annotated=bool(task.annotations))
+    draft = RawDocument(task.id, text, meta=meta, counts=task.counts, annotated=bool(task.annotations))
     draft.likely_counting = "utf-16"
     first, *others = task.annotations or [[]]
     if any({mark.span for mark in other} != {mark.span for mark in first} for other in others):

@@ -7,11 +7,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from clinlab.core.errors import ClinlabError
 from clinlab.corpus.cells import are_swapped, is_code, is_sentence, mostly
 from clinlab.corpus.codes import CONTROL, NO_CODE_SPELLINGS, is_placeholder
 from clinlab.corpus.readers.code_fields import CODE_NAMES, SEPARATORS, code_fields
-from clinlab.corpus.tables import Row, plain_name
-from clinlab.store.errors import ClinlabError
+from clinlab.corpus.tables import InputRow, plain_name
 
 # fmt: off
 COLUMNS = {
@@ -36,7 +36,7 @@ _USUAL_LABEL = re.compile(
 _SPANS_AS_JSON = re.compile(r"""\[\s*\{.{0,2000}?["']start["']\s*:""", re.DOTALL)
 
 
-def check_headings(row: Row, *, has_texts: bool) -> None:
+def check_headings(row: InputRow, *, has_texts: bool) -> None:
     needed = ["document"] if has_texts else []
     if "start" in row or "end" in row:
         needed += ["start", "end"]
@@ -49,7 +49,7 @@ def check_headings(row: Row, *, has_texts: bool) -> None:
             )
 
 
-def refuse_spans_in_cells(rows: Sequence[Row]) -> None:
+def refuse_spans_in_cells(rows: Sequence[InputRow]) -> None:
     if "start" in rows[0] or "code" in rows[0]:
         return
     for row in rows:
@@ -60,7 +60,7 @@ def refuse_spans_in_cells(rows: Sequence[Row]) -> None:
             )
 
 
-def check_contents(rows: Sequence[Row]) -> None:
+def check_contents(rows: Sequence[InputRow]) -> None:
     """Refuse the rows of one table if a column holds text that belongs in another."""
     mentions = [row["mention"] for row in rows]
     for column in (column for columns in code_columns(rows) for column in columns):
@@ -77,15 +77,15 @@ def check_contents(rows: Sequence[Row]) -> None:
         )
 
 
-def code_columns(rows: Sequence[Row]) -> list[list[Sequence[Row]]]:
+def code_columns(rows: Sequence[InputRow]) -> list[list[Sequence[InputRow]]]:
     """For each vocabulary, the rows as seen through each of its columns of codes."""
     table = rows[0].table
 
-    def through(name: str) -> Sequence[Row]:
+    def through(name: str) -> Sequence[InputRow]:
         if table.names.index(name) == table.places.get("code"):
             return rows
         view = replace(table, places=table.places | {"code": table.names.index(name)})
-        return [Row(row.line, row.cells, view) for row in rows]
+        return [InputRow(row.line, row.cells, view) for row in rows]
 
     names = tuple(name for name in table.names if plain_name(name) != "normalized")
     columns = [list(map(through, each)) for each in code_fields(names)]
@@ -93,12 +93,12 @@ def code_columns(rows: Sequence[Row]) -> list[list[Sequence[Row]]]:
     return [each for each in columns if any(view is rows for view in each) or not are_names(each[0])]
 
 
-def are_names(rows: Sequence[Row]) -> bool:
+def are_names(rows: Sequence[InputRow]) -> bool:
     """Whether the codes are words, as where a corpus gives each concept by its name."""
     return mostly(lambda cell: not any(map(str.isdigit, cell[:100])), filter(_is_given, _cells(rows, "code")))
 
 
-def codes_of(columns: Sequence[Sequence[Row]]) -> list[tuple[str, ...]]:
+def codes_of(columns: Sequence[Sequence[InputRow]]) -> list[tuple[str, ...]]:
     """Each row's codes in the columns of one vocabulary."""
     # A name may have a comma.
     separators = SEPARATORS if are_names(columns[0]) else f"{SEPARATORS},"
@@ -108,11 +108,11 @@ def codes_of(columns: Sequence[Sequence[Row]]) -> list[tuple[str, ...]]:
     ]
 
 
-def _cells(rows: Sequence[Row], column: str) -> list[str]:
+def _cells(rows: Sequence[InputRow], column: str) -> list[str]:
     return [row[column] for row in rows] if column in rows[0] else []
 
 
-def _check_codes(rows: Sequence[Row], mentions: list[str]) -> None:
+def _check_codes(rows: Sequence[InputRow], mentions: list[str]) -> None:
     # SNOMED CT's notation puts a code's term after it, between bars.
     cells = [cell.partition("|")[0].strip() if cell.endswith("|") else cell for cell in _cells(rows, "code")]
     given = list(filter(_is_given, cells))
@@ -136,7 +136,7 @@ def _is_given(cell: str) -> bool:
     return not is_placeholder(cell) and cell.lower() not in NO_CODE_SPELLINGS
 
 
-def _check_labels(rows: Sequence[Row], mentions: list[str]) -> None:
+def _check_labels(rows: Sequence[InputRow], mentions: list[str]) -> None:
     labels = _cells(rows, "label")
     kinds = set(labels)
     # A corpus has few labels and many mentions, never the reverse.
@@ -160,7 +160,7 @@ def _is_no_label(cell: str) -> bool:
     return " " in cell or not (cell.isupper() or _USUAL_LABEL.search(cell))
 
 
-def _holds_text(row: Row, column: str, meant: str) -> ClinlabError:
+def _holds_text(row: InputRow, column: str, meant: str) -> ClinlabError:
     return ClinlabError(
         f"{row}: the column {plain_name(row.table.heading(column))} holds text where {meant} belong. Check that the "
         "columns are not swapped or shifted; a column of the notes' text is named context."

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from clinlab.corpus.alignment import Draft, Mark
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.alignment import RawDocument, RawSpan
 from clinlab.corpus.cells import is_code
 from clinlab.corpus.document import Span
 from clinlab.corpus.documents import WITHOUT_TEXT
@@ -17,16 +18,15 @@ from clinlab.corpus.readers import mention_columns
 from clinlab.corpus.readers.code_fields import Coded, with_codes
 from clinlab.corpus.readers.mention_columns import COLUMNS
 from clinlab.corpus.readers.occurrences import locate
-from clinlab.corpus.sources import MAX_FILE_BYTES, Readable, Source, check_size, walk
-from clinlab.corpus.tables import TABLE_SUFFIXES, Columns, Row, read_table
+from clinlab.corpus.sources import MAX_FILE_BYTES, Readable, SourceFile, check_size, walk
+from clinlab.corpus.tables import TABLE_SUFFIXES, Columns, InputRow, read_table
 from clinlab.corpus.text import MAX_NOTE_BYTES
-from clinlab.store.errors import ClinlabError
 
 _LAYOUT = ("document", "start", "mention", "context")
 _CHARACTERS_A_MENTION = 100_000
 
 
-def read_mentions(path: Readable, texts: Readable | None = None) -> Iterator[Draft]:
+def read_mentions(path: Readable, texts: Readable | None = None) -> Iterator[RawDocument]:
     """A mention whose code cell is empty, or whose table has no such column, has no codes."""
     rows = [row for source in walk(path, TABLE_SUFFIXES) for row in _checked_rows(source, has_texts=texts is not None)]
     if not rows:
@@ -43,11 +43,11 @@ def read_mentions(path: Readable, texts: Readable | None = None) -> Iterator[Dra
 
 
 @dataclass(slots=True, repr=False)
-class _Row(Row):
+class _MentionRow(InputRow):
     gold: Coded = ()
 
 
-def _checked_rows(source: Source, *, has_texts: bool) -> list[_Row]:
+def _checked_rows(source: SourceFile, *, has_texts: bool) -> list[_MentionRow]:
     rows = _rows(source, COLUMNS)
     if not rows:
         return []
@@ -61,14 +61,14 @@ def _checked_rows(source: Source, *, has_texts: bool) -> list[_Row]:
         for row in {row["document"]: row for row in reversed(rows)}.values():
             check_id(row)
     coded = list(map(mention_columns.codes_of, mention_columns.code_columns(rows)))
-    return [_Row(row.line, row.cells, row.table, tuple(gold)) for row, *gold in zip(rows, *coded, strict=True)]
+    return [_MentionRow(row.line, row.cells, row.table, tuple(gold)) for row, *gold in zip(rows, *coded, strict=True)]
 
 
-def _rows(source: Source, columns: Columns) -> list[Row]:
+def _rows(source: SourceFile, columns: Columns) -> list[InputRow]:
     return list(read_table(source, columns))
 
 
-def _refuse_other_layouts(rows: list[_Row]) -> None:
+def _refuse_other_layouts(rows: list[_MentionRow]) -> None:
     first = rows[0].table
     for table in {id(row.table): row.table for row in rows}.values():
         for column in _LAYOUT:
@@ -79,7 +79,7 @@ def _refuse_other_layouts(rows: list[_Row]) -> None:
                 )
 
 
-def _holds_whole_texts(rows: list[Row]) -> bool:
+def _holds_whole_texts(rows: list[InputRow]) -> bool:
     """Whether the column that was taken for the mention is what the offsets point into."""
     if not all(column in rows[0] for column in ("start", "end", "mention")):
         return False
@@ -87,18 +87,18 @@ def _holds_whole_texts(rows: list[Row]) -> bool:
     return inside and any(row.integer("start") for row in rows)
 
 
-def _filled(row: Row, column: str) -> str:
+def _filled(row: InputRow, column: str) -> str:
     if not row[column]:
         raise ClinlabError(f"{row.where}: the {column} is empty. Fill it in, or delete the row.")
     return row[column]
 
 
-def _mention(row: Row) -> str:
+def _mention(row: InputRow) -> str:
     # The apostrophe is what kept a spreadsheet from taking the cell for a formula.
     return re.sub(r"^'(?=[=+@-])", "", _filled(row, "mention"))
 
 
-def _by_document(rows: list[_Row]) -> dict[str, list[_Row]]:
+def _by_document(rows: list[_MentionRow]) -> dict[str, list[_MentionRow]]:
     groups = defaultdict(list)
     for row in rows:
         groups[_without_suffix(_filled(row, "document"))].append(row)
@@ -109,19 +109,19 @@ def _without_suffix(name: str) -> str:
     return re.sub(r"\.(txt|ann)$", "", name, flags=re.IGNORECASE)
 
 
-def _mark(row: _Row, start: int, end: int) -> Mark:
+def _mark(row: _MentionRow, start: int, end: int) -> RawSpan:
     span = with_codes(Span(start, end, row["label"]), row.gold)
-    return Mark(span, _mention(row) if "mention" in row else None, row.where)
+    return RawSpan(span, _mention(row) if "mention" in row else None, row.where)
 
 
-def _marks(rows: list[_Row], text: str) -> list[Mark]:
+def _marks(rows: list[_MentionRow], text: str) -> list[RawSpan]:
     if "start" in rows[0]:
         return [_mark(row, row.integer("start"), row.integer("end")) for row in rows]
     places = locate([_mention(row) for row in rows], text)
     return [_mark(row, *(place or (0, 0))) for row, place in zip(rows, places, strict=True)]
 
 
-def _meta(rows: list[_Row]) -> dict[str, str]:
+def _meta(rows: list[_MentionRow]) -> dict[str, str]:
     """The other columns, where they say the same of the whole document."""
     first, *rest = (row.others for row in rows)
 
@@ -131,7 +131,7 @@ def _meta(rows: list[_Row]) -> dict[str, str]:
     return {name: value for name, value in first.items() if all(agree(name, value, other.get(name)) for other in rest)}
 
 
-def _in_texts(groups: dict[str, list[_Row]], texts: Readable) -> Iterator[Draft]:
+def _in_texts(groups: dict[str, list[_MentionRow]], texts: Readable) -> Iterator[RawDocument]:
     found = _find_texts(texts, {name.casefold() for name in groups})
     for name, rows in groups.items():
         text = found.get(name.casefold())
@@ -139,10 +139,10 @@ def _in_texts(groups: dict[str, list[_Row]], texts: Readable) -> Iterator[Draft]
             # A name that is not plainly an id may be a note's text in the wrong column.
             fix = f"Add {name}.txt" if is_code(name) and name.isprintable() else "Add it"
             raise ClinlabError(f"{rows[0]}: {texts} has no text for the row's document. {fix}, or correct the row.")
-        yield Draft(name, text.text, _marks(rows, text.text), text.meta | _meta(rows), text.bom)
+        yield RawDocument(name, text.text, _marks(rows, text.text), text.meta | _meta(rows), text.bom)
 
 
-def _find_texts(texts: Readable, names: Collection[str]) -> dict[str, Draft]:
+def _find_texts(texts: Readable, names: Collection[str]) -> dict[str, RawDocument]:
     """The texts with these names, which may leave out folders. Other text files are not opened."""
 
     def spellings(name: str) -> list[str]:
@@ -150,7 +150,7 @@ def _find_texts(texts: Readable, names: Collection[str]) -> dict[str, Draft]:
         return [spelling for spelling in (whole, whole.rpartition("/")[2]) if spelling in names]
 
     sources = list(walk(texts, TEXT_SUFFIXES)) or list(walk(texts, [".jsonl", *TABLE_SUFFIXES]))
-    found: dict[str, Draft] = {}
+    found: dict[str, RawDocument] = {}
     for source in sources:
         if source.suffix in TEXT_SUFFIXES and not spellings(source.relative.removesuffix(".gz")):
             continue
@@ -163,7 +163,7 @@ def _find_texts(texts: Readable, names: Collection[str]) -> dict[str, Draft]:
     return found
 
 
-def _in_contexts(rows: list[_Row]) -> Iterator[Draft]:
+def _in_contexts(rows: list[_MentionRow]) -> Iterator[RawDocument]:
     """A document for each text. A stock sentence is one for each patient, and for each time that its rows repeat."""
     groups = defaultdict(list)
     seen: Counter[object] = Counter()
@@ -176,10 +176,10 @@ def _in_contexts(rows: list[_Row]) -> Iterator[Draft]:
         groups[*place, 0 if row["document"] else seen[mention] // times].append(row)
         seen[mention] += 1
     for (name, text, *_), group in groups.items():
-        yield Draft(name or None, text, _marks(group, text), _meta(group))
+        yield RawDocument(name or None, text, _marks(group, text), _meta(group))
 
 
-def _without_texts(groups: dict[str, list[_Row]]) -> Iterator[Draft]:
+def _without_texts(groups: dict[str, list[_MentionRow]]) -> Iterator[RawDocument]:
     if "start" not in next(iter(groups.values()))[0]:
         return (_listed(name, rows) for name, rows in groups.items())
     # Each document is padded up to its last offset, so a few huge ones must not fill the memory.
@@ -195,7 +195,7 @@ def _without_texts(groups: dict[str, list[_Row]]) -> Iterator[Draft]:
     return (_rebuilt(name, rows) for name, rows in groups.items())
 
 
-def _rebuilt(name: str, rows: list[_Row]) -> Draft:
+def _rebuilt(name: str, rows: list[_MentionRow]) -> RawDocument:
     """A document without its text: its mentions at their offsets, so that predictions can be joined to the table."""
     marks = _marks(rows, "")
     canvas = io.StringIO(newline="")
@@ -206,14 +206,16 @@ def _rebuilt(name: str, rows: list[_Row]) -> Draft:
         canvas.seek(mark.span.start)
         canvas.write(next((cell for cell in (_mention(row), row.raw("mention")) if len(cell) == length), ""))
     text = canvas.getvalue().replace("\0", " ")
-    return Draft(name, text, marks, _meta(rows), counts={WITHOUT_TEXT: 1})
+    return RawDocument(name, text, marks, _meta(rows), counts={WITHOUT_TEXT: 1})
 
 
-def _listed(name: str | None, rows: list[_Row]) -> Draft:
+def _listed(name: str | None, rows: list[_MentionRow]) -> RawDocument:
     """A document that is its mentions, one a line."""
     marks, start = [], 0
     for row in rows:
         marks.append(_mark(row, start, start + len(_mention(row))))
         start = marks[-1].span.end + 1
     text = "\n".join(map(_mention, rows))
-    return Draft(name, text, marks, _meta(rows), unit="documents" if name else "mentions", counts={WITHOUT_TEXT: 1})
+    return RawDocument(
+        name, text, marks, _meta(rows), unit="documents" if name else "mentions", counts={WITHOUT_TEXT: 1}
+    )

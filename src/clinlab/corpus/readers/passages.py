@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clinlab.store.errors import ClinlabError
+from clinlab.core.errors import ClinlabError
 
 MAX_PADDING = 2**24
 """The most characters that offsets may leave empty between passages, beyond ten for each character of text."""
 _PADDING_PER_CHARACTER = 10
 
 
-class Layout(NamedTuple):
+class JoinedPassages(NamedTuple):
     text: str
     places: list[int]
     """Where each passage begins in the text, in the order in which they were given."""
     padding: int
 
 
-def lay_out(passages: Sequence[tuple[int, str]], where: str) -> Layout:
+def lay_out(passages: Sequence[tuple[int, str]], where: str) -> JoinedPassages:
     """Each passage at its offset, with spaces between. One whose place is taken follows the passage before it."""
     order = sorted(range(len(passages)), key=lambda number: passages[number][0])
     places, gaps = [0] * len(passages), [0] * len(passages)
@@ -30,7 +30,7 @@ def lay_out(passages: Sequence[tuple[int, str]], where: str) -> Layout:
         places[number] = length + gaps[number]
         length = places[number] + len(text)
     check_padding(sum(gaps), length, where)
-    return Layout("".join(" " * gaps[number] + passages[number][1] for number in order), places, sum(gaps))
+    return JoinedPassages("".join(" " * gaps[number] + passages[number][1] for number in order), places, sum(gaps))
 
 
 def check_padding(padding: int, length: int, where: object) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from clinlab.corpus.alignment import Draft
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.alignment import RawDocument
 from clinlab.corpus.readers.fields import first_of
-from clinlab.store.errors import ClinlabError
 
 _SET_ASIDE = ("reject", "ignore")
 
@@ -14,13 +14,13 @@ def is_set_aside(task_or_span: object) -> bool:
     return isinstance(task_or_span, dict) and task_or_span.get("answer") in _SET_ASIDE
 
 
-def join_tasks(tasks: Iterable[tuple[str, dict[str, Any], Draft]]) -> Iterator[Draft]:
+def join_tasks(tasks: Iterable[tuple[str, dict[str, Any], RawDocument]]) -> Iterator[RawDocument]:
     """One draft for each input, from the place, the record and the draft of each task.
 
     One annotator's tasks add up, since Prodigy may ask about one span or one label at a time. Several annotators must
     agree. Records without Prodigy's hash of the input stay as they are.
     """
-    inputs: dict[object, dict[str, Draft]] = {}
+    inputs: dict[object, dict[str, RawDocument]] = {}
     places: dict[object, str] = {}
     for where, record, draft in tasks:
         # Padded texts are not held back, since the limit on padding is checked as drafts are handed on.
@@ -51,6 +51,6 @@ def _is_about_the_text(field: str) -> bool:
     return not field.startswith("_") and field not in ("answer", "score", "pattern", "flagged")
 
 
-def _add_counts(first: Draft, other: Draft) -> None:
+def _add_counts(first: RawDocument, other: RawDocument) -> None:
     for kind, count in [*other.counts.items(), ("repeated_annotations", 1)]:
         first.counts[kind] = first.counts.get(kind, 0) + count

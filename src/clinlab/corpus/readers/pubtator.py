@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from clinlab.corpus.alignment import Draft, Mark, align
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.alignment import RawDocument, RawSpan, align
 from clinlab.corpus.codes import split_codes
 from clinlab.corpus.document import Span
-from clinlab.corpus.sources import Readable, Source, walk
+from clinlab.corpus.sources import Readable, SourceFile, walk
 from clinlab.corpus.text import read_text, split_lines
-from clinlab.store.errors import ClinlabError
 
 SUFFIXES = (".pubtator", ".txt", ".tsv")
 PASSAGE = re.compile(r"([^|\t]+)\|([ta])(?:\||$)")
@@ -18,7 +18,7 @@ _MENTION = re.compile(r"([^\t]+)\t *(\d{1,15}) *\t *(\d{1,15}) *\t([^\t]*)(?:\t(
 _RELATION = re.compile(r"([^\t]+)\t *(?!(?i:na|nan|none|null)\t)[^\W\d]{2}[^\t]*\t[^\t]+\t[^\t]")
 
 
-def read_pubtator(path: Readable) -> Iterator[Draft]:
+def read_pubtator(path: Readable) -> Iterator[RawDocument]:
     for source in walk(path, SUFFIXES):
         yield from map(_draft, _papers(source))
 
@@ -28,11 +28,11 @@ class _Paper:
     id: str
     title: str
     abstracts: list[str] = field(default_factory=list)
-    marks: list[Mark] = field(default_factory=list)
+    marks: list[RawSpan] = field(default_factory=list)
     relations: int = 0
 
 
-def _papers(source: Source) -> list[_Paper]:
+def _papers(source: SourceFile) -> list[_Paper]:
     papers: list[_Paper] = []
     latest: dict[str, _Paper] = {}
     for number, line in enumerate(split_lines(read_text(source)), 1):
@@ -47,7 +47,7 @@ def _papers(source: Source) -> list[_Paper]:
         elif mention := _MENTION.match(line):
             name, start, end, quote, label, codes = mention.groups("")
             span = Span(int(start), int(end), label.strip(), split_codes(codes, where, "|+,;"))
-            _titled(latest, name.strip(), where).marks.append(Mark(span, quote, where))
+            _titled(latest, name.strip(), where).marks.append(RawSpan(span, quote, where))
         elif relation := _RELATION.match(line):
             _titled(latest, relation[1].strip(), where).relations += 1
         elif line.strip():
@@ -58,10 +58,12 @@ def _papers(source: Source) -> list[_Paper]:
     return papers
 
 
-def _draft(paper: _Paper) -> Draft:
+def _draft(paper: _Paper) -> RawDocument:
     # Offsets may or may not count spaces at the end of a title; the quotes tell.
     drafts = [
-        Draft(paper.id, " ".join([title, *paper.abstracts]), paper.marks, counts={"other_annotations": paper.relations})
+        RawDocument(
+            paper.id, " ".join([title, *paper.abstracts]), paper.marks, counts={"other_annotations": paper.relations}
+        )
         for title in dict.fromkeys([paper.title, paper.title.rstrip()])
     ]
     return drafts[0] if len(drafts) == 1 else min(drafts, key=lambda draft: align(draft).count(None))

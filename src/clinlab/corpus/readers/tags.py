@@ -4,19 +4,19 @@ import re
 from collections.abc import Sequence
 from itertools import accumulate, zip_longest
 
-from clinlab.corpus.alignment import Draft, Mark
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.alignment import RawDocument, RawSpan
 from clinlab.corpus.document import Span
-from clinlab.store.errors import ClinlabError
 
 TAG = re.compile(r"[Oo]|([BIESLUbieslu])(?:[-_](\S.*))?")
 _NEXT_LAYER = re.compile(r"[|;,](?=O(?:[|;,]|$)|[BIESLU]-)")
 _UNTYPED = "ENTITY"
 
 
-def from_tags(tokens: Sequence[str], tags: Sequence[str], where: str) -> Draft:
+def from_tags(tokens: Sequence[str], tags: Sequence[str], where: str) -> RawDocument:
     """The tokens joined by spaces, with a span for each entity."""
-    marks = [Mark(span, where=where) for span in spans_of(tokens, tags, where)]
-    return Draft(None, " ".join(tokens), marks, unit="sentences")
+    marks = [RawSpan(span, where=where) for span in spans_of(tokens, tags, where)]
+    return RawDocument(None, " ".join(tokens), marks, unit="sentences")
 
 
 def spans_of(tokens: Sequence[str], tags: Sequence[str], where: str) -> list[Span]:

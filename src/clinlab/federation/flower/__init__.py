@@ -3,7 +3,7 @@
 import os
 from importlib.util import find_spec
 
-from clinlab.store.errors import ClinlabError
+from clinlab.core.errors import ClinlabError
 
 # Flower reads these as it is imported, and the SuperNode inherits them.
 os.environ |= {

@@ -25,12 +25,12 @@ from flwr.supercore.interceptors import RuntimeTokenHttpInterceptor, SuperExecAu
 from flwr.supercore.runtime import RuntimeHttpClient
 from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import atomic, write_text
 from clinlab.federation.flower.messages import unwrap, wrap
 from clinlab.federation.keys import CERTIFICATE
-from clinlab.federation.members import Member
-from clinlab.federation.parcels import Letter, read_manifest
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import atomic, write_text
+from clinlab.federation.parcels import ParcelMessage, read_manifest
+from clinlab.federation.site_roles import ClientSite
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +47,8 @@ class _LinkBroken(Exception):
 
 
 @dataclass
-class Client:
-    member: Member
+class FlowerClient:
+    member: ClientSite
     host: str
     port: int
     keep: Path | None = None
@@ -80,7 +80,7 @@ class Client:
     def _give_up_if_skipped(self, waited: float) -> None:
         """A server that skips late sites can finish and leave without this one, which then hears nothing more."""
         member = self.member
-        skip_after = member.saved.skip_after or member.charter.settings.federation.skip_after
+        skip_after = member.saved.skip_after or member.spec.settings.federation.skip_after
         if member.saved.run and skip_after and waited > max(LEAST_WAIT_SECONDS, 2 * skip_after):
             raise ClinlabError(
                 f"The server at {self.address} has been out of reach for {waited:.0f} s. It skips late sites, so it "
@@ -194,7 +194,7 @@ class Client:
             self._copy(parcel, reply)
             return wrap(parcel)
 
-    def _copy(self, parcel: Path, letter: Letter) -> None:
+    def _copy(self, parcel: Path, letter: ParcelMessage) -> None:
         if self.keep:
             with atomic(self.keep / letter.file_name, private=True) as draft:
                 shutil.copyfile(parcel, draft)

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from time import sleep
 
+from clinlab.federation.coordinator import Coordinator
 from clinlab.federation.flower.messages import unwrap, wrap
 from clinlab.federation.flower.superlink import Lost, SuperLink
-from clinlab.federation.hub import Hub
-from clinlab.federation.parcels import Letter, Refused
+from clinlab.federation.parcels import ParcelMessage, ParcelRefusedError
 from clinlab.federation.rounds import Federation
 
 log = logging.getLogger(__name__)
@@ -23,9 +23,9 @@ class Posting:
     login: int
 
 
-class Server:
-    def __init__(self, hub: Hub) -> None:
-        self.hub, self.link = hub, SuperLink(hub.keys, hub.charter.sites)
+class FlowerServer:
+    def __init__(self, hub: Coordinator) -> None:
+        self.hub, self.link = hub, SuperLink(hub.keys, hub.spec.sites)
         self._posted: dict[str, Posting] = {}
 
     def run(self, host: str, port: int, conclude: Callable[[Federation], None]) -> None:
@@ -49,7 +49,7 @@ class Server:
             else:
                 sleep(POLL_SECONDS)
 
-    def _pursue(self, request: Letter) -> None:
+    def _pursue(self, request: ParcelMessage) -> None:
         site, link = request.recipient, self.link
         posting = self._posted.get(site)
         if posting is None:
@@ -74,7 +74,7 @@ class Server:
         except Lost:
             log.warning("%s is out of reach. Waiting for it.", site)
             self._withdraw(site)
-        except Refused as refusal:
+        except ParcelRefusedError as refusal:
             log.warning("%s", refusal)
 
     def _withdraw(self, site: str) -> None:

@@ -28,8 +28,8 @@ from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 from flwr.superlink.main import create_app
 from starlette.responses import Response
 
+from clinlab.core.errors import ClinlabError
 from clinlab.federation.keys import CERTIFICATE, TLS_KEY, Keyring
-from clinlab.store.errors import ClinlabError
 
 log = logging.getLogger(__name__)
 

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import torch
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.hashing import derive_seed, digest
 from clinlab.linking.adapt.learner import Aligner
 from clinlab.linking.adapt.names import Names
 from clinlab.linking.mentions import Mention
 from clinlab.linking.retrieve.encoder import Encoder
 from clinlab.linking.sentence_modules import read_modules
 from clinlab.linking.settings import EncoderSettings
-from clinlab.modeling.fitting import Fitting
+from clinlab.modeling.fitting import TrainingContext
 from clinlab.modeling.hub import ModelFiles, locate
 from clinlab.modeling.settings import ModelSettings
-from clinlab.store.errors import ClinlabError
-from clinlab.store.hashing import derive_seed, digest
 from clinlab.terminology.concepts import Terminology
 
 STAGE, VERSION = "adapted-encoder", 2
@@ -25,7 +25,7 @@ def adapt_encoder(
     settings: EncoderSettings,
     terminology: Terminology,
     train: Sequence[Mention],
-    fitting: Fitting,
+    fitting: TrainingContext,
     *,
     respelt: bool = False,
 ) -> ModelFiles:

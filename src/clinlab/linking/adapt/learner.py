@@ -17,7 +17,7 @@ from clinlab.linking.adapt.names import Integers, Names
 from clinlab.linking.adapt.settings import AdaptationSettings
 from clinlab.linking.retrieve.encoder import Encoder
 from clinlab.modeling.batching import batches_by_length
-from clinlab.modeling.learner import Learner, Rows, without_dropout
+from clinlab.modeling.learner import Rows, TrainingModule, without_dropout
 from clinlab.modeling.packing import Packed
 from clinlab.modeling.settings import OptimizerSettings
 
@@ -26,7 +26,7 @@ _CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 65_536
 
 
 @dataclass
-class Lesson:
+class ContrastiveBatch:
     strings: Packed
     """Each distinct string of the batch, once."""
     queries: Tensor
@@ -42,7 +42,7 @@ def alignment_loss(vectors: Tensor, queries: Tensor, synonymous: Tensor, tempera
     return (logits.logsumexp(dim=1) - logits.masked_fill(~synonymous, -torch.inf).logsumexp(dim=1)).mean()
 
 
-class Aligner(Learner):
+class Aligner(TrainingModule):
     lr_key = "encoder.adaptation.lr"
 
     def __init__(self, encoder: Encoder, names: Names, settings: AdaptationSettings, synonyms: int, seed: int) -> None:
@@ -66,20 +66,20 @@ class Aligner(Learner):
         lesson = partial(self._lesson, np.column_stack(columns), anchors[:, 1])
         return self.deal(np.arange(len(anchors)), self.settings.batch_size, lesson)
 
-    def training_step(self, dealt: tuple[Lesson, bool], batch_idx: int) -> Tensor:
+    def training_step(self, dealt: tuple[ContrastiveBatch, bool], batch_idx: int) -> Tensor:
         lesson, counts = dealt
         vectors = self.encoder(lesson.strings)
         loss = alignment_loss(vectors, lesson.queries, lesson.synonymous, self.settings.temperature)
         self.log("adaptation/loss", loss, prog_bar=True, batch_size=len(lesson.queries))
         return loss * counts
 
-    def _lesson(self, table: Integers, concepts: Integers, rows: Rows) -> Lesson:
+    def _lesson(self, table: Integers, concepts: Integers, rows: Rows) -> ContrastiveBatch:
         """`table` has a row for each anchor: itself, a synonym and its negatives."""
         distinct, places = np.unique(table[rows], return_inverse=True)
         order = np.argsort(self.lengths[distinct], kind="stable")
         queries = np.argsort(order)[places[:, :2].ravel()]
         synonymous = self.names.name(distinct[order], concepts[rows, None]).repeat(2, axis=0)
-        return Lesson(self._packed(distinct[order]), torch.from_numpy(queries), torch.from_numpy(synonymous))
+        return ContrastiveBatch(self._packed(distinct[order]), torch.from_numpy(queries), torch.from_numpy(synonymous))
 
     def _packed(self, strings: Integers) -> Packed:
         return Packed.of([self.tokens[string] for string in strings])

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from clinlab.store.settings import Settings
+from clinlab.core.settings import Settings
 
 _LEAST_ANCHORS = 4000
 

@@ -16,7 +16,7 @@ NOT_READ = -1
 
 
 @dataclass(frozen=True)
-class Examples:
+class RerankerExamples:
     """One row for each mention that is read. With `reranker.nil`, the last column is the answer NO_CODE."""
 
     contexts: list[tuple[str, str, str]]
@@ -30,9 +30,11 @@ class Examples:
     def __len__(self) -> int:
         return len(self.contexts)
 
-    def __getitem__(self, keep: NDArray[np.bool_]) -> "Examples":
+    def __getitem__(self, keep: NDArray[np.bool_]) -> "RerankerExamples":
         contexts = [context for context, kept in zip(self.contexts, keep, strict=True) if kept]
-        return Examples(contexts, self.concepts[keep], self.aliases[keep], self.retrieval[keep], self.right[keep])
+        return RerankerExamples(
+            contexts, self.concepts[keep], self.aliases[keep], self.retrieval[keep], self.right[keep]
+        )
 
     def content(self) -> object:
         """What to hash."""
@@ -41,7 +43,7 @@ class Examples:
 
 def prepare(
     mentions: Sequence[Mention], candidates: Candidates, terminology: Terminology, settings: RerankerSettings
-) -> tuple[Examples, NDArray[np.intp], dict[str, int]]:
+) -> tuple[RerankerExamples, NDArray[np.intp], dict[str, int]]:
     """The examples, each mention's row among them (or NOT_READ), and the counts of what was unusual."""
     concepts, scores = candidates.concepts[:, : settings.k], candidates.scores[:, : settings.k]
     found = (concepts != NO_CANDIDATE).sum(axis=1)
@@ -63,7 +65,7 @@ def prepare(
     # NO_CODE never overrules an exact match, so where that is the one candidate, both answers come to the same.
     settled = rows[candidates.exact[:, 0] & (found == 1)]
     right[settled, width] = right[settled, 0]
-    examples = Examples(
+    examples = RerankerExamples(
         [_context(mentions[number], settings.context) for number in firsts],
         concepts[firsts],
         candidates.aliases[firsts, : settings.k],

@@ -7,17 +7,17 @@ from typing import Any
 
 import torch
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.hashing import derive_seed
 from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Mention
-from clinlab.linking.rerank.examples import Examples, prepare
+from clinlab.linking.rerank.examples import RerankerExamples, prepare
 from clinlab.linking.rerank.learner import RerankerLearner
-from clinlab.linking.rerank.model import Scorer
+from clinlab.linking.rerank.model import RerankerModel
 from clinlab.linking.rerank.reranker import Reranker
 from clinlab.linking.rerank.settings import RERANKERS, RerankerSettings
-from clinlab.modeling.fitting import Fitting
+from clinlab.modeling.fitting import TrainingContext
 from clinlab.modeling.hub import locate
 from clinlab.modeling.settings import ModelSettings, OptimizerSettings
-from clinlab.store.errors import ClinlabError
-from clinlab.store.hashing import derive_seed
 from clinlab.terminology.concepts import Terminology
 
 STAGE, VERSION = "reranker", 1
@@ -33,7 +33,7 @@ def fit_reranker(
     terminology: Terminology,
     train: Retrieved,
     validation: Retrieved | None,
-    fitting: Fitting,
+    fitting: TrainingContext,
 ) -> Reranker:
     """The candidates of `train` must have been found without the aliases and counts of each mention's own document."""
     if not any(mention.gold for mention in train[0]):
@@ -66,7 +66,7 @@ def fit_reranker(
 
     def build(folder: Path) -> None:
         torch.manual_seed(derive_seed(fitting.seed, STAGE))
-        scorer = Scorer.from_backbone(files.folder, settings)
+        scorer = RerankerModel.from_backbone(files.folder, settings)
         rows = scorer.tokenise(lessons, terminology), scorer.tokenise(checks, terminology)
         learner = RerankerLearner(scorer, settings, optimizer, fitting.seed, *rows, mentions)
         fitting.fit(learner, settings.epochs, fitting.cache.workspace(STAGE, VERSION, key), validate=bool(len(checks)))
@@ -80,7 +80,7 @@ def fit_reranker(
 
 def _answerable(
     retrieved: Retrieved, terminology: Terminology, settings: RerankerSettings
-) -> tuple[Examples, dict[str, int]]:
+) -> tuple[RerankerExamples, dict[str, int]]:
     """The examples for which the model can give a right answer."""
     examples, _, counts = prepare(*retrieved, terminology, settings)
     answers = examples.right if settings.nil else examples.right[:, :-1]

@@ -7,16 +7,16 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from clinlab.linking.rerank.model import Scorer
+from clinlab.linking.rerank.model import RerankerModel
 from clinlab.linking.rerank.settings import RerankerSettings
-from clinlab.linking.rerank.tokens import Batch, Tokenised
-from clinlab.modeling.learner import Learner
+from clinlab.linking.rerank.tokens import RerankerBatch, Tokenised
+from clinlab.modeling.learner import TrainingModule
 from clinlab.modeling.settings import OptimizerSettings
 
 _HEAD_SPEED = 20.0
 
 
-def ranking_loss(scores: Tensor, anchors: Tensor, batch: Batch, regularization: float) -> Tensor:
+def ranking_loss(scores: Tensor, anchors: Tensor, batch: RerankerBatch, regularization: float) -> Tensor:
     """Softmax cross-entropy, plus the L2 distance of each mention's scores from their anchors."""
     likelihoods = scores.log_softmax(dim=1).masked_fill(~batch.present, 0)
     losses = -(likelihoods * batch.right).sum(dim=1) / batch.right.sum(dim=1)
@@ -24,10 +24,10 @@ def ranking_loss(scores: Tensor, anchors: Tensor, batch: Batch, regularization: 
     return (losses + regularization * distances).mean()
 
 
-class RerankerLearner(Learner):
+class RerankerLearner(TrainingModule):
     def __init__(
         self,
-        scorer: Scorer,
+        scorer: RerankerModel,
         settings: RerankerSettings,
         optimizer: OptimizerSettings,
         seed: int,
@@ -56,7 +56,7 @@ class RerankerLearner(Learner):
     def val_dataloader(self) -> DataLoader[Any]:
         return self.deal(np.arange(len(self.validation_rows)), self.settings.batch_size, self.validation_rows.batch)
 
-    def training_step(self, dealt: tuple[Batch, bool], batch_idx: int) -> Tensor:
+    def training_step(self, dealt: tuple[RerankerBatch, bool], batch_idx: int) -> Tensor:
         batch, counts = dealt
         anchors = (self.settings.retrieval_weight or 1.0) * self.scorer.head.retrieval(batch)
         loss = ranking_loss(self.scorer(batch), anchors, batch, self.settings.rank_regularization)
@@ -70,7 +70,7 @@ class RerankerLearner(Learner):
     def on_validation_epoch_start(self) -> None:
         self._tally = torch.zeros(2, device=self.device)
 
-    def validation_step(self, dealt: tuple[Batch, bool], batch_idx: int) -> None:
+    def validation_step(self, dealt: tuple[RerankerBatch, bool], batch_idx: int) -> None:
         batch, counts = dealt
         if counts:
             chosen = self.scorer(batch).argmax(dim=1, keepdim=True)

@@ -9,14 +9,14 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
+from clinlab.core.errors import ClinlabError
 from clinlab.linking.rerank.layout import Marker
 from clinlab.linking.rerank.settings import RERANKERS, RerankerSettings
-from clinlab.linking.rerank.tokens import Batch, Tokeniser
+from clinlab.linking.rerank.tokens import RerankerBatch, Tokeniser
 from clinlab.modeling.dropout import use_quick_dropout
 from clinlab.modeling.learner import without_dropout
 from clinlab.modeling.loading import load_model, load_tokenizer, save_model
 from clinlab.modeling.packing import max_tokens
-from clinlab.store.errors import ClinlabError
 
 _HEAD = "head.safetensors"
 _MARKERS = max(Marker) + 1
@@ -33,7 +33,7 @@ class Head(nn.Module):
             nn.init.zeros_(self.output.weight)
             nn.init.zeros_(self.output.bias)
 
-    def forward(self, vectors: Tensor, batch: Batch) -> Tensor:
+    def forward(self, vectors: Tensor, batch: RerankerBatch) -> Tensor:
         # bf16 has too few digits for scores: close candidates would tie.
         with torch.autocast(vectors.device.type, enabled=False):
             outputs = self.output(self.hidden(vectors.float()).tanh()).squeeze(1)
@@ -41,13 +41,13 @@ class Head(nn.Module):
         return scores + self.retrieval_weight * self.gain.exp() * self.retrieval(batch)
 
     @staticmethod
-    def retrieval(batch: Batch) -> Tensor:
+    def retrieval(batch: RerankerBatch) -> Tensor:
         """NO_CODE has no retrieval score of its own, and starts level with the last candidate."""
         lowest = batch.retrieval[:, :-1].masked_fill(~batch.present[:, :-1], torch.inf).amin(dim=1, keepdim=True)
         return torch.cat([batch.retrieval[:, :-1], lowest], dim=1)
 
 
-class Scorer(LightningModule):
+class RerankerModel(LightningModule):
     def __init__(
         self, encoder: PreTrainedModel, tokenizer: PreTrainedTokenizerFast, settings: RerankerSettings
     ) -> None:
@@ -92,11 +92,11 @@ class Scorer(LightningModule):
         self.tokenise.tokenizer.save_pretrained(folder)
         save_file(self.head.state_dict(), folder / _HEAD)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: RerankerBatch) -> Tensor:
         """(mentions, candidates + 1) scores, with -inf where there is no candidate."""
         scores: Tensor = self.head(self.layout.read(self.encoder, batch.inputs), batch)
         return scores.masked_fill(~batch.present, -torch.inf)
 
-    def predict_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
+    def predict_step(self, batch: RerankerBatch, batch_idx: int = 0) -> Tensor:
         scores: Tensor = self(batch)
         return scores.cpu()

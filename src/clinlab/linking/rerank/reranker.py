@@ -10,16 +10,16 @@ import torch
 from numpy.typing import NDArray
 from torch.utils.data import DataLoader
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import read_json, write_json
+from clinlab.core.records import check_format
 from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Mention
-from clinlab.linking.rerank.examples import NOT_READ, Examples, prepare
-from clinlab.linking.rerank.model import Scorer
+from clinlab.linking.rerank.examples import NOT_READ, RerankerExamples, prepare
+from clinlab.linking.rerank.model import RerankerModel
 from clinlab.linking.rerank.settings import RerankerSettings
 from clinlab.modeling.batching import batches_by_length
 from clinlab.modeling.settings import TrainerSettings
 from clinlab.modeling.trainer import make_predictor
-from clinlab.store.errors import ClinlabError
-from clinlab.store.files import read_json, write_json
-from clinlab.store.records import check_format
 from clinlab.terminology.concepts import Terminology
 
 FORMAT = 1
@@ -40,7 +40,7 @@ class Reranked:
 @dataclass(frozen=True)
 class Reranker:
     settings: RerankerSettings
-    scorer: Scorer | None
+    scorer: RerankerModel | None
     """None if no checkpoint beat the candidates' own order."""
     details: dict[str, Any]
     """How training went. It holds counts and accuracies, and no text."""
@@ -66,7 +66,7 @@ class Reranker:
         new_scores = np.take_along_axis(new_scores, order, axis=1)
         return Reranked(replace(candidates, concepts=concepts, scores=new_scores, aliases=aliases), nil, counts)
 
-    def _score(self, scorer: Scorer, examples: Examples, terminology: Terminology) -> torch.Tensor:
+    def _score(self, scorer: RerankerModel, examples: RerankerExamples, terminology: Terminology) -> torch.Tensor:
         tokenised = scorer.tokenise(examples, terminology)
         predictor = make_predictor(self.trainer)
         budget = _BATCH_TOKENS.get(predictor.strategy.root_device.type, _GPU_BATCH_TOKENS)
@@ -90,5 +90,5 @@ class Reranker:
         record = read_json(folder / _RECORD)
         check_format(record, folder / _RECORD, FORMAT)
         settings = RerankerSettings(**record["settings"])
-        scorer = Scorer.load(folder, settings) if record["trained"] else None
+        scorer = RerankerModel.load(folder, settings) if record["trained"] else None
         return cls(settings, scorer, record["details"], trainer or TrainerSettings())

@@ -4,10 +4,10 @@ from typing import Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
-from clinlab.store.plugins import Registry
-from clinlab.store.settings import Settings
+from clinlab.core.plugins import ListedRegistry
+from clinlab.core.settings import Settings
 
-RERANKERS = Registry(
+RERANKERS = ListedRegistry(
     "clinlab.rerankers",
     {
         "shared": "clinlab.linking.rerank.shared:SharedContext",

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from clinlab.core.errors import ClinlabError
 from clinlab.linking.normalise import normalise
 from clinlab.linking.rerank.layout import Ids, Marker, Piece
 from clinlab.modeling.dropout import attention
 from clinlab.modeling.packing import can_pack, run_packed
-from clinlab.store.errors import ClinlabError
 from clinlab.terminology.concepts import Concept
 
 BLOCK = 48

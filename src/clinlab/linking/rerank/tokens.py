@@ -11,14 +11,14 @@ from transformers import PreTrainedTokenizerFast
 
 from clinlab.linking.mentions import NO_CANDIDATE
 from clinlab.linking.normalise import normalise
-from clinlab.linking.rerank.examples import Examples
+from clinlab.linking.rerank.examples import RerankerExamples
 from clinlab.linking.rerank.layout import Ids, Layout, Marker, Piece
 from clinlab.modeling.learner import Rows
 from clinlab.terminology.concepts import Terminology
 
 
 @dataclass
-class Batch:
+class RerankerBatch:
     """The last column of each tensor is the answer NO_CODE, which is present only with `reranker.nil`."""
 
     inputs: Any
@@ -42,9 +42,9 @@ class Tokenised:
     def costs(self) -> list[int]:
         return list(map(self.layout.cost, self.contexts, self.candidates))
 
-    def batch(self, rows: Rows) -> Batch:
+    def batch(self, rows: Rows) -> RerankerBatch:
         inputs = self.layout.collate([self.contexts[row] for row in rows], [self.candidates[row] for row in rows])
-        return Batch(inputs, self.present[rows], self.retrieval[rows], self.right[rows])
+        return RerankerBatch(inputs, self.present[rows], self.retrieval[rows], self.right[rows])
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Tokeniser:
     max_tokens: int
     nil: bool
 
-    def __call__(self, examples: Examples, terminology: Terminology) -> Tokenised:
+    def __call__(self, examples: RerankerExamples, terminology: Terminology) -> Tokenised:
         found = [
             [(concept, alias) for concept, alias in zip(*row, strict=True) if concept != NO_CANDIDATE]
             for row in zip(examples.concepts.tolist(), examples.aliases.tolist(), strict=True)

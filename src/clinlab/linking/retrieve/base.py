@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clinlab.linking.aliases import Aliases
+from clinlab.linking.index_store import IndexStore
 from clinlab.linking.settings import CandidateSettings, EncoderSettings
-from clinlab.linking.workbench import Workbench
 from clinlab.modeling.hub import ModelFiles
 
 NO_ALIAS = -1
@@ -28,13 +28,13 @@ class Hits(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Materials:
+class RetrieverContext:
     aliases: Aliases
     settings: CandidateSettings
     encoder: EncoderSettings
     model: ModelFiles | None
     """The encoder's files, if dense search is on."""
-    bench: Workbench
+    index_store: IndexStore
 
 
 class Retriever(ABC):
@@ -45,9 +45,9 @@ class Retriever(ABC):
     reads_pairs = False
     """Whether, under simplify.combine=paper, it searches the rewrite and the mention as one string."""
 
-    def __init__(self, materials: Materials) -> None:
-        self.materials = materials
-        self.aliases = materials.aliases
+    def __init__(self, context: RetrieverContext) -> None:
+        self.context = context
+        self.aliases = context.aliases
 
     def prepare(self) -> None:  # noqa: B027
         """Build the index. Called once, before the first search."""

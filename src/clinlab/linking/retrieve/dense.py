@@ -11,17 +11,17 @@ import numpy as np
 from safetensors.torch import load_file
 from scipy.sparse import csr_array
 
+from clinlab.core.cache import StageCache
 from clinlab.linking.aliases import Aliases, Block
-from clinlab.linking.retrieve.base import Hits, Materials, Retriever, side_by_side
+from clinlab.linking.index_store import Arrays
+from clinlab.linking.retrieve.base import Hits, Retriever, RetrieverContext, side_by_side
 from clinlab.linking.retrieve.int8 import runs_int8
 from clinlab.linking.retrieve.vectors import BlockVectors, Integers, products
 from clinlab.linking.retrieve.whitening import Vectors, Whitening, unit
 from clinlab.linking.sentence_modules import read_modules
 from clinlab.linking.settings import EncoderSettings
-from clinlab.linking.workbench import Arrays
 from clinlab.modeling.hardware import Hardware, choose_device, choose_hardware
 from clinlab.modeling.hub import ModelFiles
-from clinlab.store.cache import StageCache
 
 if TYPE_CHECKING:
     from clinlab.linking.retrieve.encoder import Encoder
@@ -33,15 +33,15 @@ _SYNONYMS_SAMPLED = 50_000
 class Dense(Retriever):
     reads_pairs = True
 
-    def __init__(self, materials: Materials) -> None:
-        super().__init__(materials)
-        assert materials.model
-        encoder, settings = materials.encoder, materials.settings
-        self._hardware = choose_hardware(materials.bench.trainer)
+    def __init__(self, context: RetrieverContext) -> None:
+        super().__init__(context)
+        assert context.model
+        encoder, settings = context.encoder, context.settings
+        self._hardware = choose_hardware(context.index_store.trainer)
         self._int8 = encoder.int8 and self._hardware.accelerator == "cpu" and runs_int8()
-        self._recipe = (materials.model, encoder, self._hardware, self._int8)
-        modules = read_modules(materials.model.folder, encoder.pooling, encoder.prompt)
-        self._encoding = (materials.model.key, modules, encoder.max_tokens, self._hardware, self._int8)
+        self._recipe = (context.model, encoder, self._hardware, self._int8)
+        modules = read_modules(context.model.folder, encoder.pooling, encoder.prompt)
+        self._encoding = (context.model.key, modules, encoder.max_tokens, self._hardware, self._int8)
         self.key = (self._encoding, encoder.skip_inverted, settings.whiten, settings.index)
 
     def prepare(self) -> None:
@@ -52,12 +52,12 @@ class Dense(Retriever):
         shares = (1 / self._sizes[concepts]).astype(np.float32)
         places = concepts, listed.rows_of(table.sense_aliases[table.listed])
         averaging = csr_array((shares, places), shape=(len(self._sizes), len(listed.vectors)))
-        self._whitening = self._fit_whitening(averaging) if self.materials.settings.whiten else None
+        self._whitening = self._fit_whitening(averaging) if self.context.settings.whiten else None
         if self._whitening:
             for block in self._blocks:
                 block.vectors = self._whitening(block.vectors)
         self._centroids = unit(averaging @ listed.vectors)
-        listed.add_index(self.materials.settings.index)
+        listed.add_index(self.context.settings.index)
 
     def represent(self, queries: Sequence[str]) -> Vectors:
         vectors, listed = self._vectors_of(queries), self._blocks[0]
@@ -90,17 +90,17 @@ class Dense(Retriever):
             if None not in (rows := [block.row_of(query) for query in queries]):
                 return block.vectors[np.array(rows)]
         encode = partial(self._encode, queries)
-        vectors = self.materials.bench.result("query-vectors", (self._encoding, queries), encode)["vectors"]
+        vectors = self.context.index_store.result("query-vectors", (self._encoding, queries), encode)["vectors"]
         return self._whitening(vectors) if self._whitening else vectors
 
     def _encoded(self, block: Block) -> BlockVectors:
-        skips = block.start == 0 and self.materials.encoder.skip_inverted
+        skips = block.start == 0 and self.context.encoder.skip_inverted
         stand_ins = _stand_ins(self.aliases) if skips else np.arange(len(block.strings))
         kept, rows = np.unique(stand_ins, return_inverse=True)
         strings = self.aliases.strings[block.start + kept].tolist()
         key, encode = (self._encoding, strings), partial(self._encode, strings)
-        vectors = self.materials.bench.index(f"{block.name}-vectors", key, encode, _mapped)["vectors"]
-        return BlockVectors(block, vectors, block.start + kept, rows, choose_device(self.materials.bench.trainer))
+        vectors = self.context.index_store.index(f"{block.name}-vectors", key, encode, _mapped)["vectors"]
+        return BlockVectors(block, vectors, block.start + kept, rows, choose_device(self.context.index_store.trainer))
 
     def _fit_whitening(self, averaging: csr_array) -> Whitening | None:
         listed, train, table = self._blocks[0], self._blocks[-1], self.aliases
@@ -119,11 +119,11 @@ class Dense(Retriever):
         return Whitening.fit(centre, differences(train, mentions), np.divide(differences(listed, synonyms), alike))
 
     def _encode(self, strings: Sequence[str]) -> Arrays:
-        bench = self.materials.bench
-        with bench.stopwatch("load"):
-            in_a_run = bench.keeps_queries and isinstance(bench.source, StageCache)
+        index_store = self.context.index_store
+        with index_store.stopwatch("load"):
+            in_a_run = index_store.keeps_queries and isinstance(index_store.source, StageCache)
             encoder = _last_encoder(*self._recipe) if in_a_run else self._own_encoder
-        return {"vectors": encoder.encode(strings, bench.trainer)}
+        return {"vectors": encoder.encode(strings, index_store.trainer)}
 
     @cached_property
     def _own_encoder(self) -> "Encoder":

@@ -9,9 +9,9 @@ from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sparse_dot_topn import sp_matmul_topn
 
-from clinlab.linking.retrieve.base import NO_ALIAS, Hits, Materials, Retriever, side_by_side
-from clinlab.linking.workbench import Arrays
-from clinlab.store.errors import ClinlabError
+from clinlab.core.errors import ClinlabError
+from clinlab.linking.index_store import Arrays
+from clinlab.linking.retrieve.base import NO_ALIAS, Hits, Retriever, RetrieverContext, side_by_side
 
 _GRAMS = {"analyzer": "char_wb", "ngram_range": (3, 3), "dtype": np.float32}
 _MOST_PRUNED = 0.05
@@ -19,14 +19,14 @@ _MOST_PRUNED = 0.05
 
 
 class Tfidf(Retriever):
-    def __init__(self, materials: Materials) -> None:
-        super().__init__(materials)
-        min_df = materials.settings.min_df
+    def __init__(self, context: RetrieverContext) -> None:
+        super().__init__(context)
+        min_df = context.settings.min_df
         self._min_df = min_df if min_df <= _MOST_PRUNED * len(self.aliases.strings) else 1
         self.key = ([block.key for block in self.aliases.blocks], self._min_df)
 
     def prepare(self) -> None:
-        stored = self.materials.bench.index("tfidf", self.key, self._fit)
+        stored = self.context.index_store.index("tfidf", self.key, self._fit)
         self._vectorizer = TfidfVectorizer(vocabulary=orjson.loads(stored["grams"].tobytes()), **_GRAMS)
         self._vectorizer.idf_ = stored["idf"]
         shape = (len(self.aliases.strings), len(stored["idf"]))

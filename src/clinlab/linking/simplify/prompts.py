@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from clinlab.core.hashing import digest
 from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Mention, gold_concepts
 from clinlab.linking.simplify.settings import SimplifySettings
 from clinlab.llm.examples import Neighbours
 from clinlab.llm.protocol import Request
 from clinlab.llm.thinking import split_thinking
-from clinlab.store.hashing import digest
 from clinlab.terminology.concepts import Terminology
 
 INSTRUCTION = (
@@ -26,7 +26,7 @@ _NEIGHBOURS_SEARCHED = 64
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class PromptExample:
     mention: str
     question: str
     rewrite: str
@@ -36,13 +36,13 @@ class Example:
 @dataclass
 class Prompter:
     settings: SimplifySettings
-    examples: list[Example] = field(default_factory=list)
+    examples: list[PromptExample] = field(default_factory=list)
     """Those of every prompt or, for examples=nearest, those to choose from."""
 
     def fit(self, terminology: Terminology, train: tuple[Sequence[Mention], Candidates] | None) -> None:
         settings = self.settings
         if settings.given_examples and settings.examples == "fixed":
-            self.examples = [Example(text, _fence(text), rewrite) for text, rewrite in settings.given_examples]
+            self.examples = [PromptExample(text, _fence(text), rewrite) for text, rewrite in settings.given_examples]
         elif train and settings.shots:
             mentions, candidates = train
             gold = gold_concepts(mentions, terminology)
@@ -53,7 +53,7 @@ class Prompter:
                 terminology, [mentions[row] for row in rows], candidates.concepts[rows].tolist()
             )
             self.examples = [
-                Example(mentions[row].query, question, names[row], mentions[row].group)
+                PromptExample(mentions[row].query, question, names[row], mentions[row].group)
                 for row, question in zip(rows, questions, strict=True)
             ]
 
@@ -110,15 +110,15 @@ class Prompter:
         for mention, places in zip(mentions, nearest, strict=True):
             # A training mention must not be shown its own document, just as its candidates leave that out.
             others = (example for place in places for example in self._by_text[place] if _apart(example, mention))
-            chosen: dict[str, Example] = {}
+            chosen: dict[str, PromptExample] = {}
             while len(chosen) < self.settings.shots and (example := next(others, None)):
                 chosen.setdefault(example.mention.lower(), example)
             shots.append(_turns(list(chosen.values())[::-1]))
         return shots
 
     @cached_property
-    def _by_text(self) -> list[list[Example]]:
-        groups: dict[str, list[Example]] = {}
+    def _by_text(self) -> list[list[PromptExample]]:
+        groups: dict[str, list[PromptExample]] = {}
         for example in self.examples:
             groups.setdefault(example.mention.lower(), []).append(example)
         return list(groups.values())
@@ -136,11 +136,11 @@ def read_rewrite(answer: str) -> str:
     return " ".join(lines[0].strip("`").lower().split()) if lines else ""
 
 
-def _apart(example: Example, mention: Mention) -> bool:
+def _apart(example: PromptExample, mention: Mention) -> bool:
     return mention.group is None or example.group != mention.group
 
 
-def _turns(examples: list[Example]) -> tuple[tuple[str, str], ...]:
+def _turns(examples: list[PromptExample]) -> tuple[tuple[str, str], ...]:
     return tuple((example.question, _fence(example.rewrite)) for example in examples)
 
 

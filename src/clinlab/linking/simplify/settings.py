@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
+from clinlab.core.settings import Settings
 from clinlab.llm.settings import LlmSettings
-from clinlab.store.settings import Settings
 
 _PROMPT_KEYS = ("examples", "shots", "given_examples", "example_seed", "context", "concepts", "instruction")
 

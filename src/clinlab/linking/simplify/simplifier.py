@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clinlab.core.hashing import digest
+from clinlab.core.records import Retrieval, Simplification
 from clinlab.linking.mentions import Candidates, Mention, Search, gold_concepts
 from clinlab.linking.simplify import gates
-from clinlab.linking.simplify.prompts import Example, Prompter, read_rewrite
+from clinlab.linking.simplify.prompts import Prompter, PromptExample, read_rewrite
 from clinlab.linking.simplify.settings import SimplifySettings
 from clinlab.llm.chat import Chat
 from clinlab.llm.protocol import Answer, Request
 from clinlab.llm.review import FEW, FEW_IN_A_SPLIT, Review, negligible, report_filtered
-from clinlab.store.hashing import digest
-from clinlab.store.records import Retrieval, Simplification
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ class Simplifier:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.threshold, self.gate = state["threshold"], state["gate"]
-        self.prompter = Prompter(self.prompter.settings, [Example(**example) for example in state["examples"]])
+        self.prompter = Prompter(self.prompter.settings, [PromptExample(**example) for example in state["examples"]])
 
     def _tune(self, search: Search, mentions: Sequence[Mention], before: Candidates) -> None:
         settings = self.settings

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from clinlab.core.errors import ClinlabError
+from clinlab.core.hashing import digest
+from clinlab.core.records import UNKNOWN_TYPE, Fault
 from clinlab.corpus.document import Document, Span
 from clinlab.llm.chat import Chat
 from clinlab.llm.examples import Neighbours
@@ -16,9 +19,6 @@ from clinlab.ner.prompting.pieces import Piece, excerpt, join_spans, split_note
 from clinlab.ner.prompting.prompts import NO_TYPE, read_quotes, read_types
 from clinlab.ner.prompting.settings import PromptingSettings
 from clinlab.ner.rows import InvalidSpan
-from clinlab.store.errors import ClinlabError
-from clinlab.store.hashing import digest
-from clinlab.store.records import UNKNOWN_TYPE, Fault
 
 FAULTS = ("split_notes", "malformed", "invented", "repeated", "unknown_type")
 _POOL = {"fixed": 200, "nearest": 20_000}

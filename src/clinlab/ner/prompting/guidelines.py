@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from clinlab.core.errors import ClinlabError, suggest
 from clinlab.ner.prompting.prompts import Prompts
 from clinlab.ner.prompting.settings import PromptingSettings
-from clinlab.store.errors import ClinlabError, suggest
 
 _EYES = {"OD": "right eye", "OS": "left eye"}
 _CONDITIONS = {

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt
 
-from clinlab.store.settings import Settings
+from clinlab.core.settings import Settings
 
 
 class PromptingSettings(Settings):

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from clinlab.core.records import Retrieval, Simplification, Split
 from clinlab.report.runs import Run
 from clinlab.scoring.linking import has_one_code
-from clinlab.store.records import Retrieval, Simplification, Split
 
 Mask = NDArray[np.bool_]
 

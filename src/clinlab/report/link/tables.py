@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from clinlab.core.records import SPLITS
 from clinlab.report import published
 from clinlab.report.family import Family, caveats
 from clinlab.report.runs import Run
 from clinlab.report.table import Cell, Column, Table, columns, number, sentences
-from clinlab.store.records import SPLITS
 
 _LENGTHS = {"mean": ".2f", "median": "g", "max": "d"}
 

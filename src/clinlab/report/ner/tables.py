@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from statistics import fmean
 
+from clinlab.core.records import SPLITS, UNKNOWN_TYPE
 from clinlab.report import published
 from clinlab.report.budget import Budgets
 from clinlab.report.family import Family
@@ -23,7 +24,6 @@ from clinlab.report.table import (
     with_deviation,
 )
 from clinlab.scoring.ner import AVERAGES, SCHEMES
-from clinlab.store.records import SPLITS, UNKNOWN_TYPE
 
 _WIDEST = 14
 """With more columns of scores than this, each site gets a table of its own."""

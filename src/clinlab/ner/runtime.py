@@ -1,0 +1,102 @@
+"""One network on its device, which trains and tags. The sites of a simulation share it, and bring their own weights."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch import Trainer
+from transformers import PreTrainedModel
+
+from clinlab.corpus.document import Document, Span
+from clinlab.federation.site import Weights
+from clinlab.modeling.batching import batches_by_length
+from clinlab.modeling.hardware import choose_device, choose_hardware
+from clinlab.modeling.settings import TrainerSettings
+from clinlab.modeling.trainer import KeepOnDevice, make_predictor, make_trainer
+from clinlab.ner.examples import TrainingWindow
+from clinlab.ner.module import TaggerModule, Turn
+from clinlab.ner.tokenizer import TaggerTokenizer
+from clinlab.ner.tokens import Tokens, in_chunks
+from clinlab.ner.windows import WindowBatch
+
+# On a CPU, a larger batch's activations no longer fit the processor's cache.
+_BATCH_TOKENS = {"cpu": 2_048, "cuda": 32_768, "mps": 8_192}
+
+
+class TaggerRuntime:
+    def __init__(self, network: PreTrainedModel, reader: TaggerTokenizer, settings: TrainerSettings) -> None:
+        self.reader, self.settings = reader, settings
+        self.hardware = choose_hardware(settings)
+        self.device = choose_device(settings)
+        self.module = TaggerModule(network.to(self.device)).to(self.device)
+
+    def weights(self) -> Weights:
+        """A copy of the trainable weights."""
+        return {name: weight.detach().clone() for name, weight in self.module.trainable.items()}
+
+    @torch.no_grad()
+    def load(self, weights: Weights) -> None:
+        for name, weight in self.module.trainable.items():
+            weight.copy_(weights[name])
+
+    def fit(self, batches: Iterable[Sequence[TrainingWindow]], turn: Turn) -> None:
+        """Take one step on each batch."""
+        self.module.turn = turn
+        self._trainer.fit_loop.max_epochs = self._trainer.current_epoch + 1
+        # A site's seed must not leak into the caller's random numbers.
+        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
+            self._trainer.fit(self.module, _Batches([self._labelled(batch) for batch in batches]))
+
+    def tag(self, documents: Iterable[Document]) -> Iterator[tuple[Document, list[Span]]]:
+        """Each document with its predicted spans, in order, reading only a little ahead."""
+        for chunk in in_chunks(documents):
+            yield from zip(chunk, self.tag_tokens(self.reader.tokenize(chunk)), strict=True)
+
+    def tag_tokens(self, texts: Sequence[Tokens]) -> list[list[Span]]:
+        cutter = self.reader.cutter
+        logits = [np.empty((len(text.ids), self.module.network.num_labels), dtype=np.float32) for text in texts]
+        windows = [(number, window) for number, text in enumerate(texts) for window in cutter.cut(len(text.ids))]
+        lengths = [window.stop - window.start for _, window in windows]
+        groups = [[windows[i] for i in group] for group in batches_by_length(lengths, _BATCH_TOKENS[self.device.type])]
+        batches = [cutter.batch([(texts[number].ids, window) for number, window in group]) for group in groups]
+        for group, output in zip(groups, self._predict(batches), strict=True):
+            rows = output.numpy()
+            for number, (_, first, last, _) in group:
+                logits[number][first:last], rows = rows[: last - first], rows[last - first :]
+        return [self.reader.spans(text, scores) for text, scores in zip(texts, logits, strict=True)]
+
+    def _predict(self, batches: list[WindowBatch]) -> list[Any]:
+        if len(batches) > 1:
+            return self._predictor.predict(self.module, _Batches(batches)) or []
+        # For one note, starting Lightning's loop would take about as long as the model does.
+        with torch.inference_mode(), self._predictor.precision_plugin.predict_step_context():
+            module = self.module.eval() if self.module.training else self.module
+            return [module.predict_step(module.transfer_batch_to_device(batch, self.device, 0)) for batch in batches]
+
+    def _labelled(self, examples: Sequence[TrainingWindow]) -> WindowBatch:
+        batch = self.reader.cutter.batch([example.piece for example in examples])
+        batch.tags = torch.from_numpy(np.concatenate([example.tags for example in examples], dtype=np.int64))
+        return batch
+
+    @cached_property
+    def _trainer(self) -> Trainer:
+        return make_trainer(self.settings, strategy=KeepOnDevice(self.device), enable_progress_bar=False, max_epochs=1)
+
+    @cached_property
+    def _predictor(self) -> Trainer:
+        return make_predictor(self.settings, enable_progress_bar=False)
+
+
+class _Batches:
+    """Lightning would take a plain list for a list of loaders."""
+
+    def __init__(self, batches: list[WindowBatch]) -> None:
+        self._batches = batches
+
+    def __len__(self) -> int:
+        return len(self._batches)
+
+    def __iter__(self) -> Iterator[WindowBatch]:
+        return iter(self._batches)

@@ -1,0 +1,118 @@
+"""Recognising a run that is already on disk, finished or not.
+
+Runs are compared by their settings as today's classes read them, and not by the hashes that they were stored with. So a
+release that adds a key, or moves one, still knows the runs of the releases before it.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from yaml import YAMLError
+
+from clinlab.core.errors import ClinlabError
+from clinlab.core.files import read_json
+from clinlab.core.nested import flatten
+from clinlab.core.records import CONFIG, RESULT, STATE, read_result
+from clinlab.runs import history
+from clinlab.runs.point import Point
+
+CLAIM = "claim.json"
+"""In the state folder of an unfinished run: what its result will say of its identity and its inputs."""
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A run's folder, with its result or, until it has one, its claim."""
+
+    folder: Path
+    record: Mapping[str, Any]
+    finished: bool
+
+    @classmethod
+    def read(cls, folder: Path) -> "StoredRun | None":
+        if (folder / RESULT).exists():
+            return cls(folder, read_result(folder), finished=True)
+        if (folder / STATE / CLAIM).exists():
+            return cls(folder, read_json(folder / STATE / CLAIM), finished=False)
+        return None
+
+    @property
+    def paths(self) -> str | None:
+        """The hash of the paths of its inputs."""
+        paths: str | None = self.record.get("identity", {}).get("paths")
+        return paths
+
+    def point(self, like: Point) -> Point | None:
+        """Its settings in today's terms. None if it is another study's, or has left no config."""
+        if self.finished:
+            return history.stored_point(like, self.record["config"]) if self.record["study"] == like.study else None
+        if not (self.folder / CONFIG).exists():
+            return None
+        return history.stored_point(like, history.read_saved(self.folder)[0])
+
+    def matching(self, point: Point) -> Point | None:
+        """The point itself if this is its run, or the point with this run's defaults if only those have changed."""
+        if self.record.get("identity", {}).get("config") == point.identity["config"]:
+            return point
+        stored = self.point(point)
+        if stored is None or not point.has_choices(self.record.get("choices", {})):
+            return None
+        if stored.settings_hash == point.settings_hash:
+            return point
+        return history.as_it_was(point, stored, self.record.get("overridden", point.overridden))
+
+    def difference_from(self, point: Point) -> str:
+        """The first setting in which this finished run differs from a point, for a message."""
+        stored = self.point(point)
+        theirs = flatten(stored.config if stored else self.record["config"], lists=True)
+        ours = point.experiment
+        keys = [*ours, *(stored.experiment if stored else ())]
+        ours = flatten(point.config, lists=True)
+        key = next((key for key in keys if theirs.get(key) != ours.get(key)), None)
+        return f"{key}={theirs.get(key)}, not {ours.get(key)}" if key else "other options"
+
+
+@dataclass
+class _Index:
+    """The runs in one output folder, by today's hash of their settings. Each run is read once in a process."""
+
+    seen: set[tuple[str, int]] = field(default_factory=set)
+    folders: dict[str, dict[Path, None]] = field(default_factory=lambda: defaultdict(dict))
+
+    def update(self, root: Path, like: Point) -> None:
+        with os.scandir(root) as entries:
+            present = {(entry.name, entry.inode()) for entry in entries if not entry.name.startswith(".")}
+        for name, inode in sorted(present - self.seen):
+            try:
+                run = StoredRun.read(root / name)
+                stored = run and run.point(like)
+            except (ClinlabError, OSError, LookupError, YAMLError):
+                continue  # A damaged run is reported when it is one of the sweep's own.
+            if run:
+                self.seen.add((name, inode))
+            if stored:
+                self.folders[stored.settings_hash][root / name] = None
+
+
+@cache
+def _index(_root: Path, _settings: type) -> _Index:
+    return _Index()
+
+
+def runs_like(point: Point) -> list[StoredRun]:
+    """The runs under a point's `output_dir` that have its settings and options, whichever release named them."""
+    root = point.output_dir
+    if not root.is_dir():
+        return []
+    folders = sorted(root.glob(f"{point.identity['config']}-*"))
+    if not folders:
+        index = _index(root.resolve(), type(point.settings))
+        index.update(root.resolve(), point)
+        folders = [root / folder.name for folder in index.folders[point.settings_hash]]
+    runs = filter(None, map(StoredRun.read, folders))
+    return [run for run in runs if run.matching(point) is point]

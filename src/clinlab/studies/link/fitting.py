@@ -1,0 +1,140 @@
+"""Fitting a linker's stages, each on the split that is right for it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from clinlab.core.cache import StageCache
+from clinlab.core.timing import Stopwatch
+from clinlab.linking.aliases import TrainingMention
+from clinlab.linking.extraction import examples_of
+from clinlab.linking.index_store import IndexStore
+from clinlab.linking.mentions import Mention
+from clinlab.linking.search import CandidateSearch
+from clinlab.llm.chat import Chat
+from clinlab.modeling.hub import ModelFiles, locate
+from clinlab.studies.link.links import Ranking
+from clinlab.studies.link.settings import LinkSettings
+from clinlab.studies.link.stages import Stages
+from clinlab.terminology.concepts import Terminology
+
+if TYPE_CHECKING:
+    from lightning.pytorch.loggers import Logger
+
+    from clinlab.modeling.fitting import TrainingContext
+
+
+@dataclass
+class LinkerFit:
+    """The modules that train are imported only when they are used, since Lightning takes seconds to import."""
+
+    settings: LinkSettings
+    cache: StageCache
+    terminology: Terminology
+    train: Sequence[Mention]
+    validation: Sequence[Mention]
+    logger: Callable[[], "Logger | None"] = field(default=lambda: None)
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+
+    def __post_init__(self) -> None:
+        # A split without any code teaches nothing, and would keep the other from standing in for it.
+        self.train, self.validation = (
+            split if any(mention.gold for mention in split) else [] for split in (self.train, self.validation)
+        )
+
+    def run(self) -> tuple[Stages, Ranking | None]:
+        """The stages, and what they make of validation if there is one."""
+        settings = self.settings
+        stages = self.retrieval(Chat(settings.llm, self.cache, settings.trainer))
+        if settings.reranker.active:
+            self._add_reranker(stages)
+        ranking = stages.rank(self.validation) if self.validation else None
+        if ranking:
+            stages.calibrate(ranking)
+        elif self.train and not (stages.reranker or stages.simplifier or settings.adapts):
+            # Each training mention's own document is left out of its candidates, so train can stand in.
+            stages.calibrate(stages.rank(self.train))
+        return stages, ranking
+
+    def retrieval(self, chat: Chat) -> Stages:
+        """The stages before the reranker."""
+        settings = self.settings
+        search = self._search(adapted=settings.adapts)
+        if not settings.simplify.active:
+            return Stages(search)
+        from clinlab.linking.simplify.simplifier import Simplifier
+
+        # An adapted encoder has memorised train, so train shows neither its failures nor where a rewrite helps.
+        unbiased = self._search(adapted=False) if settings.adapts and self.train else search
+        train = (self.train, unbiased(self.train)) if self.train else None
+        simplifier = Simplifier(settings.simplify, chat)
+        with self.stopwatch("simplify"):
+            if self.validation and (settings.adapts or not train):
+                simplifier.fit(search, train=train, tuning=(self.validation, search(self.validation)))
+            else:
+                simplifier.fit(unbiased, train=train, tuning=train)
+        return Stages(search, simplifier)
+
+    def for_train(self, stages: Stages) -> Stages:
+        """The stages that find candidates for training mentions as they would for new ones."""
+        return replace(stages, search=self._search(adapted=False)) if self.settings.adapts else stages
+
+    def for_new(self, stages: Stages) -> Stages:
+        """The stages for test mentions and new notes, which may know validation's mentions too."""
+        settings, search = self.settings, stages.search
+        if not (settings.candidates.learns_from_validation and self.validation):
+            return stages
+        wider = self._untuned([*search.examples, *examples_of(self.validation)], search.model)
+        wider.weights = search.weights
+        return replace(stages, search=wider)
+
+    def examples(self) -> list[TrainingMention]:
+        """The mentions that the search learns from. A model folder holds them, so none is kept in vain."""
+        candidates = self.settings.candidates
+        examples = examples_of(self.train)
+        if candidates.train_aliases or candidates.new_concepts:
+            return examples
+        return [example._replace(text="") for example in examples] if candidates.prior else []
+
+    def _search(self, *, adapted: bool) -> CandidateSearch:
+        settings = self.settings
+        model = self._adapted() if adapted else locate(settings.encoder) if settings.encodes else None
+        search = self._untuned(self.examples(), model)
+        search.tune(self.validation or ([] if adapted else self.train))
+        return search
+
+    def _untuned(self, examples: Sequence[TrainingMention], model: ModelFiles | None) -> CandidateSearch:
+        settings = self.settings
+        index_store = IndexStore(self.cache, settings.trainer, self.stopwatch)
+        return CandidateSearch(self.terminology, examples, settings.candidates, settings.encoder, model, index_store)
+
+    def _adapted(self) -> ModelFiles:
+        from clinlab.linking.adapt.fitting import adapt_encoder
+
+        return adapt_encoder(
+            self.settings.encoder,
+            self.terminology,
+            self.train,
+            self._fitting(),
+            respelt=self.settings.candidates.respell,
+        )
+
+    def _add_reranker(self, stages: Stages) -> None:
+        from clinlab.linking.rerank.fitting import fit_reranker
+
+        settings = self.settings
+        stages.reranker = fit_reranker(
+            settings.reranker,
+            settings.backbone,
+            settings.optimizer,
+            stages.search.terminology,
+            train=(self.train, self.for_train(stages).retrieve(self.train)[0]),
+            # It learns from all candidates, and is judged on those among which it will be allowed to choose.
+            validation=(self.validation, stages.retrieve(self.validation)[0].contenders()) if self.validation else None,
+            fitting=self._fitting(),
+        )
+
+    def _fitting(self) -> "TrainingContext":
+        from clinlab.modeling.fitting import TrainingContext
+
+        return TrainingContext(self.cache, self.settings.trainer, self.settings.seed, self.logger, self.stopwatch)

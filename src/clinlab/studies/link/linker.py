@@ -1,0 +1,88 @@
+"""The linker, for a notebook or a script."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
+from clinlab.core.records import Split
+from clinlab.core.settings import user_path
+from clinlab.corpus.document import Document, Span
+from clinlab.linking.extraction import extract_mentions
+from clinlab.linking.mentions import Mention
+from clinlab.llm.chat import Chat
+from clinlab.studies.link.fitting import LinkerFit
+from clinlab.studies.link.links import Link
+from clinlab.studies.link.model_folder import read_folder, write_folder
+from clinlab.studies.link.settings import LinkSettings
+from clinlab.studies.link.stages import Stages
+from clinlab.terminology.concepts import Terminology
+
+
+class Linker:
+    """Links mentions to a terminology's concepts. `fit` uses the stage cache; nothing else writes to it."""
+
+    def __init__(self, settings: LinkSettings | None = None, cache: StageCache | None = None) -> None:
+        self.settings = settings or LinkSettings()
+        self.cache = cache or StageCache(self.settings.cache_dir)
+        self._stages: Stages | None = None
+
+    @property
+    def terminology(self) -> Terminology:
+        """With the concepts that `candidates.new_concepts` added."""
+        return self._fitted.search.terminology
+
+    def fit(
+        self, terminology: Terminology, train: Iterable[Document] = (), validation: Iterable[Document] = ()
+    ) -> Self:
+        mentions = self._mentions(train, terminology, "train"), self._mentions(validation, terminology, "validation")
+        fit = LinkerFit(self.settings, self.cache, terminology, *mentions)
+        stages = fit.for_new(fit.run()[0])
+        stages.search.prepare()
+        stages.search.index_store.keeps_queries = False
+        if stages.simplifier:
+            stages.simplifier.chat = Chat(self.settings.llm, self.cache, self.settings.trainer, private=True)
+            stages.simplifier.settings = self.settings.simplify.model_copy(update={"analyse": False})
+        self._stages = stages
+        return self
+
+    def link(self, items: Iterable[Document | str] | Document | str) -> list[Link]:
+        """A link for each span of the documents, in order. A string is one mention, without context."""
+        documents = [
+            Document(str(number), item, (Span(0, len(item)),)) if isinstance(item, str) else item
+            for number, item in enumerate([items] if isinstance(items, Document | str) else items)
+        ]
+        return self._fitted.answer(self._fitted.rank(self._mentions(documents, self.terminology, "test")))
+
+    def predict(self, documents: Iterable[Document]) -> list[Document]:
+        """The documents, with codes and a confidence on each span."""
+        documents = list(documents)
+        links = self.link(documents)
+        spans = (replace(link.mention.span, codes=link.codes, confidence=link.confidence) for link in links)
+        return [replace(document, spans=tuple(islice(spans, len(document.spans)))) for document in documents]
+
+    def save(self, folder: Path | str) -> None:
+        """The folder holds the training mentions, so only its owner can read it."""
+        write_folder(user_path(folder), self.settings, self._fitted)
+
+    @classmethod
+    def load(
+        cls, folder: Path | str, *, llm: Mapping[str, Any] | None = None, trainer: Mapping[str, Any] | None = None
+    ) -> Self:
+        """`llm` and `trainer` hold keys to set, such as {"allow_remote": True} or {"accelerator": "cpu"}."""
+        settings, stages = read_folder(user_path(folder).resolve(), llm or {}, trainer or {})
+        linker = cls(settings)
+        linker._stages = stages
+        return linker
+
+    @property
+    def _fitted(self) -> Stages:
+        if self._stages is None:
+            raise ClinlabError("This linker has no terminology yet. Call fit(terminology), or use Linker.load.")
+        return self._stages
+
+    def _mentions(self, documents: Iterable[Document], terminology: Terminology, split: Split) -> list[Mention]:
+        return extract_mentions(documents, terminology, split, abbreviations=self.settings.candidates.abbreviations)

@@ -1,0 +1,70 @@
+"""The stages of a fitted linker, and the way of a mention through them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from clinlab.core.records import Simplification
+from clinlab.linking.composites import DEFAULT_THRESHOLD, best_readings, fit_threshold
+from clinlab.linking.confidence import Calibration
+from clinlab.linking.mentions import Candidates, Mention, gold_concepts
+from clinlab.linking.search import CandidateSearch
+from clinlab.studies.link.links import Link, Ranking
+
+if TYPE_CHECKING:
+    from clinlab.linking.rerank.reranker import Reranker
+    from clinlab.linking.simplify.simplifier import Simplifier
+
+
+@dataclass
+class Stages:
+    search: CandidateSearch
+    simplifier: "Simplifier | None" = None
+    reranker: "Reranker | None" = None
+    calibration: Calibration | None = None
+    split_threshold: float = DEFAULT_THRESHOLD
+
+    def retrieve(self, mentions: Sequence[Mention]) -> tuple[Candidates, Sequence[Simplification] | None]:
+        found = self.search(mentions)
+        if self.simplifier is None or not mentions:
+            return found, None
+        with self.search.index_store.stopwatch("simplify"):
+            return self.simplifier.apply(self.search, mentions, found)
+
+    def rank(self, mentions: Sequence[Mention]) -> Ranking:
+        retrieved, simplifications = self.retrieve(mentions)
+        final, nil = retrieved, np.zeros(len(mentions), np.float32)
+        if self.reranker:
+            with self.search.index_store.stopwatch("rerank"):
+                reranked = self.reranker.rerank(mentions, retrieved, self.search.terminology)
+            final, nil = reranked.candidates, reranked.nil
+        splits = self.search.settings.composites and self.split_threshold <= 1
+        readings = best_readings(mentions, final, self.search) if splits else {}
+        return Ranking(mentions, retrieved, final, nil, simplifications, readings)
+
+    def sketch(self, mentions: Sequence[Mention]) -> list[Link]:
+        """Links with their first candidate alone and no reranking: all that the figures on simplification need."""
+        found, simplifications = self.retrieve(mentions)
+        first = Candidates(found.concepts[:, :1], found.scores[:, :1], found.aliases[:, :1], found.similarity)
+        ranking = Ranking(mentions, found, first, np.zeros(len(mentions), np.float32), simplifications)
+        return ranking.links(self.search.terminology, None, self.split_threshold)
+
+    def calibrate(self, ranking: Ranking) -> None:
+        """Fit the confidence, and the threshold for splitting, on mentions that no stage has learnt from."""
+        terminology, mentions = self.search.terminology, ranking.mentions
+        if self.search.settings.confidence:
+            rows = np.array([len(mention.gold) == 1 for mention in mentions], bool) & ~ranking.declined
+            right = ranking.final.concepts[:, 0] == gold_concepts(mentions, terminology)
+            self.calibration = Calibration.fit(ranking.retrieved[rows], ranking.final[rows], right[rows])
+        gains = []
+        for row, reading in ranking.readings.items():
+            gold = {terminology.positions.get(code) for code in mentions[row].gold}
+            gain = (gold == set(reading.concepts)) - (gold == {int(ranking.final.concepts[row, 0])})
+            gains.append((reading.similarity, gain))
+        self.split_threshold = fit_threshold(gains)
+
+    def answer(self, ranking: Ranking) -> list[Link]:
+        confidence = self.calibration(ranking.retrieved, ranking.final) if self.calibration else None
+        return ranking.links(self.search.terminology, confidence, self.split_threshold)

@@ -1,0 +1,118 @@
+"""strategy=llm: each site's notes, tagged by an LLM with examples from that site's own train split."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from clinlab.core.cache import StageCache
+from clinlab.core.files import read_json, write_json
+from clinlab.core.hashing import digest
+from clinlab.core.records import Split
+from clinlab.corpus.document import Corpus, Document, Span
+from clinlab.llm.chat import Chat
+from clinlab.llm.inputs import hash_inputs
+from clinlab.llm.review import FEW_IN_A_SPLIT, Review, report_filtered
+from clinlab.llm.usage import UsageEstimate
+from clinlab.ner.prompting.extractor import Extractor
+from clinlab.studies.ner.settings import NerSettings
+
+Tagged = dict[tuple[str, Split], list[tuple[Document, list[Span]]]]
+
+
+def inputs(settings: NerSettings) -> dict[str, str]:
+    return hash_inputs(settings.llm)
+
+
+def estimate(settings: NerSettings, cache: StageCache, sites: Sequence[Corpus], labels: Sequence[str]) -> UsageEstimate:
+    chat = Chat(settings.llm, cache, settings.trainer, dry_run=True)
+    for site in sites:
+        extractor = _extractor(settings, chat, site, labels)
+        extractor.extract(_notes_to_time(settings, site), timed=True)
+        extractor.extract([note for notes in _scored(site).values() for note in notes])
+    return chat.estimate
+
+
+def tag_with_llm(
+    settings: NerSettings, cache: StageCache, sites: Sequence[Corpus], labels: Sequence[str], state: Path | None = None
+) -> tuple[Tagged, dict[str, Any]]:
+    """The spans found in each scored split, and the run's details. Timings are kept in `state` across a kill."""
+    chat = Chat(settings.llm, cache, settings.trainer)
+    tagged: Tagged = {}
+    faults: Counter[str] = Counter()
+    seconds, selected, filtered = {}, {}, {}
+    for site in sites:
+        extractor = _extractor(settings, chat, site, labels)
+        # Timing comes first, so that the answers which it pays for also serve the scores.
+        if timed := _notes_to_time(settings, site):
+            seconds[site.name] = _time(extractor, timed, state / f"seconds-{digest(site.name)}.json" if state else None)
+        # Each site has its own examples, so the answers of one can be unusable while the others' are sound.
+        at_site, rejected = _new_review(site), []
+        for split, notes in _scored(site).items():
+            with chat.reviewed(in_split := _new_review(site)):
+                spans, counts = extractor.extract(notes)
+            chat.require_usable(in_split, FEW_IN_A_SPLIT)
+            at_site.faults |= in_split.faults
+            tagged[site.name, split] = list(zip(notes, spans, strict=True))
+            faults.update(counts)
+            rejected += _filtered_notes(extractor, site, notes) if in_split.filtered else []
+        chat.require_usable(at_site)
+        faults["malformed"] -= len(rejected)  # A filtered answer has no text to read, and has a count of its own.
+        if rejected:
+            filtered[site.name] = report_filtered(rejected, f" at {site.name}")
+        selected[site.name] = {"round": 0, "samples": extractor.shots, "bytes": 0}
+    details = chat.describe()
+    details["llm"] |= faults
+    details["filtered_documents"] = filtered
+    return tagged, {**details, "cost": {"llm": _cost(chat, seconds)}, "selected": {"llm": selected}}
+
+
+def _extractor(settings: NerSettings, chat: Chat, site: Corpus, labels: Sequence[str]) -> Extractor:
+    return Extractor(settings.prompting, chat, labels, site.splits.get("train", []), settings.seed)
+
+
+def _new_review(site: Corpus) -> Review:
+    return Review("prompting.max_tokens", "seed", f"answers at {site.name}")
+
+
+def _filtered_notes(extractor: Extractor, site: Corpus, notes: list[Document]) -> list[str]:
+    """A note's id for each of its prompts that was filtered. Every answer is stored by now, so nothing is sent."""
+    ids = []
+    for note in notes:
+        with extractor.chat.reviewed(review := _new_review(site)):
+            extractor.extract([note])
+        ids += [note.id] * review.filtered
+    return ids
+
+
+def _scored(site: Corpus) -> dict[Split, list[Document]]:
+    return {split: notes for split, notes in site.splits.items() if split != "train"}
+
+
+def _notes_to_time(settings: NerSettings, site: Corpus) -> list[Document]:
+    """One more than was asked for, since a server may load its model during the first."""
+    if settings.llm.kind == "recorded" or not settings.prompting.timed_notes:
+        return []
+    return site.splits[settings.evaluate][: settings.prompting.timed_notes + 1]
+
+
+def _time(extractor: Extractor, notes: list[Document], progress: Path | None) -> list[float]:
+    seconds: list[float] = read_json(progress) if progress and progress.exists() else []
+    for note in notes[len(seconds) :]:
+        start = extractor.chat.seconds
+        extractor.extract([note], timed=True)
+        seconds.append(extractor.chat.seconds - start)
+        if progress:
+            write_json(progress, seconds)
+    return seconds[1:] or seconds
+
+
+def _cost(chat: Chat, seconds: dict[str, list[float]]) -> dict[str, Any]:
+    if not seconds:
+        return {"memory_bytes": None, "seconds_per_note": {}}
+    from clinlab.modeling.cost import summarise_seconds, weight_memory
+
+    # A server's memory cannot be seen from here.
+    model = getattr(chat.backend, "model", None)
+    memory = {"memory_bytes": None} if model is None else weight_memory(model)
+    return {**memory, "seconds_per_note": {site: summarise_seconds(times) for site, times in seconds.items()}}

@@ -1,0 +1,56 @@
+"""A NER run's part of `result.json`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from clinlab.core.hashing import digest
+from clinlab.core.records import Counts, Outcome, Split
+from clinlab.corpus.document import Corpus
+from clinlab.corpus.statistics import describe
+from clinlab.modeling.hardware import choose_hardware
+from clinlab.ner.examples import digest_documents
+from clinlab.scoring.ner import SCORING, measures
+from clinlab.studies.ner.settings import NerSettings
+
+AllCounts = Mapping[Split, Mapping[str, Mapping[str, Counts]]]
+"""By split, model and site."""
+
+
+def metrics_of(counts: AllCounts) -> dict[str, Any]:
+    return {
+        split: {model: {site: measures(each) for site, each in at.items()} for model, at in models.items()}
+        for split, models in counts.items()
+    }
+
+
+def make_outcome(
+    settings: NerSettings,
+    sites: Sequence[Corpus],
+    counts: AllCounts,
+    seconds: Mapping[str, float],
+    details: Mapping[str, Any],
+) -> Outcome:
+    return Outcome(
+        metrics=metrics_of(counts),
+        seconds={"train": 0.0, **seconds},
+        protocol=protocol(settings, sites),
+        details={"sites": {site.name: describe(site) for site in sites}, "counts": counts, **details},
+    )
+
+
+def protocol(settings: NerSettings, sites: Sequence[Corpus]) -> dict[str, Any]:
+    site_data = {site.name: digest_documents(site.splits.get(settings.evaluate, [])) for site in sites}
+    shared = {
+        "scoring": SCORING,
+        "test_data": digest(site_data),
+        "site_data": site_data,
+        "unit": {site.name: site.unit for site in sites},
+        "simulated": settings.data.kind == "acuity",
+    }
+    if not settings.strategy.trains:
+        return shared
+    return shared | {
+        "selection": f"{settings.select}, by strict micro F1 on validation",
+        "decoding": settings.tagger.decoding,
+        "precision": choose_hardware(settings.trainer).precision,
+    }

@@ -1,0 +1,69 @@
+"""The tagger as a plain class, for a notebook or another program."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
+from clinlab.core.settings import user_path
+from clinlab.corpus.document import Corpus, Document
+from clinlab.federation.settings import StrategySettings
+from clinlab.modeling.settings import TrainerSettings
+from clinlab.ner.folder import load_engine, save_engine
+from clinlab.ner.runtime import TaggerRuntime
+from clinlab.ner.site import TaggerSite
+from clinlab.studies.ner.labels import choose_labels, keep_labels
+from clinlab.studies.ner.settings import NerSettings
+from clinlab.studies.ner.sites import open_shared_tagger, train_sites
+
+_SITE = "tagger"
+
+
+class Tagger:
+    """Finds typed spans in text. Of its settings it reads those of training, and neither `data` nor `strategy`."""
+
+    def __init__(self, settings: NerSettings | None = None, cache: StageCache | None = None) -> None:
+        self.settings = settings or NerSettings()
+        self._cache = cache or StageCache(self.settings.cache_dir)
+        self._fitted: TaggerRuntime | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        return self._runtime.reader.labels
+
+    def fit(self, train: Sequence[Document], validation: Sequence[Document] = ()) -> Self:
+        """Train from the backbone. The best round on `validation` is kept, or without it the last."""
+        every = self.settings.evaluate_every if validation else self.settings.rounds
+        alone = StrategySettings(kind="local")
+        settings = self.settings.model_copy(update={"strategy": alone, "evaluate_every": every})
+        corpus = Corpus(_SITE, {"train": list(train), "validation": list(validation)})
+        shared = open_shared_tagger(settings, choose_labels([corpus], settings.labels), self._cache)
+        done = train_sites(settings, [TaggerSite(keep_labels(corpus, settings.labels), shared)], shared)
+        shared.runtime.load(done.chosen(_SITE, _SITE))
+        self._fitted = shared.runtime
+        return self
+
+    def predict(self, documents: Iterable[Document | str]) -> Iterator[Document]:
+        """Each document with the predicted spans in place of its own, streamed. A string's id is its position."""
+        given = [documents] if isinstance(documents, str | Document) else documents
+        notes = (Document(str(place), note) if isinstance(note, str) else note for place, note in enumerate(given))
+        return (replace(note, spans=tuple(spans)) for note, spans in self._runtime.tag(notes))
+
+    def save(self, folder: Path | str) -> None:
+        save_engine(self._runtime, user_path(folder))
+
+    @classmethod
+    def load(cls, folder: Path | str, trainer: TrainerSettings | None = None) -> Self:
+        """Open a model folder. `trainer` chooses the device and the precision."""
+        runtime = load_engine(user_path(folder), trainer or TrainerSettings())
+        tagger = cls(NerSettings(trainer=runtime.settings))
+        tagger._fitted = runtime
+        return tagger
+
+    @property
+    def _runtime(self) -> TaggerRuntime:
+        if self._fitted is None:
+            raise ClinlabError("This tagger has not been trained. Call fit first, or open one with Tagger.load.")
+        return self._fitted

@@ -1,0 +1,89 @@
+"""A run that trains taggers: its rounds, predictions, costs and model folders."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from clinlab.core.cache import StageCache
+from clinlab.core.files import atomic, join_files, write_jsonl
+from clinlab.core.records import MODEL, PREDICTIONS, ROUNDS, Outcome, RoundRecord
+from clinlab.corpus.document import Corpus, Document
+from clinlab.federation.rounds import Federation
+from clinlab.modeling.cost import summarise_seconds, weight_memory
+from clinlab.ner.runtime import TaggerRuntime
+from clinlab.ner.site import TaggerSite
+from clinlab.scoring.ner import SCHEMES, row_scores
+from clinlab.studies.base import RunContext
+from clinlab.studies.ner.outcome import make_outcome
+from clinlab.studies.ner.settings import NerSettings
+from clinlab.studies.ner.sites import open_shared_tagger, train_sites
+
+log = logging.getLogger(__name__)
+
+TIMED_NOTES = 20
+
+
+def run_taggers(
+    settings: NerSettings, cache: StageCache, corpora: Sequence[Corpus], labels: Sequence[str], run: RunContext
+) -> Outcome:
+    shared = open_shared_tagger(settings, labels, cache)
+    sites = [TaggerSite(corpus, shared, run.state / "sites") for corpus in corpora]
+    done = train_sites(settings, sites, shared, run.state / "rounds", partial(_track, run, sites))
+
+    write_jsonl(run.folder / ROUNDS, done.records())
+    parts = (site.predictions(model) for model in done.teams for site in sites)
+    join_files(run.folder / PREDICTIONS, parts, private=True)
+    if run.export:
+        _export(done, sites, run.folder / MODEL)
+
+    seconds = {corpus.name: _time_notes(shared.runtime, corpus.splits[settings.evaluate]) for corpus in corpora}
+    cost = {**weight_memory(shared.runtime.module), "seconds_per_note": seconds}
+    details: dict[str, Any] = {
+        "selected": done.selected(),
+        "cost": dict.fromkeys(done.teams, cost),
+        "training": {site.name: site.sources[0].counts for site in sites},
+        "lr": shared.plan.optimizer.lr,
+        "stopped": done.progress.stopped,
+    }
+    if settings.federated:
+        details["participation"] = done.participation()
+        details["finetuned"] = [site.name for site in sites if site.finetuned]
+    return make_outcome(settings, corpora, done.progress.counts, shared.stopwatch.seconds, details)
+
+
+def _track(run: RunContext, sites: Sequence[TaggerSite], records: list[RoundRecord]) -> None:
+    curves = {f"train/{site.name}/loss": site.learner.loss for site in sites}
+    for record in records:
+        for scheme in SCHEMES:
+            name = f"validation/{record['model']}/{record['site']}/{scheme}_f1"
+            curves[name] = row_scores(record["counts"][scheme]["micro"])["f1"]
+    if logger := run.logger():
+        known = {name: value for name, value in curves.items() if value is not None}
+        logger.log_metrics({"round": records[0]["round"], **known}, step=records[0]["round"])
+        logger.save()
+
+
+def _export(done: Federation, sites: Sequence[TaggerSite], folder: Path) -> None:
+    """One folder if all sites end with the same model, or else one inside it for each site."""
+    own = {site.name: done.own_model(site.name) for site in sites}
+    distinct = {site.finetuned or done.progress.best[own[site.name]][site.name].weights for site in sites}
+    if len(distinct) == 1:
+        sites[0].save(done.chosen(own[sites[0].name], sites[0].name), folder)
+        return
+    with atomic(folder, private=True) as draft:
+        for site in sites:
+            site.save(done.chosen(own[site.name], site.name), draft / site.name)
+    log.info("Each site has a model of its own, in %s.", folder / "SITE")
+
+
+def _time_notes(runtime: TaggerRuntime, documents: Sequence[Document]) -> dict[str, float]:
+    """From text to spans, one note at a time, after one call to warm up."""
+    seconds = []
+    for document in [documents[0], *documents[:TIMED_NOTES]]:
+        start = perf_counter()
+        next(runtime.tag([document]))
+        seconds.append(perf_counter() - start)
+    return summarise_seconds(seconds[1:])

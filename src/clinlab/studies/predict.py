@@ -1,0 +1,107 @@
+"""Notes through a tagger, a linker or both, as a stream."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clinlab.acuity.normalise import Notation, to_logmar
+from clinlab.core.errors import ClinlabError, suggest
+from clinlab.core.settings import user_path
+from clinlab.corpus.document import Document, Span
+from clinlab.studies.inputs import OnError, read_input
+
+if TYPE_CHECKING:
+    from clinlab.studies.link.linker import Linker
+    from clinlab.studies.ner.tagger import Tagger
+
+ACUITY_LABEL = re.compile(r"VAO[DSU](?:DIST|NEAR)[SC]C(?:PH)?")
+_CONTEXT_CHARACTERS = 120
+"""On each side of an acuity. Earlier lines count too, since a heading may name the notation of the values under it."""
+# What a linker is given in one call: enough to fill its batches, and little enough to keep memory flat.
+_SPANS_AT_ONCE, _CHARACTERS_AT_ONCE = 1_000, 1_000_000
+
+
+def predict(
+    notes: Path | Iterable[Document | str],
+    *,
+    tagger: "Tagger | None" = None,
+    linker: "Linker | None" = None,
+    labels: Collection[str] | None = None,
+    notation: Notation | None = None,
+    on_error: OnError | None = None,
+) -> Iterator[Document]:
+    """Each note with the tagger's spans, or else its own, and on them the linker's codes.
+
+    `notes` is a Path, or documents and texts. Only spans with one of `labels` are kept. `notation` says how to read an
+    acuity that is a bare number. A note that cannot be read goes to `on_error`, or else is raised.
+    """
+    if tagger is None and linker is None:
+        raise ClinlabError("There is no model to predict with. Give tagger=, linker= or both.")
+    if isinstance(notes, str):
+        raise ClinlabError("notes is one string. Give Path(name) for a file, or [text] for one note.")
+    if isinstance(notes, Path):
+        notes = read_input(user_path(notes), needs_spans=tagger is None, on_error=on_error)
+    documents: Iterator[Document] = (
+        Document(str(place), note, (Span(0, len(note)),)) if isinstance(note, str) else note
+        for place, note in enumerate(notes)
+    )
+    if tagger:
+        for label in set(labels or ()) - set(tagger.labels):
+            raise ClinlabError(f"The tagger has no label {label}. {suggest(label, tagger.labels)}")
+        documents = (_with_logmar(document, notation) for document in tagger.predict(documents))
+    if labels:
+        documents = (
+            replace(document, spans=tuple(span for span in document.spans if span.label in labels))
+            for document in documents
+        )
+    return _linked(documents, linker) if linker else documents
+
+
+def added_fields(tagger: "Tagger | None" = None, linker: "Linker | None" = None) -> list[str]:
+    """What these models may say of a span besides its label and codes: the further columns of a CSV file."""
+    reads_acuity = tagger and any(map(ACUITY_LABEL.fullmatch, tagger.labels))
+    return [*(["name", "confidence"] if linker else []), *(["logmar", "logmar_reason"] if reads_acuity else [])]
+
+
+def _with_logmar(document: Document, notation: Notation | None) -> Document:
+    def valued(span: Span) -> Span:
+        if not ACUITY_LABEL.fullmatch(span.label):
+            return span
+        before = document.text[max(0, span.start - _CONTEXT_CHARACTERS) : span.start]
+        after = document.text[span.end : span.end + _CONTEXT_CHARACTERS].partition("\n")[0]
+        acuity = to_logmar(document.quote(span), (before, after), notation=notation)
+        return _adding(span, {"logmar": acuity.logmar} | ({"logmar_reason": acuity.reason} if acuity.reason else {}))
+
+    return replace(document, spans=tuple(map(valued, document.spans)))
+
+
+def _linked(documents: Iterable[Document], linker: "Linker") -> Iterator[Document]:
+    terminology = linker.terminology
+
+    def named(span: Span) -> Span:
+        places = [terminology.positions[code] for code in span.codes if code in terminology.positions]
+        return _adding(span, {"name": "|".join(terminology.concepts[place].name for place in places) or None})
+
+    for group in _groups(documents):
+        for document in linker.predict(group):
+            yield replace(document, spans=tuple(map(named, document.spans)))
+
+
+def _groups(documents: Iterable[Document]) -> Iterator[list[Document]]:
+    group: list[Document] = []
+    spans = characters = 0
+    for document in documents:
+        group.append(document)
+        spans += max(1, len(document.spans))
+        characters += len(document.text)
+        if spans >= _SPANS_AT_ONCE or characters >= _CHARACTERS_AT_ONCE:
+            yield group
+            group, spans, characters = [], 0, 0
+    if group:
+        yield group
+
+
+def _adding(span: Span, fields: dict[str, object]) -> Span:
+    return replace(span, extra={**(span.extra or {}), **fields})
