@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 import torch
 
-from clinlab.modeling.learner import TrainingModule
+from clinlab.modeling.epochs import EpochTrainingModule
 from clinlab.modeling.settings import OptimizerSettings
 
 
-class Watched(TrainingModule):
+class Watched(EpochTrainingModule):
     """Writes down, as its process ends, what is left of the process group."""
 
     def __init__(self, folder):
@@ -21,7 +21,7 @@ class Watched(TrainingModule):
         self.layer, self.folder = torch.nn.Linear(1, 1), folder
 
     def train_dataloader(self):
-        return self.deal(np.arange(4), 1, len)
+        return self.loader(np.arange(4), 1, len)
 
     def training_step(self, batch, number):
         return self.layer(torch.ones(1)).sum()

@@ -25,10 +25,13 @@ from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 from clinlab.core.cache import StageCache
 from clinlab.core.errors import ClinlabError
 from clinlab.core.timing import Stopwatch
+from clinlab.modeling.epochs import EpochTrainingModule
 from clinlab.modeling.hardware import choose_hardware
-from clinlab.modeling.learner import TrainingModule
 from clinlab.modeling.settings import TrainerSettings
 from clinlab.modeling.trainer import make_trainer
+
+_CHECKPOINT = "version-2/last.ckpt"
+"""Raise the version when the layout of a checkpoint changes, so that a fit does not resume from an older one."""
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +56,9 @@ class TrainingContext:
             "seed": self.seed,
         }
 
-    def fit(self, learner: TrainingModule, epochs: int, workspace: Path, *, validate: bool) -> None:
+    def fit(self, learner: EpochTrainingModule, epochs: int, workspace: Path, *, validate: bool) -> None:
         """Train to the end, from the checkpoint in `workspace` if there is one, or else raise."""
-        learner.checkpoint = workspace / "last.ckpt"
+        learner.checkpoint = workspace / _CHECKPOINT
         with self._tracker() as logger, _errors_of_processes():
             trainer = make_trainer(
                 self.trainer,
@@ -69,7 +72,7 @@ class TrainingContext:
                 **({} if validate else {"limit_val_batches": 0, "val_check_interval": None}),
             )
             resume = learner.checkpoint if _is_whole(learner.checkpoint) else None
-            trainer.fit(learner.train(), ckpt_path=resume, weights_only=True)
+            trainer.fit(learner, ckpt_path=resume, weights_only=True)
         learner.eval()
 
     def _strategy(self) -> DDPStrategy | str:

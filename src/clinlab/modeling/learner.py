@@ -1,142 +1,107 @@
-"""The base of the LightningModules that train for whole epochs."""
+"""The base of every model that clinlab trains: the tagger, the rerankers and the adapted encoder."""
 
-import math
-from collections.abc import Callable
-from contextlib import nullcontext
-from pathlib import Path
-from time import perf_counter
-from typing import Any, cast
+from itertools import product
+from math import isfinite
+from typing import Any
 
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
-from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.optim.lr_scheduler import LambdaLR
-from torch.utils.data import DataLoader
+from torch.optim import AdamW, Optimizer
 
 from clinlab.core.errors import ClinlabError
-from clinlab.core.files import atomic
-from clinlab.core.hashing import derive_seed
 from clinlab.modeling.hardware import avoid_cudnn_attention
-from clinlab.modeling.settings import OptimizerSettings
 
 Rows = NDArray[np.intp]
-
-
-def without_dropout(model: Any) -> Any:
-    """On a CPU, drawing dropout's masks takes a large part of a step, and a short run gains little from them."""
-    for module in model.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0.0
-    return model
-
-
-def make_adamw(groups: list[dict[str, Any]], precision: str) -> torch.optim.AdamW:
-    # A fused optimizer would get its fp16 gradients still scaled, and they could not be clipped. None leaves PyTorch
-    # its next fastest way, which False would turn off too.
-    return torch.optim.AdamW(groups, fused=None if precision == "16-mixed" else True)
+"""The positions of some examples in a table of examples."""
 
 
 class TrainingModule(LightningModule):
-    """AdamW with a linear schedule, randomness drawn afresh for each epoch, and a checkpoint after each."""
+    """A LightningModule that applies a learning-rate schedule, seeds dropout, clips gradients and checks the loss.
 
-    checkpoint: Path
+    A subclass defines `training_step`, `learning_rate_share` and `dropout_seed`. Its `configure_optimizers` returns
+    an optimizer from `make_adamw(parameter_groups(...), precision)`.
+
+    To correct the gradients, override `on_before_optimizer_step`. Lightning calls it after any fp16 loss scale has
+    been removed from them, and before they are clipped.
+    """
+
     lr_key = "optimizer.lr"
+    """The key that a user should lower if training diverges."""
 
-    def __init__(self, optimizer: OptimizerSettings, warmup_steps: int, seed: int) -> None:
-        super().__init__()
-        self.optimizer, self.warmup_steps, self.seed = optimizer, warmup_steps, seed
-        self.progress: dict[str, Any] = {"epochs": 0}
-        """Part of the state dict, so that it is checkpointed and comes back from DDP's processes."""
-        self.seconds = {"train": 0.0, "validate": 0.0}
-        self._since = 0.0
+    def learning_rate_share(self, batch_idx: int) -> float:
+        """The schedule: the share of the full learning rates that applies to this batch of the current epoch."""
+        raise NotImplementedError
 
-    def get_extra_state(self) -> dict[str, Any]:
-        return {"progress": self.progress, "seconds": self.seconds}
+    def dropout_seed(self) -> int:
+        """The seed of PyTorch's random numbers for the current epoch, so that a resumed run draws the same ones."""
+        raise NotImplementedError
 
-    def set_extra_state(self, state: dict[str, Any]) -> None:
-        self.progress, self.seconds = state["progress"], state["seconds"]
+    def check_loss(self, loss: float, when: str) -> None:
+        """Stop training if the loss is not finite. `when` is for the message, as in "in round 3"."""
+        if not isfinite(loss):
+            other_fix = "" if self.trainer.precision == "32-true" else ", or set trainer.precision=32-true"
+            raise ClinlabError(f"Training diverged {when}: the loss is {loss}. Set a lower {self.lr_key}{other_fix}.")
 
     def setup(self, stage: str) -> None:
-        # This runs in each of DDP's processes, which inherit nothing that their parent has set.
+        # This runs in each training process, and a spawned process inherits no flag that its parent has set.
         avoid_cudnn_attention()
+        if stage == "fit":
+            # Pretrained models load in eval mode, and Lightning would leave them so, with dropout off.
+            self.train()
 
-    def speed(self, name: str) -> float:
-        """How many times the learning rate a parameter gets."""
-        return 1.0
+    def on_train_epoch_start(self) -> None:
+        torch.manual_seed(self.dropout_seed())
 
-    def configure_optimizers(self) -> OptimizerLRScheduler:
-        groups: dict[tuple[float, float], list[Tensor]] = {}
-        for name, parameter in self.named_parameters():
-            if parameter.requires_grad:
-                decay = self.optimizer.weight_decay if parameter.ndim > 1 else 0.0
-                groups.setdefault((self.optimizer.lr * self.speed(name), decay), []).append(parameter)
-        optimizer = make_adamw(
-            [{"params": params, "lr": lr, "weight_decay": decay} for (lr, decay), params in groups.items()],
-            self.trainer.precision,
-        )
-        total, warmup = max(1, self.trainer.estimated_stepping_batches), self.warmup_steps
-
-        def share(step: int) -> float:
-            return (step + 1) / warmup if step < warmup else max(0, total - step) / max(1, total - warmup)
-
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": LambdaLR(optimizer, share), "interval": "step"}}
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        share = self.learning_rate_share(batch_idx)
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = group["initial_lr"] * share
 
     def configure_gradient_clipping(
-        self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
+        self, optimizer: Optimizer, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
     ) -> None:
-        # Lightning's own refuses every fused optimizer under mixed precision.
+        # Lightning's own clipping refuses a fused optimizer under mixed precision, even in bf16, which scales no loss.
         clip = torch.nn.utils.clip_grad_value_ if gradient_clip_algorithm == "value" else torch.nn.utils.clip_grad_norm_
         if gradient_clip_val:
             clip(self.parameters(), gradient_clip_val)
 
-    def epoch_random(self) -> np.random.Generator:
-        """The same in every process, and after resuming."""
-        return np.random.default_rng(derive_seed(self.seed, "data", self.progress["epochs"]))
 
-    def deal(self, rows: Rows, batch_size: int, collate: Callable[[Rows], Any]) -> DataLoader[Any]:
-        """This process's share of `rows`, as batches of (what `collate` makes, whether it counts).
+def parameter_groups(
+    model: torch.nn.Module,
+    lr: float,
+    weight_decay: float,
+    head: torch.nn.Module | None = None,
+    head_lr: float | None = None,
+) -> list[dict[str, Any]]:
+    """A model's trainable parameters, grouped for an optimizer. `head`, a part of the model, learns at `head_lr`.
 
-        Each row counts once. Since processes must take equally many steps, a short share ends in a filler.
-        """
-        processes = self.trainer.world_size
-        steps = math.ceil(len(rows) / (batch_size * processes))
-        mine: Any = np.array_split(rows, steps * processes)[self.global_rank :: processes]
+    Biases and the gains of layer norms get no weight decay, as in BERT's own training. The order must not change,
+    because a stored optimizer state refers to each parameter by its position.
+    """
+    trainable = [weight for weight in model.parameters() if weight.requires_grad]
+    of_head = set() if head is None else set(head.parameters())
+    return [
+        {
+            "params": [weight for weight in trainable if (weight.ndim > 1, weight in of_head) == (is_matrix, in_head)],
+            "weight_decay": weight_decay if is_matrix else 0.0,
+            "initial_lr": head_lr if in_head and head_lr is not None else lr,
+        }
+        for is_matrix, in_head in product((True, False), (False, True))
+    ]
 
-        def load(batch: Rows) -> tuple[Any, bool]:
-            return collate(batch if len(batch) else rows[:1]), len(batch) > 0
 
-        # Without a generator of its own, a loader draws on dropout's, and at another moment when a fit resumes.
-        return DataLoader(mine, batch_size=None, collate_fn=cast(Any, load), generator=torch.Generator())
+def make_adamw(groups: list[dict[str, Any]], precision: str) -> AdamW:
+    """AdamW in the fastest implementation that allows gradients to be clipped at this precision."""
+    # In fp16, a fused optimizer receives gradients that are still scaled, and those cannot be clipped. With None,
+    # PyTorch uses its next fastest implementation (foreach), which False would turn off too.
+    return AdamW(groups, fused=None if precision == "16-mixed" else True)
 
-    def on_train_epoch_start(self) -> None:
-        torch.manual_seed(derive_seed(self.seed, "dropout", self.progress["epochs"], self.global_rank))
 
-    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
-        self._since = self._since or perf_counter()
-
-    def on_before_backward(self, loss: Tensor) -> None:
-        if self.trainer.precision != "16-mixed" and not loss.isfinite():
-            raise ClinlabError(f"Training diverged at step {self.global_step}. Set a lower {self.lr_key}.")
-
-    def on_validation_start(self) -> None:
-        self._clock("train")
-
-    def on_validation_end(self) -> None:
-        self._clock("validate")
-
-    def on_train_epoch_end(self) -> None:
-        self._clock("train")
-        self._since = 0.0
-        self.progress["epochs"] += 1
-        if self.progress["epochs"] != self.trainer.max_epochs:
-            with atomic(self.checkpoint, private=True) if self.trainer.is_global_zero else nullcontext() as draft:
-                # Every process must take part, though only the first writes.
-                self.trainer.save_checkpoint(draft or self.checkpoint)
-
-    def _clock(self, name: str) -> None:
-        now = perf_counter()
-        self.seconds[name] += now - (self._since or now)
-        self._since = now
+def without_dropout(model: Any) -> Any:
+    """Turn a model's dropout off. On a CPU its masks take much of a step's time, and a short run gains little."""
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+    return model

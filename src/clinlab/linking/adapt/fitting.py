@@ -7,7 +7,7 @@ import torch
 
 from clinlab.core.errors import ClinlabError
 from clinlab.core.hashing import derive_seed, digest
-from clinlab.linking.adapt.learner import Aligner
+from clinlab.linking.adapt.learner import AdaptationLearner
 from clinlab.linking.adapt.names import Names
 from clinlab.linking.mentions import Mention
 from clinlab.linking.retrieve.encoder import Encoder
@@ -47,7 +47,7 @@ def adapt_encoder(
             )
         torch.manual_seed(derive_seed(fitting.seed, STAGE))
         encoder = Encoder(base.folder, settings, torch.float32)
-        learner = Aligner(encoder, names, settings.adaptation, synonyms, fitting.seed)
+        learner = AdaptationLearner(encoder, names, settings.adaptation, synonyms, fitting.seed)
         with fitting.stopwatch("adapt"):
             fitting.fit(
                 learner, settings.adaptation.epochs, fitting.cache.workspace(STAGE, VERSION, key), validate=False

@@ -1,4 +1,4 @@
-"""Self-alignment: names of one concept are drawn together, and pushed away from the nearest names of others.
+"""Self-alignment: the vectors of a concept's names are moved closer together, and away from other concepts' names.
 
 After SapBERT (Liu et al., 2021), which aligns a terminology's synonyms, and BioSyn (Sung et al., 2020), which finds
 hard negatives anew in each epoch and maximises the likelihood of all synonyms together.
@@ -17,7 +17,8 @@ from clinlab.linking.adapt.names import Integers, Names
 from clinlab.linking.adapt.settings import AdaptationSettings
 from clinlab.linking.retrieve.encoder import Encoder
 from clinlab.modeling.batching import batches_by_length
-from clinlab.modeling.learner import Rows, TrainingModule, without_dropout
+from clinlab.modeling.epochs import EpochTrainingModule
+from clinlab.modeling.learner import Rows, without_dropout
 from clinlab.modeling.packing import Packed
 from clinlab.modeling.settings import OptimizerSettings
 
@@ -27,22 +28,26 @@ _CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 65_536
 
 @dataclass
 class ContrastiveBatch:
+    """The strings of one training step, and which of them are synonyms of which."""
+
     strings: Packed
     """Each distinct string of the batch, once."""
     queries: Tensor
-    """The places among them of the anchors and of their synonyms."""
+    """(queries,): the positions in `strings` of each anchor and of the synonym that was drawn for it."""
     synonymous: Tensor
     """(queries, strings): whether the string names the query's concept."""
 
 
 def alignment_loss(vectors: Tensor, queries: Tensor, synonymous: Tensor, temperature: float) -> Tensor:
-    """The negative log-likelihood that a query, choosing among the other strings, takes a synonym."""
+    """The negative log-likelihood that a query picks a synonym from the other strings."""
     with torch.autocast(vectors.device.type, enabled=False):
         logits = (vectors[queries] @ vectors.T / temperature).scatter(1, queries[:, None], -torch.inf)
     return (logits.logsumexp(dim=1) - logits.masked_fill(~synonymous, -torch.inf).logsumexp(dim=1)).mean()
 
 
-class Aligner(TrainingModule):
+class AdaptationLearner(EpochTrainingModule):
+    """Fine-tunes an encoder so that the names of one concept get similar vectors."""
+
     lr_key = "encoder.adaptation.lr"
 
     def __init__(self, encoder: Encoder, names: Names, settings: AdaptationSettings, synonyms: int, seed: int) -> None:
@@ -51,7 +56,7 @@ class Aligner(TrainingModule):
         self.names, self.settings, self.synonyms = names, settings, synonyms
         self.tokens = encoder.tokenise(names.strings)
         self.lengths = np.array([len(ids) for ids in self.tokens])
-        # A short run hardly moves the word embeddings, and updating them would be much of its cost.
+        # A short run hardly changes the word embeddings, and updating them would be much of its cost.
         encoder.model.get_input_embeddings().requires_grad_(False)
         if getattr(encoder.model, "pooler", None) is not None:
             encoder.model.pooler.requires_grad_(False)
@@ -63,21 +68,28 @@ class Aligner(TrainingModule):
         if self.settings.negatives:
             count = self.settings.negatives
             columns.append(self.names.draw_negatives(anchors, self._vectors(), count, random, self.device))
-        lesson = partial(self._lesson, np.column_stack(columns), anchors[:, 1])
-        return self.deal(np.arange(len(anchors)), self.settings.batch_size, lesson)
+        collate = partial(self._batch, np.column_stack(columns), anchors[:, 1])
+        return self.loader(np.arange(len(anchors)), self.settings.batch_size, collate)
 
-    def training_step(self, dealt: tuple[ContrastiveBatch, bool], batch_idx: int) -> Tensor:
-        lesson, counts = dealt
-        vectors = self.encoder(lesson.strings)
-        loss = alignment_loss(vectors, lesson.queries, lesson.synonymous, self.settings.temperature)
-        self.log("adaptation/loss", loss, prog_bar=True, batch_size=len(lesson.queries))
-        return loss * counts
+    def training_step(self, loaded: tuple[ContrastiveBatch, bool], batch_idx: int) -> Tensor:
+        batch, is_real = loaded
+        vectors = self.encoder(batch.strings)
+        loss = alignment_loss(vectors, batch.queries, batch.synonymous, self.settings.temperature)
+        self.log("adaptation/loss", loss, prog_bar=True, batch_size=len(batch.queries))
+        return loss * is_real
 
-    def _lesson(self, table: Integers, concepts: Integers, rows: Rows) -> ContrastiveBatch:
-        """`table` has a row for each anchor: itself, a synonym and its negatives."""
-        distinct, places = np.unique(table[rows], return_inverse=True)
+    def _batch(self, table: Integers, concepts: Integers, rows: Rows) -> ContrastiveBatch:
+        """The batch for some rows of `table`.
+
+        `table` is (anchors, 2 + negatives) and holds numbers of strings: an anchor, a synonym of it and its negatives.
+        `concepts` is (anchors,) and holds each anchor's concept.
+        """
+        distinct, positions = np.unique(table[rows], return_inverse=True)
+        # Strings of equal length share one call of attention if they are next to each other.
         order = np.argsort(self.lengths[distinct], kind="stable")
-        queries = np.argsort(order)[places[:, :2].ravel()]
+        sorted_position = np.argsort(order)
+        queries = sorted_position[positions[:, :2].ravel()]
+        # Each row gives two queries, the anchor and its synonym, which have the same concept.
         synonymous = self.names.name(distinct[order], concepts[rows, None]).repeat(2, axis=0)
         return ContrastiveBatch(self._packed(distinct[order]), torch.from_numpy(queries), torch.from_numpy(synonymous))
 
@@ -86,6 +98,7 @@ class Aligner(TrainingModule):
 
     @torch.no_grad()
     def _vectors(self) -> Any:
+        """(strings, width): the vector of every string under the current weights, for finding hard negatives."""
         vectors = np.empty((len(self.tokens), self.encoder.pooling.width), np.float32)
         size = _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
         with self.trainer.precision_plugin.forward_context():
