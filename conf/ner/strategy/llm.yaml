@@ -1,4 +1,2 @@
-# @package _global_
 # No training: a few-shot LLM, chosen with llm=.
-strategy:
-  kind: llm
+kind: llm

@@ -12,7 +12,6 @@ from clinlab.federation.progress import Attendance, Model, Progress, Task, TaskR
 from clinlab.federation.selection import Score, Selection
 from clinlab.federation.settings import RoundSettings
 from clinlab.federation.site import Weights
-from clinlab.federation.strategies import FedAvg, make_strategy
 from clinlab.federation.weights import WeightStore, cast, mean_of, size_in_bytes
 
 log = logging.getLogger(__name__)
@@ -25,8 +24,8 @@ class Federation:
         self, settings: RoundSettings, sites: Sequence[str], seed: int, score: Score, shelf: WeightStore
     ) -> None:
         self.settings, self.sites, self.seed, self.shelf = settings, list(sites), seed, shelf
-        self.strategy = make_strategy(settings.strategy)
-        self.teams = self.strategy.teams(sites)
+        self.strategy = settings.strategy.build()
+        self.teams = self.strategy.models(sites)
         self.selection = Selection(settings, sites, self.teams, score)
         half = settings.federation.precision == "half" and self.strategy.shares_weights
         self.dtype = torch.float16 if half else torch.float32
@@ -44,7 +43,7 @@ class Federation:
                 due.append(task)
             elif task.model not in busy:
                 due.append(task.model_copy(update={"weights": self.progress.models[task.model].weights}))
-                if not isinstance(self.strategy, FedAvg):
+                if not self.strategy.parallel:
                     busy.add(task.model)
         return due
 
@@ -111,7 +110,7 @@ class Federation:
         model.bytes += self.strategy.transfers(model.last_site, task.site) * size_in_bytes(update)
         model.last_site = task.site
         self.progress.attendance[task.site].rounds += 1
-        if isinstance(self.strategy, FedAvg):
+        if self.strategy.parallel:
             share = self.strategy.share(self.progress.greetings[task.site].size)
             model.shares += share
             so_far = self.shelf[model.gathered] if model.gathered else None
@@ -181,7 +180,7 @@ class Federation:
             self._open_round()
 
     def _merge(self, model: Model) -> None:
-        if model.gathered and isinstance(self.strategy, FedAvg):
+        if model.gathered and self.strategy.parallel:
             memory = self.shelf[model.memory] if model.memory else {}
             merged = self.strategy.merge(self.shelf[model.weights], self.shelf[model.gathered], memory)
             model.weights = digest("merged", model.gathered)

@@ -8,7 +8,6 @@ import torch
 from clinlab.federation.participant import FederationSpec
 from clinlab.federation.progress import Task, TaskResult
 from clinlab.federation.rounds import Federation
-from clinlab.federation.strategies import FedAvg
 from clinlab.federation.weights import WeightStore
 
 Held = Mapping[str, Sequence[str]]
@@ -16,7 +15,7 @@ Held = Mapping[str, Sequence[str]]
 
 def can_relay(federation: Federation) -> bool:
     """Whether one site trains at a time, so that the whole federation can travel in one parcel."""
-    return federation.strategy.shares_weights and not isinstance(federation.strategy, FedAvg)
+    return federation.strategy.shares_weights and not federation.strategy.parallel
 
 
 def due_at(federation: Federation, site: str) -> list[Task]:

@@ -1,93 +1,103 @@
 """Settings of the round loop. They mean the same in a simulation and across real sites."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from clinlab.core.effects import NO_EFFECT, Neutral
-from clinlab.core.plugins import ListedRegistry
+from clinlab.core.components import BY_KIND, ComponentSettings, default_kind
+from clinlab.core.effects import NO_EFFECT, ActiveIf
+from clinlab.core.plugins import Registry
 from clinlab.core.settings import Settings
 
-STRATEGIES = ListedRegistry(
-    "clinlab.strategies",
-    {
-        "stwt": "clinlab.federation.strategies:StochasticTransfer",
-        "cwt": "clinlab.federation.strategies:CyclicTransfer",
-        "fedavg": "clinlab.federation.strategies:FedAvg",
-        "local": "clinlab.federation.strategies:Local",
-        "pooled": "clinlab.federation.strategies:Pooled",
-    },
-)
+if TYPE_CHECKING:
+    from clinlab.federation.strategies import Strategy
+
+STRATEGIES = Registry("clinlab.strategies", "clinlab.federation.strategies")
+
+_TRAINS = ActiveIf(lambda own: own.trains, "strategy={kind}")
+_SHARES_WEIGHTS = ActiveIf(lambda own: own.shares_weights, "strategy={kind}")
+_WITH_PATIENCE = ActiveIf(lambda own: own.patience is not None, "strategy.patience=null")
+_ALWAYS_ANSWERS = ActiveIf(lambda own: False, "a simulated site always answers")
 
 
-class StrategySettings(Settings):
+class StrategySettings(ComponentSettings):
+    """The keys that all strategies share."""
+
+    registry: ClassVar[Registry] = STRATEGIES
+    group: ClassVar[str] = "strategy"
+    plain_kinds: ClassVar[tuple[str, ...]] = ("llm",)
+
     kind: str = "stwt"
-    participation: Annotated[float, Field(gt=0, le=1)] = 1.0
-    """The share of the sites, drawn anew each round, that trains. At least one does."""
-    weight_by_size: bool = False
-    """Whether FedAvg weighs each site by its number of training examples."""
-    draw: Annotated[Literal["union", "per_site"], Neutral("per_site")] = "union"
-    """Whether pooled training draws from all sites' examples as one set, or equally many from each site."""
-    server_optimizer: Literal["none", "adam"] = "none"
-    """adam is FedAdam: FedAvg's mean change is the gradient of an Adam step."""
-    server_lr: PositiveFloat = 4e-4
-    average_last: PositiveInt = 1
-    """The model that is scored and kept is the mean of this many last rounds. Training goes on from the last."""
-    patience: PositiveInt | None = None
+    """The strategy's name. llm trains nothing, and asks a large language model instead."""
+    participation: Annotated[float, Field(gt=0, le=1), _SHARES_WEIGHTS] = 1.0
+    """The fraction of the sites that trains in a round. They are drawn anew each round, and at least one trains."""
+    average_last: Annotated[PositiveInt, _TRAINS] = 1
+    """The model that is scored and kept is the mean over this many last rounds. Training goes on from the last."""
+    patience: Annotated[PositiveInt | None, _TRAINS] = None
     """Stop after this many evaluations in a row without a gain on validation."""
-    min_gain: NonNegativeFloat = 0.0
+    min_gain: Annotated[NonNegativeFloat, _TRAINS, _WITH_PATIENCE] = 0.0
     """A gain no larger than this does not count for `patience`."""
-    target: PositiveFloat | None = None
+    target: Annotated[PositiveFloat | None, _TRAINS] = None
     """Stop once every site's validation score has reached this."""
-    options: dict[str, Any] = Field(default_factory=dict)
-    """Arguments for a strategy of your own."""
+    options: Annotated[dict[str, Any], _TRAINS] = Field(default_factory=dict)
+    """Further arguments for the `__init__` of a strategy of your own."""
 
     @property
     def trains(self) -> bool:
-        """False for the one kind that has no rounds."""
-        return self.kind != "llm"
+        """Whether the run has rounds at all."""
+        return self.kind not in self.plain_kinds
+
+    @property
+    def shares_weights(self) -> bool:
+        """Whether training moves weights between sites."""
+        return self.trains and STRATEGIES.load(self.kind).shares_weights
+
+    def build(self) -> "Strategy":
+        strategy: Strategy = STRATEGIES.load(self.kind)(self, **self.options)
+        return strategy
 
     @model_validator(mode="after")
-    def _kind_exists(self) -> Self:
+    def _options_are_known(self) -> Self:
         if self.trains:
-            STRATEGIES.check(self.kind, self.options)
+            STRATEGIES.check_options(self.kind, self.options)
         return self
-
-    def unread(self) -> dict[str, str]:
-        averaging = ["weight_by_size", "server_optimizer", "server_lr"]
-        keys = {
-            "stwt": averaging,
-            "cwt": averaging,
-            "local": [*averaging, "participation"],
-            "pooled": [*averaging, "participation"],
-            "llm": [name for name in type(self).model_fields if name != "kind"],
-        }.get(self.kind, [])
-        unread = {} if self.kind == "pooled" else {"draw": f"strategy={self.kind}"}
-        if self.server_optimizer == "none":
-            unread["server_lr"] = "strategy.server_optimizer=none"
-        if self.patience is None:
-            unread["min_gain"] = "strategy.patience=null"
-        return unread | dict.fromkeys(keys, f"strategy={self.kind}")
 
 
 class FederationSettings(Settings):
+    """How weights travel between sites, and what happens if a site is late."""
+
     precision: Literal["full", "half"] = "full"
-    """Of the weights that leave a site. A simulation rounds them in the same way."""
-    skip_after: PositiveFloat | None = None
-    """Seconds after which a real site that has not answered is skipped for the round. None waits for ever."""
-    min_sites: PositiveInt = 1
+    """The precision of the tensors that travel: float32 or float16. A simulation rounds them in the same way."""
+    skip_after: Annotated[PositiveFloat | None, _ALWAYS_ANSWERS] = None
+    """The seconds after which a real site that has not answered is skipped for the round. None waits for ever."""
+    min_sites: Annotated[PositiveInt, _ALWAYS_ANSWERS] = 1
     """No site is skipped if fewer than this many would be left in the round."""
 
 
-class RoundSettings(Settings):
-    """The keys of a study that runs in rounds."""
+IF_TRAINED = ActiveIf(lambda own: own.strategy.trains, "strategy={strategy.kind}")
+"""Marks a key of RoundSettings, or of a subclass, that only a strategy with rounds reads."""
+IF_FEDERATED = ActiveIf(lambda own: own.federated, "strategy={strategy.kind}")
+"""Marks a key that is read only if weights travel between sites."""
 
-    strategy: StrategySettings = StrategySettings()
-    federation: FederationSettings = FederationSettings()
-    rounds: PositiveInt = 150
-    evaluate_every: PositiveInt = 10
-    """The last round is always evaluated."""
-    select: Literal["global", "per_site"] = "global"
-    """One best round for all sites, by the mean validation score of those that train the model, or one for each."""
+
+class RoundSettings(Settings):
+    """The keys of a study that trains in rounds."""
+
+    strategy: Annotated[StrategySettings, BY_KIND] = default_kind()
+    federation: Annotated[FederationSettings, IF_FEDERATED] = FederationSettings()
+    rounds: Annotated[PositiveInt, IF_TRAINED] = 150
+    """The number of rounds."""
+    evaluate_every: Annotated[PositiveInt, IF_TRAINED] = 10
+    """The rounds between two scorings on validation. The last round is always scored."""
+    select: Annotated[Literal["global", "per_site"], IF_TRAINED] = "global"
+    """global keeps the round with the best mean validation score over the sites that train the model.
+
+    per_site keeps the best round of each site.
+    """
     checkpoint_every: Annotated[PositiveInt | None, NO_EFFECT] = None
-    """Rounds between a simulation's saves; None goes by the time that has passed. It has no effect on the result."""
+    """The rounds between a simulation's saves. None saves by the time that has passed."""
+
+    @property
+    def federated(self) -> bool:
+        """Whether training moves weights between sites."""
+        return self.strategy.shares_weights

@@ -14,7 +14,6 @@ from clinlab.federation.rounds import Federation
 from clinlab.federation.selection import Score
 from clinlab.federation.settings import RoundSettings
 from clinlab.federation.site import Site, Weights
-from clinlab.federation.strategies import POOLED
 from clinlab.federation.weights import WeightStore
 from clinlab.federation.work import perform
 
@@ -44,7 +43,7 @@ def simulate(
 
     `pooled` trains for `strategy=pooled`. `on_records` gets each new evaluated round's records.
     """
-    by_name = {site.name: site for site in sites} | ({POOLED: pooled} if pooled else {})
+    by_name = {site.name: site for site in sites} | ({pooled.name: pooled} if pooled else {})
     federation = Federation(settings, [site.name for site in sites], seed, score, WeightStore(folder))
     federation.shelf.device = next(iter(initial.values())).device
     if folder and (saved := load_state(folder, SimulationState)):

@@ -1,13 +1,14 @@
 """What the round loop asks of a site. The same object serves a simulation and a real federation."""
 
 from dataclasses import dataclass
-from typing import Protocol
-
-from torch import Tensor
+from typing import TYPE_CHECKING, Protocol
 
 from clinlab.core.records import Counts, Split
 
-Weights = dict[str, Tensor]
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Weights = dict[str, "Tensor"]
 """The trainable tensors by name. A site only reads those that it is handed."""
 
 

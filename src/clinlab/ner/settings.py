@@ -4,11 +4,13 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, FiniteFloat, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from clinlab.core.effects import Neutral
+from clinlab.core.effects import ActiveIf, Neutral
 from clinlab.core.settings import Settings
 
 SPECIAL_TOKENS = 2
 """The most that an encoder puts around one sequence."""
+
+_WITH_SCHEDULE = ActiveIf(lambda own: own.schedule != "constant", "tagger.schedule=constant")
 
 
 class Rates(NamedTuple):
@@ -47,7 +49,8 @@ class TaggerSettings(TaggingSettings):
     margin: Annotated[FiniteFloat, Neutral(0.0)] = 0.5
     schedule: Literal["linear", "constant"] = "linear"
     """linear warms the learning rate up over the first `warmup` of the rounds, then lowers it to 0 at the last."""
-    warmup: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    warmup: Annotated[float, Field(ge=0, lt=1), _WITH_SCHEDULE] = 0.1
+    """The fraction of the rounds over which the learning rate rises."""
     empty_share: Annotated[float, Field(ge=0, le=1)] = 0.3
     """The share of the windows without an entity that each pass over a site's data takes. 1 favours none."""
     dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
@@ -65,15 +68,9 @@ class TaggerSettings(TaggingSettings):
     validation_sample: PositiveInt | None = 400
     """Between rounds, a site scores as many of its notes as make up this many windows. None is all of them."""
 
-    def unread(self) -> dict[str, str]:
-        return {"warmup": "tagger.schedule=constant"} if self.schedule == "constant" else {}
-
 
 class LoraSettings(Settings):
     rank: NonNegativeInt = 0
     """Above 0, only adapters of this rank and the head are trained and sent between sites."""
-    scale: PositiveFloat = 2.0
+    scale: Annotated[PositiveFloat, ActiveIf(lambda own: own.rank, "lora.rank=0")] = 2.0
     """LoRA's alpha, as a multiple of the rank."""
-
-    def unread(self) -> dict[str, str]:
-        return {} if self.rank else {"scale": "lora.rank=0"}

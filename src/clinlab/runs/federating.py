@@ -56,8 +56,10 @@ class FederationCommand:
             self.point = history.as_agreed(self.point, shared)
             self.settings = settings = cast(NerSettings, self.point.settings)
         self.sites = settings.data.site_names
-        if settings.strategy.kind == "pooled":
-            raise ClinlabError("strategy=pooled needs all notes in one place. Run it with `clinlab ner`.")
+        if settings.strategy.trains and settings.strategy.build().pooled_site:
+            raise ClinlabError(
+                f"strategy={settings.strategy.kind} needs all notes in one place. Run it with `clinlab ner`."
+            )
         if len(self.sites) < 2 and settings.strategy.trains:
             raise ClinlabError(
                 "A federation needs two sites or more. List every site under data.sites, at each of them."

@@ -1,21 +1,23 @@
 """The config of `clinlab ner`."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from clinlab.core.effects import Neutral
-from clinlab.federation.settings import RoundSettings
-from clinlab.modeling.settings import OptimizerSettings
+from clinlab.core.effects import ActiveIf, Neutral
+from clinlab.federation.settings import IF_FEDERATED, IF_TRAINED, RoundSettings
+from clinlab.llm.settings import LlmSettings
+from clinlab.modeling.settings import ModelSettings, OptimizerSettings, TrainerSettings
 from clinlab.ner.prompting.settings import PromptingSettings
 from clinlab.ner.settings import LoraSettings, Rates, TaggerSettings
 from clinlab.studies.base import StudySettings
 from clinlab.studies.ner.data_settings import NerDataSettings
 
-_TRAINING_KEYS = (
-    *("backbone", "optimizer", "tagger", "lora", "federation"),
-    *("rounds", "steps_per_round", "batch_size", "evaluate_every", "select"),
-)
+_IF_PROMPTED = ActiveIf(lambda own: not own.strategy.trains, "strategy={strategy.kind}")
+_EPOCHS_UNUSED = ActiveIf(lambda own: False, "rounds sets the length of training", keys=("max_epochs",))
+_FEDERATED_KEYS = replace(IF_FEDERATED, keys=("finetune_rounds", "proximal"))
+_EMBEDDINGS_WITHOUT_LORA = ActiveIf(lambda own: not own.lora.rank, "lora.rank={lora.rank}", keys=("train_embeddings",))
 _LENGTH_KEYS = ("max_steps", "min_steps", "min_epochs", "max_time")
 _MINILM_RATE, _MINILM_HEAD_RATE, _MINILM_WIDTH = 2e-4, 1e-2, 384
 
@@ -37,19 +39,19 @@ class NerSettings(StudySettings, RoundSettings):
     data: NerDataSettings = NerDataSettings()
     labels: Annotated[list[str], Field(min_length=1)] | None = None
     """The entity types to tag and score; others are left out. By default, all that the sites' train splits have."""
-    rounds: PositiveInt = 50
-    steps_per_round: PositiveInt = 10
-    """At each site."""
-    batch_size: PositiveInt = 8
-    """In windows."""
-    optimizer: TaggerOptimizerSettings = TaggerOptimizerSettings()
-    tagger: TaggerSettings = TaggerSettings()
-    lora: LoraSettings = LoraSettings()
-    prompting: PromptingSettings = PromptingSettings()
-
-    @property
-    def federated(self) -> bool:
-        return self.strategy.kind not in ("local", "pooled", "llm")
+    backbone: Annotated[ModelSettings, IF_TRAINED] = ModelSettings()
+    rounds: Annotated[PositiveInt, IF_TRAINED] = 50
+    """The number of rounds."""
+    steps_per_round: Annotated[PositiveInt, IF_TRAINED] = 10
+    """The optimizer's steps at each site in a round."""
+    batch_size: Annotated[PositiveInt, IF_TRAINED] = 8
+    """The windows of text in one step."""
+    optimizer: Annotated[TaggerOptimizerSettings, IF_TRAINED] = TaggerOptimizerSettings()
+    trainer: Annotated[TrainerSettings, _EPOCHS_UNUSED] = TrainerSettings()
+    tagger: Annotated[TaggerSettings, IF_TRAINED, _FEDERATED_KEYS, _EMBEDDINGS_WITHOUT_LORA] = TaggerSettings()
+    lora: Annotated[LoraSettings, IF_TRAINED] = LoraSettings()
+    llm: Annotated[LlmSettings, _IF_PROMPTED] = LlmSettings()
+    prompting: Annotated[PromptingSettings, _IF_PROMPTED] = PromptingSettings()
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
@@ -74,18 +76,3 @@ class NerSettings(StudySettings, RoundSettings):
 
         rates = self.optimizer.for_width(load_config(locate(self.backbone).folder).hidden_size)
         return super().resolved() | {f"optimizer.{name}": getattr(rates, name) for name in automatic}
-
-    def unread(self) -> dict[str, str]:
-        strategy = f"strategy={self.strategy.kind}"
-        unread = {
-            "trainer.max_epochs": "rounds sets the length of training",
-            **dict.fromkeys(("federation.skip_after", "federation.min_sites"), "a simulated site always answers"),
-        }
-        if not self.strategy.trains:
-            return unread | dict.fromkeys(_TRAINING_KEYS, strategy)
-        unread |= dict.fromkeys(("llm", "prompting"), strategy)
-        if not self.federated:
-            unread |= dict.fromkeys(("federation", "tagger.finetune_rounds", "tagger.proximal"), strategy)
-        if self.lora.rank:
-            unread["tagger.train_embeddings"] = f"lora.rank={self.lora.rank}"
-        return unread

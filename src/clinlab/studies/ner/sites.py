@@ -7,7 +7,6 @@ from clinlab.core.cache import StageCache
 from clinlab.core.records import RoundRecord
 from clinlab.federation.rounds import Federation
 from clinlab.federation.simulation import simulate
-from clinlab.federation.strategies import POOLED
 from clinlab.modeling.hub import locate
 from clinlab.ner.learner import TrainingPlan
 from clinlab.ner.network import new_network
@@ -26,8 +25,9 @@ def open_shared_tagger(settings: NerSettings, labels: Sequence[str], cache: Stag
     network = new_network(folder, labels, tagger, settings.lora, settings.seed)
     runtime = TaggerRuntime(network, TaggerTokenizer(folder, labels, tagger), settings.trainer)
     optimizer = settings.optimizer.for_width(network.config.hidden_size)
+    from_union = not settings.strategy.trains or settings.strategy.build().draws_from_union
     length = settings.rounds, settings.steps_per_round, settings.batch_size
-    plan = TrainingPlan(settings.seed, *length, optimizer, tagger, from_union=settings.strategy.draw == "union")
+    plan = TrainingPlan(settings.seed, *length, optimizer, tagger, from_union)
     return SharedTagger(runtime, runtime.weights(), plan, cache)
 
 
@@ -49,7 +49,8 @@ def train_sites(
     on_records: Callable[[list[RoundRecord]], None] | None = None,
 ) -> Federation:
     """Run the strategy over sites in this process, going on from the last round saved in `folder`."""
-    pooled = PooledSite(POOLED, sites, shared) if settings.strategy.kind == "pooled" else None
+    name = settings.strategy.build().pooled_site
+    pooled = PooledSite(name, sites, shared) if name else None
     return simulate(
         settings,
         sites,
