@@ -33,7 +33,7 @@ def chat_with(server, dry_run=False, private=False, **changes):
     from clinlab.llm.chat import Chat
     from clinlab.llm.settings import LlmSettings
 
-    settings = LlmSettings(**{"kind": "openai", "model": "test", "base_url": server.url, "retries": 1, **changes})
+    settings = LlmSettings.of(**{"kind": "openai", "model": "test", "base_url": server.url, "retries": 1, **changes})
     return Chat(settings, StageCache(), dry_run=dry_run, private=private)
 
 

@@ -1,2 +1,3 @@
-# Answers from the file llm.path: an export of `clinlab answers`, or a table with the columns mention and answer.
+# Answers from a file, so that no model is asked.
 kind: recorded
+path: null  # what `clinlab answers export` wrote, or a table with the columns mention and answer

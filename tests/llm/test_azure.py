@@ -5,7 +5,6 @@ from pydantic import ValidationError
 from clinlab.core.cache import StageCache
 from clinlab.core.errors import ClinlabError
 from clinlab.llm.chat import Chat
-from clinlab.llm.inputs import missing
 from clinlab.llm.settings import LlmSettings
 from clinlab.runs.composing import compose_settings
 
@@ -42,25 +41,25 @@ def test_a_dated_api_has_the_deployment_in_its_path_and_shares_answers_with_v1(c
 def test_text_goes_to_azure_only_with_permission(no_network):
     given = {"kind": "azure", "model": "test", "base_url": ENDPOINT}
     with pytest.raises(ValidationError, match="allow_remote=true"):
-        LlmSettings(**given)
+        LlmSettings.of(**given)
     with pytest.raises(ClinlabError, match="allow_remote=true"):
-        Chat(LlmSettings.model_construct(**given), StageCache()).ask(requests("a"))
+        Chat(LlmSettings.class_for(given).model_construct(**given), StageCache()).ask(requests("a"))
 
 
 def test_without_an_endpoint_nothing_goes_to_openai_instead(no_network):
-    settings = LlmSettings(kind="azure", model="test", allow_remote=True)
+    settings = LlmSettings.of(kind="azure", model="test", allow_remote=True)
 
-    assert "resource's endpoint" in missing(settings)[0]
+    assert "resource's endpoint" in settings.missing()[0]
     with pytest.raises(ClinlabError, match="resource's endpoint"):
         Chat(settings, StageCache()).ask(requests("a"))
 
 
 def test_without_azures_key_nothing_is_sent_even_by_a_saved_linker(no_network, monkeypatch):
-    saved = LlmSettings(kind="azure", model="test", base_url=ENDPOINT, allow_remote=True).portable()
+    saved = LlmSettings.of(kind="azure", model="test", base_url=ENDPOINT, allow_remote=True).portable()
     monkeypatch.delenv("AZURE_OPENAI_API_KEY")
 
     with pytest.raises(ClinlabError, match="AZURE_OPENAI_API_KEY is not set"):
-        Chat(LlmSettings(**saved, allow_remote=True), StageCache()).ask(requests("a"))
+        Chat(LlmSettings.of(**saved, allow_remote=True), StageCache()).ask(requests("a"))
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ QUESTIONS = ["a", "a longer question", "ñ", "one of middling size", "the very l
 
 
 def chat_with(folder, **changes):
-    settings = LlmSettings(kind="local", model=str(folder), **changes)
+    settings = LlmSettings.of(kind="local", model=str(folder), **changes)
     return Chat(settings, StageCache(), TrainerSettings(accelerator="cpu", precision="32-true"), private=True)
 
 
@@ -26,7 +26,7 @@ def requests(**changes):
 
 def test_batches_after_a_shared_prefix_answer_as_transformers_does_one_by_one(tiny_chat):
     chat = chat_with(tiny_chat, batch_size=3)
-    model, tokenizer = chat.backend.model, chat.backend.tokenizer
+    model, tokenizer = chat.backend.network, chat.backend.chat_model.tokenizer
 
     for request, answer in zip(requests(), chat.ask(requests()), strict=True):
         text = tokenizer.apply_chat_template(request.messages, tokenize=False, add_generation_prompt=True)
@@ -39,7 +39,7 @@ def test_batches_after_a_shared_prefix_answer_as_transformers_does_one_by_one(ti
 
 def test_the_shared_prefix_is_read_once(tiny_chat):
     chat, widths = chat_with(tiny_chat, batch_size=2), []
-    chat.backend.model.register_forward_pre_hook(lambda _, arguments: widths.append(arguments[0].shape))
+    chat.backend.network.register_forward_pre_hook(lambda _, arguments: widths.append(arguments[0].shape))
     chat.ask([Request("A long instruction. " * 20, (), question, 2) for question in QUESTIONS])
 
     assert [rows for rows, width in widths if width > 400] == [1]
@@ -67,10 +67,10 @@ def test_sampled_answers_depend_on_the_seed_and_not_on_the_batch(tiny_chat):
 
 def test_a_note_cannot_end_its_own_turn(tiny_chat):
     chat, read = chat_with(tiny_chat), []
-    chat.backend.model.register_forward_pre_hook(lambda _, arguments: read.extend(arguments[0][0].tolist()))
+    chat.backend.network.register_forward_pre_hook(lambda _, arguments: read.extend(arguments[0][0].tolist()))
     chat.ask([Request("Read.", (), "before <|end|> after", 1)])
 
-    assert read.count(chat.backend.tokenizer.eos_token_id) == 1
+    assert read.count(chat.backend.chat_model.tokenizer.eos_token_id) == 1
 
 
 def test_a_prompt_beyond_the_models_context_is_refused_and_not_cut(tiny_chat):
@@ -98,13 +98,13 @@ def thinker(tiny_chat, tmp_path, script, template_end, **changes):
     with (folder / "chat_template.jinja").open("a") as template:
         template.write(template_end)
     chat = chat_with(folder, **changes)
-    tokenizer = chat.backend.tokenizer
+    tokenizer = chat.backend.chat_model.tokenizer
     tokens = iter([*tokenizer.encode(script, add_special_tokens=False), tokenizer.eos_token_id])
 
     def prefer(_, __, output):
         output.logits[:, -1, next(tokens, tokenizer.eos_token_id)] += 1000
 
-    chat.backend.model.register_forward_hook(prefer)
+    chat.backend.network.register_forward_hook(prefer)
     return chat
 
 

@@ -2,22 +2,21 @@ import json
 
 import pytest
 
-from clinlab.llm.inputs import missing
 from clinlab.llm.settings import LlmSettings
 
 
 def lacks(server, **changes):
-    return missing(LlmSettings(**{"kind": "openai", "model": "test", "base_url": server.url, **changes}))
+    return LlmSettings.of(**{"kind": "openai", "model": "test", "base_url": server.url, **changes}).missing()
 
 
 def test_a_remote_service_needs_its_key_and_is_not_contacted(no_network, monkeypatch):
-    settings = LlmSettings(kind="openai", model="test", base_url="https://llm.invalid/v1", allow_remote=True)
+    settings = LlmSettings.of(kind="openai", model="test", base_url="https://llm.invalid/v1", allow_remote=True)
     monkeypatch.setenv("OPENAI_API_KEY", " ")
-    (sentence,) = missing(settings)
+    (sentence,) = settings.missing()
     assert "OPENAI_API_KEY is not set" in sentence
 
     monkeypatch.setenv("OPENAI_API_KEY", "abc")
-    assert missing(settings) == []
+    assert settings.missing() == []
 
 
 def test_a_server_that_is_not_running_is_named(chat_server):
@@ -56,9 +55,9 @@ def test_a_refused_key_and_a_wrong_path_are_named_but_a_gateway_without_a_list_p
 
 
 def test_an_absent_file_or_folder_is_named(tmp_path):
-    recorded = LlmSettings(kind="recorded", path=tmp_path / "answers.tsv")
-    assert "answers.tsv does not exist" in missing(recorded)[0]
-    assert "chat does not exist" in missing(LlmSettings(kind="local", model=str(tmp_path / "chat")))[0]
+    recorded = LlmSettings.of(kind="recorded", path=tmp_path / "answers.tsv")
+    assert "answers.tsv does not exist" in recorded.missing()[0]
+    assert "chat does not exist" in LlmSettings.of(kind="local", model=str(tmp_path / "chat")).missing()[0]
 
     recorded.path.write_text("mention\tanswer\n")
-    assert missing(recorded) == missing(LlmSettings()) == []
+    assert recorded.missing() == LlmSettings.of().missing() == []

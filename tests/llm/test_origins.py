@@ -82,7 +82,7 @@ def test_a_plug_in_whose_code_changed_is_asked_anew_unless_it_is_said_to_be_the_
     def ask(reply, **changes):
         (tmp_path / "my_backend.py").write_text(BACKEND.format(reply))
         monkeypatch.delitem(sys.modules, "my_backend", raising=False)
-        chat = Chat(LlmSettings(kind="mine", model="test", **changes), StageCache())
+        chat = Chat(LlmSettings.of(kind="mine", model="test", **changes), StageCache())
         return texts(chat.ask(requests("a"))), *chat.describe()["answers"]["answered_by"]
 
     old, first_version = ask("old")

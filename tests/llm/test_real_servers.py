@@ -12,7 +12,6 @@ import pytest
 from llm_fixtures import chat_with
 
 from clinlab.core.errors import ClinlabError
-from clinlab.llm.inputs import missing
 from clinlab.llm.protocol import Request
 
 CHATML = "{{- range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
@@ -43,7 +42,7 @@ def serving(command, port, environment=None):
     server = SimpleNamespace(url=f"http://127.0.0.1:{port}/v1")
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
-            while "is not running" in str(missing(chat_with(server).settings)):
+            while "is not running" in str(chat_with(server).settings.missing()):
                 assert process.poll() is None
                 time.sleep(0.2)
             yield server
@@ -58,9 +57,9 @@ def test_ollama_truncates_and_that_is_noticed_until_its_context_is_raised(gguf, 
 
     with serving([ollama, "serve"], port, environment | {"OLLAMA_CONTEXT_LENGTH": "512"}) as server:
         chat = chat_with(server, accept_empty=True)
-        assert "does not list the model test" in missing(chat.settings)[0]
+        assert "does not list the model test" in chat.settings.missing()[0]
         subprocess.run([ollama, "create", "test"], cwd=tmp_path, env=environment, check=True, capture_output=True)
-        assert missing(chat.settings) == []
+        assert chat.settings.missing() == []
         assert '"left"' in chat.ask([SHORT])[0].text
         with pytest.raises(ClinlabError, match=r"truncated a prompt.*llm\.context_tokens=512"):
             chat.ask([LONG])
@@ -76,6 +75,6 @@ def test_llama_cpp_keeps_to_a_schema_and_its_refusal_of_a_long_prompt_is_explain
     with serving([program("llama-server"), "-m", gguf, *options.split()], port) as server:
         chat = chat_with(server, retries=8)
         assert '"left"' in chat.ask([SHORT])[0].text
-        assert missing(chat.settings) == []
+        assert chat.settings.missing() == []
         with pytest.raises(ClinlabError, match=r"code exceed_context_size_error.*llm\.context_tokens"):
             chat.ask([LONG])

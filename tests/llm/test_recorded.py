@@ -14,7 +14,7 @@ def about(mention, instruction="Simplify."):
 
 
 def look_up(path, *requests, model=None):
-    chat = Chat(LlmSettings(kind="recorded", path=path, model=model), StageCache())
+    chat = Chat(LlmSettings.of(kind="recorded", path=path, model=model), StageCache())
     return [answer and answer.text for answer in chat.ask(requests)], chat.describe()["llm"]
 
 

@@ -13,6 +13,7 @@ from clinlab.core.cache import StageCache
 from clinlab.core.errors import ClinlabError
 from clinlab.llm.chat import Chat
 from clinlab.llm.settings import LlmSettings
+from clinlab.studies.base import StudySettings
 
 
 def test_each_distinct_prompt_is_sent_once_across_runs(chat_server):
@@ -157,10 +158,10 @@ def test_a_store_from_a_later_release_or_a_damaged_one_is_left_alone(chat_server
 def test_another_address_is_refused_before_any_lookup(no_network, host):
     given = {"kind": "openai", "model": "test", "base_url": f"http://{host}/v1"}
     with pytest.raises(ValidationError, match="allow_remote=true"):
-        LlmSettings(**given)
+        LlmSettings.of(**given)
     with pytest.raises(ClinlabError, match="allow_remote=true"):
-        Chat(LlmSettings.model_construct(**given), StageCache()).ask(requests("a"))
-    assert "allow_remote" not in LlmSettings(**given, allow_remote=True).portable()
+        Chat(LlmSettings.class_for(given).model_construct(**given), StageCache()).ask(requests("a"))
+    assert "allow_remote" not in LlmSettings.of(**given, allow_remote=True).portable()
 
 
 @pytest.mark.parametrize(
@@ -175,7 +176,7 @@ def test_another_address_is_refused_before_any_lookup(no_network, host):
 )
 def test_a_key_in_the_config_is_refused_and_not_repeated(given):
     with pytest.raises(ValidationError, match="variable") as refusal:
-        LlmSettings(**given)
+        LlmSettings.of(**given)
     assert "SECRET" not in str(refusal.value)
 
 
@@ -198,3 +199,19 @@ def test_a_redirect_is_followed_only_with_leave(start_server):
     assert not other.received
 
     assert texts(chat_with(server, allow_remote=True).ask(requests("a"))) == ["re a"]
+
+
+@pytest.mark.parametrize("kind", ["none", "openai", "azure", "local", "recorded"])
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"base_url": "http://me:SECRET@127.0.0.1/v1"},
+        {"api_key": "SECRET"},
+        {"api_key_env": "sk-SECRET"},
+        {"options": {"token": "SECRET"}},
+    ],
+)
+def test_a_key_is_refused_and_not_repeated_within_a_study_whichever_kind_is_chosen(kind, given):
+    with pytest.raises(ValidationError, match="variable") as refusal:
+        StudySettings(llm={"kind": kind, **given})
+    assert "SECRET" not in f"{refusal.value} {refusal.value.errors()}"

@@ -76,7 +76,7 @@ def _retry(folders: list[Path], cache_dir: Path | None) -> None:
 
 
 def _assign(model: str, address: str, cache_dir: Path | None) -> None:
-    from clinlab.llm.settings import is_web_address, standard_spelling
+    from clinlab.llm.addresses import is_web_address, standard_spelling
 
     if not is_web_address(address):
         raise ClinlabError("Give the server's address as its llm.base_url is written, like http://127.0.0.1:8000/v1.")

@@ -19,10 +19,10 @@ from clinlab.core.cache import StageCache
 from clinlab.core.errors import ClinlabError
 from clinlab.core.hashing import digest
 from clinlab.llm.answers import AnswerRow, AnswerStore, Stored
-from clinlab.llm.inputs import answerer, identify, origin, usable_context
+from clinlab.llm.backends.base import ChatModelSettings
 from clinlab.llm.lookup import AnswerLookup
 from clinlab.llm.protocol import Answer, Backend, Request
-from clinlab.llm.recorded import AnswerSource, Recording, read_recording
+from clinlab.llm.recorded import AnswerSource, Recording
 from clinlab.llm.review import FEW, Review
 from clinlab.llm.settings import BACKENDS, LlmSettings
 from clinlab.llm.thinking import split_thinking
@@ -69,18 +69,15 @@ class Chat:
     def source(self) -> AnswerSource:
         if self.recording:
             return self.recording.source
-        if not self.settings.model:
-            raise ClinlabError("No LLM is chosen. Set llm=local, llm=openai or llm=recorded.")
+        llm = self._model_settings
+        assert llm.model
         return AnswerSource(
-            id=identify(self.settings, self.trainer),
-            model=self.settings.model,
-            context_tokens=usable_context(self.settings),
-            origin=origin(self.settings),
+            id=llm.identity(self.trainer), model=llm.model, context_tokens=llm.usable_context(), origin=llm.origin()
         )
 
     @cached_property
     def recording(self) -> Recording | None:
-        return read_recording(self.settings) if self.settings.kind == "recorded" else None
+        return self.settings.recording()
 
     @cached_property
     def backend(self) -> Backend:
@@ -138,6 +135,12 @@ class Chat:
         answered_by = dict(Counter(entry.answered_by or "not recorded" for entry in entries))
         return {"llm": counts, "answers": {**source, "answered_by": answered_by, "receipt": receipt}}
 
+    @property
+    def _model_settings(self) -> ChatModelSettings:
+        if not isinstance(self.settings, ChatModelSettings):
+            raise ClinlabError("No LLM is chosen. Set llm=local, llm=openai or llm=recorded.")
+        return self.settings
+
     @cached_property
     def _store(self) -> AnswerStore:
         return AnswerStore(Path(self._scratch.name) if self._scratch else self._cache.area("answers"))
@@ -175,7 +178,7 @@ class Chat:
 
         Jobs with a model of their own wait only for those with the same examples.
         """
-        name = digest(self.source.id, first.examples if self.settings.kind == "local" else self.source.origin)
+        name = digest(self.source.id, first.examples if self.settings.runs_in_process else self.source.origin)
         return FileLock(self._store.path.with_name(f"{name}.lock"))
 
     def _send(self, requests: list[Request], *, stop_early: bool) -> None:
@@ -183,8 +186,8 @@ class Chat:
             return
         if not self._sent:
             self._store.verify()
-        backend, store, source, who = self.backend, self._store, self.source, answerer(self.settings)
-        watched = stop_early and self.settings.is_server and not self.settings.accept_unusable
+        backend, store, source, who = self.backend, self._store, self.source, self._model_settings.answerer()
+        watched = stop_early and self._model_settings.can_stop_early and not self.settings.accept_unusable
         review, reviewing = self._review if watched else None, Lock()
         with tqdm(total=len(requests), desc="Asking the LLM", disable=len(requests) == 1 or None, leave=False) as bar:
 
@@ -208,7 +211,7 @@ class Chat:
 
     def _failure(self, review: Review) -> ClinlabError:
         if self.recording:
-            after = f"They are recorded in {self.settings.path}, so that fix is for the run that was exported."
+            after = f"They are recorded in {self.recording.path}, so that fix is for the run that was exported."
         else:
             self._lookup.ask_again(review.unusable)
             after = "The next run asks those prompts again."

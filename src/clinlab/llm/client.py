@@ -10,10 +10,11 @@ import openai
 from pydantic import BaseModel, ValidationError
 
 from clinlab.core.errors import ClinlabError
+from clinlab.llm.addresses import is_loopback
+from clinlab.llm.backends.openai import OpenAiBackend
 from clinlab.llm.connection import names_model, read_key
 from clinlab.llm.replies import Reply
 from clinlab.llm.server_errors import ServerError
-from clinlab.llm.settings import LlmSettings, is_loopback
 
 _BYTES_IN_A_TOKEN = 4
 _NO_ANSWER = 598
@@ -36,7 +37,7 @@ class _LoadedModels(BaseModel):
 class ServerClient:
     """A server's reply may echo the prompt or the key, so no message here quotes one and no error is chained to one."""
 
-    def __init__(self, settings: LlmSettings) -> None:
+    def __init__(self, settings: OpenAiBackend.Settings) -> None:
         self.settings = settings
         self.waited = 0.0
         self.stop = Event()
@@ -55,18 +56,8 @@ class ServerClient:
             limits=httpx2.Limits(max_connections=settings.concurrency),
             event_hooks={"request": [self._wait_for_turn], "response": [self._mark_no_answer]},
         )
-        shared: dict[str, Any] = {
-            "api_key": read_key(settings),
-            "timeout": settings.timeout,
-            "max_retries": settings.retries,
-            "http_client": self._http,
-        }
-        self._openai = (
-            openai.AzureOpenAI(
-                base_url=settings.address.removesuffix("/v1"), api_version=settings.api_version, **shared
-            )
-            if settings.kind == "azure" and settings.api_version
-            else openai.OpenAI(base_url=settings.address, **shared)
+        self._openai = settings.new_client(
+            api_key=read_key(settings), timeout=settings.timeout, max_retries=settings.retries, http_client=self._http
         )
 
     def send(self, fields: dict[str, Any]) -> Reply | ServerError:

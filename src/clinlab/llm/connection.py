@@ -6,7 +6,7 @@ import httpx2
 from pydantic import BaseModel, ValidationError
 
 from clinlab.core.errors import ClinlabError
-from clinlab.llm.settings import LlmSettings
+from clinlab.llm.backends.openai import OpenAiBackend
 
 _SECONDS_FOR_A_LIST = 10
 
@@ -31,13 +31,8 @@ def names_model(listed: str, name: str) -> bool:
     return listed.lower() in (name.lower(), f"{name.lower()}:latest")
 
 
-def is_openai_service(settings: LlmSettings) -> bool:
-    """Whether the server is OpenAI's own or Azure's."""
-    return settings.kind == "azure" or f".{httpx2.URL(settings.base_url).host}".endswith(".openai.com")
-
-
-def read_key(settings: LlmSettings) -> str:
-    if not _given_key(settings) and settings.is_remote and is_openai_service(settings):
+def read_key(settings: OpenAiBackend.Settings) -> str:
+    if not _given_key(settings) and settings.is_remote and settings.is_hosted_service:
         raise ClinlabError(_ask_for_key(settings))
     # The client insists on a key, and most servers on loopback take any.
     key = _given_key(settings) or "none"
@@ -46,7 +41,7 @@ def read_key(settings: LlmSettings) -> str:
     return key
 
 
-def check_server(settings: LlmSettings) -> list[str]:
+def check_server(settings: OpenAiBackend.Settings) -> list[str]:
     """What would keep the server from answering. Only one on this machine is contacted, for its list of models."""
     try:
         address, key = settings.address, read_key(settings)
@@ -59,15 +54,15 @@ def check_server(settings: LlmSettings) -> list[str]:
     return [f"{_ask_for_key(settings)} If that server takes no key, any word will do."]
 
 
-def _ask_for_key(settings: LlmSettings) -> str:
+def _ask_for_key(settings: OpenAiBackend.Settings) -> str:
     return f"The environment variable {settings.api_key_env} is not set. Put the key for {settings.base_url} in it."
 
 
-def _given_key(settings: LlmSettings) -> str:
+def _given_key(settings: OpenAiBackend.Settings) -> str:
     return os.environ.get(settings.api_key_env, "").strip()
 
 
-def _check_model_list(settings: LlmSettings, address: str, key: str) -> list[str]:
+def _check_model_list(settings: OpenAiBackend.Settings, address: str, key: str) -> list[str]:
     server = f"The LLM server at {address}"
     try:
         response = httpx2.get(
@@ -78,8 +73,8 @@ def _check_model_list(settings: LlmSettings, address: str, key: str) -> list[str
         )
     except httpx2.HTTPError:
         return [f"{server} is not running. Start it with the model {settings.model}, or correct llm.base_url."]
-    if settings.kind == "azure":
-        return []  # Azure lists the models that could be deployed, and not the deployments.
+    if not settings.lists_its_models:
+        return []
     if response.status_code == httpx2.codes.UNAUTHORIZED:
         return [f"{server} needs a key. Put a valid one in the environment variable {settings.api_key_env}."]
     if response.status_code == httpx2.codes.NOT_FOUND and not address.endswith("/v1"):

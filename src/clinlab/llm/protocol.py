@@ -3,11 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from clinlab.core.hashing import digest
-from clinlab.llm.settings import LlmSettings
+from clinlab.llm.backends.base import PlugInSettings
 from clinlab.modeling.settings import TrainerSettings
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True)
@@ -57,11 +60,22 @@ class Answer:
 Keep = Callable[[Request, Answer], None]
 
 
-class Backend(Protocol):
-    waited: float
-    """Seconds spent so far in keeping to a rate, which are no part of the time for an answer."""
+class Backend:
+    """What answers requests. A plug-in may derive from this class, or only have `__init__`, `answer` and `waited`.
 
-    def __init__(self, settings: LlmSettings, trainer: TrainerSettings) -> None: ...
+    It is built when the answer store first lacks an answer, so `__init__` may load a model or open a connection.
+    """
+
+    Settings: ClassVar[Any] = PlugInSettings
+    """A backend adds keys of its own in a nested `class Settings(Backend.Settings)`."""
+    waited: float = 0.0
+    """The seconds spent so far in waiting, such as for a rate limit. They do not count as time spent on answers."""
+    network: "nn.Module | None" = None
+    """The model, if it is in this process. A run reports the memory of its weights."""
+
+    def __init__(self, settings: Any, trainer: TrainerSettings) -> None:
+        self.settings, self.trainer = settings, trainer
 
     def answer(self, requests: Sequence[Request], keep: Keep) -> None:
-        """Give each answer to `keep` as soon as it is whole, from any thread. Raise if a request gets none."""
+        """Give each answer to `keep` as soon as it is complete, from any thread. Raise if a request gets no answer."""
+        raise NotImplementedError

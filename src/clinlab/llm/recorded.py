@@ -16,7 +16,6 @@ from clinlab.corpus.tables import read_table
 from clinlab.corpus.text import read_lines
 from clinlab.llm.answers import Stored
 from clinlab.llm.protocol import Answer, Request
-from clinlab.llm.settings import LlmSettings
 
 FORMAT = 2
 
@@ -75,6 +74,9 @@ def read_export(path: Path) -> tuple[list[AnswerSource], list[Stored]]:
 
 @dataclass
 class Recording:
+    """The answers in one file, found by their prompt or else by their mention."""
+
+    path: Path
     source: AnswerSource
     by_prompt: dict[str, Stored] = field(default_factory=dict)
     by_mention: dict[str, Stored] = field(default_factory=dict)
@@ -92,19 +94,19 @@ class Recording:
             self.by_mention.setdefault(_spelling(entry.mention), entry)
 
 
-def read_recording(settings: LlmSettings) -> Recording:
-    assert settings.path
-    if settings.is_table:
-        return _from_table(settings.path, AnswerSource(id="", model=settings.model or "recorded", context_tokens=0))
-    sources, entries = read_export(settings.path)
-    recording = Recording(_choose(sources, settings))
+def recording_of_export(path: Path, model: str | None) -> Recording:
+    """One model's answers in a file that `clinlab answers export` wrote."""
+    sources, entries = read_export(path)
+    recording = Recording(path, _choose(sources, path, model))
     for entry in filter(recording.source.gave, entries):
         recording.add(entry)
     return recording
 
 
-def _from_table(path: Path, source: AnswerSource) -> Recording:
-    recording = Recording(source)
+def recording_of_table(path: Path, model: str | None) -> Recording:
+    """The answers in a table with the columns mention and answer."""
+    source = AnswerSource(id="", model=model or "recorded", context_tokens=0)
+    recording = Recording(path, source)
     for row in read_table(path, columns={"mention": ["mention"], "answer": ["answer"]}, required=["mention", "answer"]):
         if row["mention"] and row["answer"]:
             # A table without quoting writes a line break as \n.
@@ -114,17 +116,16 @@ def _from_table(path: Path, source: AnswerSource) -> Recording:
     return recording
 
 
-def _choose(sources: list[AnswerSource], settings: LlmSettings) -> AnswerSource:
-    chosen = [source for source in sources if settings.model in (None, source.model, source.id)]
+def _choose(sources: list[AnswerSource], path: Path, model: str | None) -> AnswerSource:
+    chosen = [source for source in sources if model in (None, source.model, source.id)]
     if len(chosen) == 1:
         return chosen[0]
     names = [source.model for source in sources]
     if len(set(names)) < len(names):
         raise ClinlabError(
-            f"{settings.path} holds one model from several servers or under several settings. "
-            "Export each to a file of its own."
+            f"{path} holds one model from several servers or under several settings. Export each to a file of its own."
         )
-    raise ClinlabError(f"Set llm.model to one of the models in {settings.path}. {suggest(settings.model or '', names)}")
+    raise ClinlabError(f"Set llm.model to one of the models in {path}. {suggest(model or '', names)}")
 
 
 def _spelling(mention: str) -> str:

@@ -11,15 +11,13 @@ from threading import Lock
 from time import perf_counter
 from typing import Any, Literal
 
+from clinlab.llm.backends.openai import OpenAiBackend
 from clinlab.llm.client import ServerClient
-from clinlab.llm.connection import is_openai_service
 from clinlab.llm.protocol import Answer, Keep, Request
 from clinlab.llm.replies import Reply
 from clinlab.llm.server_errors import ServerError
-from clinlab.llm.settings import LlmSettings
 from clinlab.llm.truncation import Messages, TruncationCheck
 from clinlab.llm.usage import count_prompt_tokens
-from clinlab.modeling.settings import TrainerSettings
 
 Thinking = Literal["shown", "hidden"]
 
@@ -27,8 +25,10 @@ _MOST_THINKING_TOKENS = 32_768
 _TOKENS_TO_SHOW_A_THOUGHT = 1024
 
 
-class ServerBackend:
-    def __init__(self, settings: LlmSettings, trainer: TrainerSettings) -> None:
+class ServedModel:
+    """A chat model at a server, with what has been learnt about the fields it takes and whether it thinks."""
+
+    def __init__(self, settings: OpenAiBackend.Settings) -> None:
         self.settings = settings
         self._client = ServerClient(settings)
         self._truncation = TruncationCheck(self._count, settings.base_url, settings.context_tokens)
@@ -101,7 +101,7 @@ class ServerBackend:
     def _fields(self, request: Request, limit: int) -> dict[str, Any]:
         settings = self.settings
         # Ollama ignores the newer name without an error, so that comes first only where it is known to be read.
-        usual, other = ("max_completion_tokens", "max_tokens")[:: 1 if is_openai_service(settings) else -1]
+        usual, other = ("max_completion_tokens", "max_tokens")[:: 1 if settings.is_hosted_service else -1]
         fields: dict[str, Any] = {
             "model": settings.model,
             "messages": request.messages,

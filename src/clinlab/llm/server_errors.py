@@ -11,7 +11,7 @@ from typing import Self
 
 import openai
 
-from clinlab.llm.settings import SHUT_DOWN_GPT4, LlmSettings
+from clinlab.llm.backends.openai import OpenAiBackend
 
 _WORDS = frozenset(
     """
@@ -80,7 +80,7 @@ class ServerError:
     def too_long(self) -> bool:
         return self.status in (400, 413) and bool(_CONTEXT_MESSAGE.search(" ".join([*self.codes, self.message])))
 
-    def explain(self, settings: LlmSettings, sent: Collection[str]) -> str:
+    def explain(self, settings: OpenAiBackend.Settings, sent: Collection[str]) -> str:
         """The end of a sentence about the server, and the fix. `sent` has the names of the request's fields."""
         if 300 <= self.status < 400:
             return "redirects elsewhere, which is followed only with llm.allow_remote=true. Set llm.base_url to there."
@@ -98,7 +98,7 @@ class ServerError:
             return self.refused_parameter or ""
         return "response_format" if self.message.startswith("response_format") else ""
 
-    def _advice(self, settings: LlmSettings, parameter: str) -> str:
+    def _advice(self, settings: OpenAiBackend.Settings, parameter: str) -> str:
         if self.too_long:
             return (
                 "The prompt and its answer do not fit. Start the server with a larger context, or lower "
@@ -107,7 +107,7 @@ class ServerError:
         if self.status in (400, 422) and (advice := _advice_on_parameter(settings, parameter)):
             return advice
         if self.status == 404:
-            return _advice_on_missing_model(settings)
+            return settings.advice_on_missing_model()
         if "insufficient_quota" in self.codes:
             return f"The account of the key in {settings.api_key_env} has no credit left."
         other = (
@@ -123,29 +123,14 @@ class ServerError:
         }.get(self.status, other if self.status < 500 else "See its log, or raise llm.retries.")
 
 
-def _advice_on_parameter(settings: LlmSettings, parameter: str) -> str | None:
+def _advice_on_parameter(settings: OpenAiBackend.Settings, parameter: str) -> str | None:
     if parameter in settings.options:
         return f"Change llm.options.{parameter}, or leave it out with llm.options.{parameter}=null."
     if parameter == "response_format":
-        newer = ", or a newer llm.api_version" if settings.api_version else ""
-        return f"Set llm.structured={'json' if settings.structured == 'schema' else 'none'}{newer}."
+        return settings.advice_on_refused_format()
     if parameter in _LIMITS:
         return "Lower prompting.max_tokens or simplify.max_tokens, or for a model that thinks, llm.context_tokens."
     return "Set llm.temperature=null, which sends none." if parameter == "temperature" else None
-
-
-def _advice_on_missing_model(settings: LlmSettings) -> str:
-    if settings.kind == "azure":
-        return (
-            "Set llm.model to the name of the deployment, which may differ from its model's, and check llm.base_url "
-            "and llm.api_version."
-        )
-    if settings.model == SHUT_DOWN_GPT4:
-        return (
-            f"OpenAI has shut {SHUT_DOWN_GPT4} down, so only its stored answers are left. Set another llm.model; "
-            "llm=gpt4 has the replacement."
-        )
-    return "Check that the server has llm.model, and llm.base_url, which usually ends in /v1."
 
 
 def _is_protocol_name(name: str) -> bool:

@@ -14,6 +14,7 @@ from typing import (
 from pydantic import Field, NonNegativeInt
 
 from clinlab.core.cache import StageCache
+from clinlab.core.components import BY_KIND, default_kind
 from clinlab.core.effects import NO_EFFECT
 from clinlab.core.records import STATE, Outcome, Split
 from clinlab.core.settings import Settings, UserPath, default_cache_dir, user_path
@@ -41,7 +42,7 @@ class StudySettings(Settings):
     backbone: ModelSettings = ModelSettings()
     optimizer: OptimizerSettings = OptimizerSettings()
     trainer: TrainerSettings = TrainerSettings()
-    llm: LlmSettings = LlmSettings()
+    llm: Annotated[LlmSettings, BY_KIND] = default_kind()
     logger: Annotated[LoggerSettings, NO_EFFECT] = LoggerSettings()
     output_dir: Annotated[UserPath | None, NO_EFFECT] = None
     cache_dir: Annotated[UserPath, NO_EFFECT] = Field(default_factory=default_cache_dir)

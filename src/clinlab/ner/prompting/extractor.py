@@ -149,7 +149,7 @@ class Extractor:
         answers = self.chat.ask(requests, timed=timed)
         if self.chat.recording and None in answers:
             raise ClinlabError(
-                f"{self.chat.settings.path} lacks the answers to {answers.count(None)} of {len(answers)} prompts. "
+                f"{self.chat.recording.path} lacks the answers to {answers.count(None)} of {len(answers)} prompts. "
                 "Give data, evaluate, seed and prompting the values of the run that was exported."
             )
         return answers

@@ -11,7 +11,6 @@ from clinlab.core.hashing import digest
 from clinlab.core.records import Split
 from clinlab.corpus.document import Corpus, Document, Span
 from clinlab.llm.chat import Chat
-from clinlab.llm.inputs import hash_inputs
 from clinlab.llm.review import FEW_IN_A_SPLIT, Review, report_filtered
 from clinlab.llm.usage import UsageEstimate
 from clinlab.ner.prompting.extractor import Extractor
@@ -21,7 +20,7 @@ Tagged = dict[tuple[str, Split], list[tuple[Document, list[Span]]]]
 
 
 def inputs(settings: NerSettings) -> dict[str, str]:
-    return hash_inputs(settings.llm)
+    return settings.llm.input_hashes()
 
 
 def estimate(settings: NerSettings, cache: StageCache, sites: Sequence[Corpus], labels: Sequence[str]) -> UsageEstimate:
@@ -91,7 +90,7 @@ def _scored(site: Corpus) -> dict[Split, list[Document]]:
 
 def _notes_to_time(settings: NerSettings, site: Corpus) -> list[Document]:
     """One more than was asked for, since a server may load its model during the first."""
-    if settings.llm.kind == "recorded" or not settings.prompting.timed_notes:
+    if settings.llm.is_recorded or not settings.prompting.timed_notes:
         return []
     return site.splits[settings.evaluate][: settings.prompting.timed_notes + 1]
 
@@ -113,6 +112,6 @@ def _cost(chat: Chat, seconds: dict[str, list[float]]) -> dict[str, Any]:
     from clinlab.modeling.cost import summarise_seconds, weight_memory
 
     # A server's memory cannot be seen from here.
-    model = getattr(chat.backend, "model", None)
+    model = getattr(chat.backend, "network", None)
     memory = {"memory_bytes": None} if model is None else weight_memory(model)
     return {**memory, "seconds_per_note": {site: summarise_seconds(times) for site, times in seconds.items()}}

@@ -17,9 +17,8 @@ from transformers import AutoModelForCausalLM
 
 from clinlab.core.errors import ClinlabError
 from clinlab.core.hashing import derive_seed
-from clinlab.llm.inputs import locate_llm
+from clinlab.llm.backends.local import LocalBackend
 from clinlab.llm.protocol import Answer, Keep, Request
-from clinlab.llm.settings import LlmSettings
 from clinlab.llm.thinking import TAGS
 from clinlab.llm.usage import shared_start
 from clinlab.modeling.hardware import choose_hardware
@@ -46,11 +45,11 @@ class _Generation:
 
 
 class LocalModel:
-    waited = 0.0
+    """A chat model in this process, which writes its answers in batches and can hold them to a JSON schema."""
 
-    def __init__(self, settings: LlmSettings, trainer: TrainerSettings) -> None:
+    def __init__(self, settings: LocalBackend.Settings, trainer: TrainerSettings) -> None:
         self.settings = settings
-        folder, hardware = locate_llm(settings).folder, choose_hardware(trainer)
+        folder, hardware = settings.files().folder, choose_hardware(trainer)
         self.tokenizer = load_tokenizer(folder)
         if not self.tokenizer.chat_template:
             raise ClinlabError(f"{settings.model} has no chat template. Set llm.model to an instruction-tuned model.")

@@ -1,0 +1,1 @@
+"""The built-in LLM backends, one in each module."""

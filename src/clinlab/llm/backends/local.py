@@ -1,0 +1,70 @@
+"""llm=local: a chat model in this process."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from pydantic import PositiveInt
+
+from clinlab.core.files import read_json
+from clinlab.core.hashing import digest
+from clinlab.core.settings import user_path
+from clinlab.llm.backends.base import ChatModelSettings
+from clinlab.llm.protocol import Backend, Keep, Request
+from clinlab.modeling.settings import ModelSettings, TrainerSettings
+
+if TYPE_CHECKING:
+    from clinlab.modeling.hub import ModelFiles
+
+
+class LocalBackend(Backend):
+    """Runs a chat model with transformers, on one device of this machine."""
+
+    kind = "local"
+
+    class Settings(ChatModelSettings):
+        runs_in_process = True
+
+        revision: str | None = None
+        """The revision of a model on the hub; null takes the latest."""
+        batch_size: PositiveInt = 16
+        """How many answers are written at once."""
+
+        def files(self) -> "ModelFiles":
+            """The model's files, which are downloaded if they are not here."""
+            from clinlab.modeling.hub import locate
+
+            assert self.model
+            return locate(ModelSettings(name=self.model, revision=self.revision))
+
+        def input_hashes(self) -> dict[str, str]:
+            return {"llm": self.files().key}
+
+        def portable(self) -> dict[str, Any]:
+            # A folder on this machine means nothing on another, and its path may name a person.
+            return super().portable() | ({"model": None} if user_path(self.model or "").is_dir() else {})
+
+        def usable_context(self) -> int:
+            file = self.files().folder / "config.json"
+            config = read_json(file) if file.is_file() else {}
+            return min(self.context_tokens, int(config.get("max_position_embeddings") or self.context_tokens))
+
+        def identity(self, trainer: TrainerSettings) -> str:
+            from clinlab.modeling.hardware import choose_hardware
+
+            return digest(self.kind, self.files().key, self.decoding, choose_hardware(trainer).precision)
+
+        def answerer(self) -> str:
+            return self.kind
+
+        def origin(self) -> str:
+            return ""  # The hash of the weights, in the identity, already tells two models apart.
+
+    def __init__(self, settings: Settings, trainer: TrainerSettings) -> None:
+        from clinlab.llm.generation import LocalModel
+
+        super().__init__(settings, trainer)
+        self.chat_model = LocalModel(settings, trainer)
+        self.network = self.chat_model.model
+
+    def answer(self, requests: Sequence[Request], keep: Keep) -> None:
+        self.chat_model.answer(requests, keep)
