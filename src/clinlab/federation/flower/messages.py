@@ -1,17 +1,18 @@
-"""A parcel as the content of a Flower message."""
+"""Putting a parcel into a Flower message, and taking it out again."""
 
 from pathlib import Path
 
-from flwr.app import Array, ArrayRecord, Message, RecordDict
+from flwr.app import Array, ArrayRecord, RecordDict
 
 
-def wrap(parcel: Path) -> RecordDict:
-    # Flower cuts arrays into pieces, so a parcel of any size gets through.
-    content = parcel.read_bytes()
-    return RecordDict({"parcel": ArrayRecord({"zip": Array("uint8", (len(content),), "bytes", content)})})
+def parcel_to_content(parcel: Path) -> RecordDict:
+    """Return the content of a message that holds the parcel."""
+    # Flower sends an array in chunks, so a parcel may have any size.
+    data = parcel.read_bytes()
+    return RecordDict({"parcel": ArrayRecord({"zip": Array("uint8", (len(data),), "bytes", data)})})
 
 
-def unwrap(message: Message, parcel: Path) -> None:
-    """Anything but a parcel becomes an empty file, which is then refused like any other."""
-    array = message.content.array_records.get("parcel", {}).get("zip") if message.has_content() else None
+def content_to_parcel(content: RecordDict, parcel: Path) -> None:
+    """Write the parcel that a message holds. Other content gives an empty file, which is later refused as a parcel."""
+    array = content.array_records.get("parcel", {}).get("zip")
     parcel.write_bytes(array.data if array else b"")
