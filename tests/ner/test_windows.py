@@ -11,12 +11,12 @@ from clinlab.corpus.document import Document, Span
 from clinlab.ner.examples import TrainingWindows
 from clinlab.ner.settings import TaggingSettings
 from clinlab.ner.tokenizer import TaggerTokenizer
-from clinlab.ner.windows import Cutter
+from clinlab.ner.windows import WindowCutter
 
 
 @given(tokens=st.integers(0, 300), length=st.integers(1, 40), overlap=st.integers(0, 39))
 def test_every_token_is_tagged_once_with_its_context(tokens, length, overlap):
-    cutter = Cutter(length, overlap % length, (-1,), (-2,))
+    cutter = WindowCutter(length, overlap % length, (-1,), (-2,))
 
     windows = cutter.cut(tokens)
 

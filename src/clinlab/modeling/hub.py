@@ -10,15 +10,13 @@ from pathlib import Path
 from huggingface_hub import HfApi, snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 
-from clinlab.core.checksums import refuse_damaged_model
 from clinlab.core.errors import ClinlabError
-from clinlab.core.files import read_json
 from clinlab.core.hashing import digest_path
-from clinlab.core.records import DESCRIPTION
+from clinlab.core.model_folder import refuse_damaged_model
 from clinlab.core.settings import user_path
 from clinlab.modeling.settings import ModelSettings
 
-_DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.jinja"]
+_CONFIG_AND_TOKENIZER = ["*.json", "*.txt", "*.model", "*.jinja"]
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 _SHA_256 = re.compile("[0-9a-f]{64}")
 _DENSE_LAYERS = "*_Dense"
@@ -27,13 +25,15 @@ _DENSE_LAYERS = "*_Dense"
 
 @dataclass(frozen=True)
 class ModelFiles:
+    """Where a pretrained model is on this machine."""
+
     folder: Path
     key: str
-    """The hub commit, or the hash of a local folder: what cache keys use in place of the name."""
+    """The commit on the hub, or the hash of a local folder. Cache keys use this in place of the model's name."""
 
 
 def locate(model: ModelSettings) -> ModelFiles:
-    """The model's folder. A hub model is downloaded once, and from then on needs no network."""
+    """Find a model's folder. A model on the hub is downloaded once, and from then on needs no network."""
     folder = user_path(model.name)
     if folder.is_dir():
         stamp = tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(folder.rglob("*.*")))
@@ -54,8 +54,8 @@ def locate(model: ModelSettings) -> ModelFiles:
 
 @cache
 def _local(folder: Path, _stamp: object) -> ModelFiles:
-    if (folder / DESCRIPTION).is_file():
-        refuse_damaged_model(folder, read_json(folder / DESCRIPTION))
+    """Check and hash a local folder. `_stamp` holds its files' sizes and times, so a changed one is hashed again."""
+    refuse_damaged_model(folder)
     return ModelFiles(folder, digest_path(folder))
 
 
@@ -66,25 +66,31 @@ def _refuse_damaged_download(snapshot: Path, name: str) -> None:
         if _SHA_256.fullmatch(blob.name) and not blob.name.startswith(digest_path(blob)):
             raise ClinlabError(
                 f"The downloaded model {name} is damaged. Delete {blob} and give the command again, which downloads "
-                "that file anew. On a machine that is offline, copy it again."
+                "that file again. On a machine that is offline, copy it again."
             )
 
 
 @cache
 def _snapshot(name: str, revision: str | None) -> Path:
+    """A model's folder in the hub's cache. It is downloaded only if the cache lacks some of its weights."""
     for weights in _WEIGHTS:
         with suppress(LocalEntryNotFoundError):
-            held = Path(
-                snapshot_download(name, revision=revision, allow_patterns=_with(weights), local_files_only=True)
+            cached = Path(
+                snapshot_download(
+                    name, revision=revision, allow_patterns=_files_to_fetch(weights), local_files_only=True
+                )
             )
-            dense = (any(file for each in _WEIGHTS for file in layer.glob(each)) for layer in held.glob(_DENSE_LAYERS))
-            if any(held.glob(weights)) and all(dense):
-                return held
-    # Many repositories hold the same weights in several formats; fetch one.
+            if any(cached.glob(weights)) and all(map(_has_weights, cached.glob(_DENSE_LAYERS))):
+                return cached
+    # Many repositories hold the same weights in several formats, and one is enough.
     files = HfApi().list_repo_files(name, revision=revision)
     weights = _WEIGHTS[0] if any(fnmatch(file, _WEIGHTS[0]) for file in files) else _WEIGHTS[1]
-    return Path(snapshot_download(name, revision=revision, allow_patterns=_with(weights)))
+    return Path(snapshot_download(name, revision=revision, allow_patterns=_files_to_fetch(weights)))
 
 
-def _with(weights: str) -> list[str]:
-    return [*_DESCRIPTIONS, weights, f"{_DENSE_LAYERS}/*"]
+def _has_weights(folder: Path) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in _WEIGHTS)
+
+
+def _files_to_fetch(weights: str) -> list[str]:
+    return [*_CONFIG_AND_TOKENIZER, weights, f"{_DENSE_LAYERS}/*"]

@@ -1,4 +1,4 @@
-"""A site's training windows: tokenised once, kept on disk, and drawn in an order that depends on nothing but a seed."""
+"""A site's training windows. They are tokenised once, kept on disk, and drawn in an order that a seed decides."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -18,13 +18,15 @@ from clinlab.corpus.document import Document
 from clinlab.ner.tags import GOLD_COUNTS, encode
 from clinlab.ner.tokenizer import TaggerTokenizer
 from clinlab.ner.tokens import in_chunks
-from clinlab.ner.windows import Piece, Window
+from clinlab.ner.windows import TokenWindow, Window
 
 _VERSION = 2
 
 
 class TrainingWindow(NamedTuple):
-    piece: Piece
+    """One training example: a window, and the gold tags of the tokens that it tags."""
+
+    piece: TokenWindow
     tags: NDArray[np.int16]
 
 
@@ -39,17 +41,18 @@ def digest_documents(documents: Sequence[Document]) -> str:
 
 
 class TrainingWindows:
-    """The windows of some documents. The arrays are mapped from the cache, so only what is drawn takes memory."""
+    """The training windows of one site. They are memory-mapped from the cache, so only those drawn take memory."""
 
-    def __init__(self, site: str, documents: Sequence[Document], reader: TaggerTokenizer, cache: StageCache) -> None:
-        key = (digest_documents(documents), reader.key)
-        folder = cache.stage("windows", _VERSION, key, lambda draft: _write(draft, documents, reader))
+    def __init__(self, site: str, documents: Sequence[Document], tokenizer: TaggerTokenizer, cache: StageCache) -> None:
+        key = (digest_documents(documents), tokenizer.key)
+        folder = cache.stage("windows", _VERSION, key, lambda draft: _write(draft, documents, tokenizer))
         self.counts: dict[str, int] = read_json(folder / "counts.json")
         if not self.counts["windows"]:
             raise ClinlabError(f"The site {site} has no text to train on. Check its train split.")
         self.site = site
         self._ids = np.memmap(folder / "ids", dtype=np.int32, mode="r")
         self._tags = np.memmap(folder / "tags", dtype=np.int16, mode="r")
+        # A row for each window: its four positions, and whether it has an entity.
         table = np.fromfile(folder / "windows", dtype=np.int64).reshape(-1, len(Window._fields) + 1)
         self._windows, self.has_entity = table[:, :-1], table[:, -1].astype(bool)
 
@@ -61,6 +64,7 @@ class TrainingWindows:
         return TrainingWindow((self._ids, window), self._tags[window.first : window.last])
 
     def draw(self, seed: int, start: int, count: int, empty_share: float) -> list[TrainingWindow]:
+        """`draw_from`, for this site alone."""
         return draw_from([self], seed, start, count, empty_share)
 
 
@@ -69,35 +73,37 @@ def draw_from(
 ) -> list[TrainingWindow]:
     """Examples `start` to `start + count` of an endless stream of shuffled passes over the sources' windows together.
 
-    A pass has every window with an entity, and a new choice of `empty_share` of the others.
+    Each pass takes every window that has an entity, and a new random `empty_share` of the windows that have none.
     """
     has_entity = np.concatenate([source.has_entity for source in sources])
-    full, empty = np.flatnonzero(has_entity), np.flatnonzero(~has_entity)
-    extra = round(empty_share * len(empty)) if len(full) else len(empty)
+    with_entity, empty = np.flatnonzero(has_entity), np.flatnonzero(~has_entity)
+    empty_per_pass = round(empty_share * len(empty)) if len(with_entity) else len(empty)
     drawn: list[int] = []
     while len(drawn) < count:
-        number, place = divmod(start + len(drawn), len(full) + extra)
-        random = np.random.default_rng(derive_seed(seed, *(source.site for source in sources), "pass", number))
-        order = random.permutation(np.concatenate([full, random.choice(empty, extra, replace=False)]))
-        drawn += order[place : place + count - len(drawn)].tolist()
+        pass_number, offset = divmod(start + len(drawn), len(with_entity) + empty_per_pass)
+        random = np.random.default_rng(derive_seed(seed, *(source.site for source in sources), "pass", pass_number))
+        order = random.permutation(np.concatenate([with_entity, random.choice(empty, empty_per_pass, replace=False)]))
+        drawn += order[offset : offset + count - len(drawn)].tolist()
+    # The windows were numbered across all the sources, so find the source of each.
     firsts = [0, *accumulate(map(len, sources))]
     owners = [bisect_right(firsts, window) - 1 for window in drawn]
     return [sources[owner][window - firsts[owner]] for owner, window in zip(owners, drawn, strict=True)]
 
 
-def _write(folder: Path, documents: Sequence[Document], reader: TaggerTokenizer) -> None:
+def _write(folder: Path, documents: Sequence[Document], tokenizer: TaggerTokenizer) -> None:
+    """Write the token ids and the tags of all documents end to end, and the windows as positions in them."""
     counts: Counter[str] = Counter(dict.fromkeys(("tokens", "windows", *GOLD_COUNTS), 0))
     with (folder / "ids").open("wb") as ids, (folder / "tags").open("wb") as tags:
         tables: list[NDArray[Any]] = []
         for chunk in in_chunks(documents):
             rows = []
-            for document, tokens in zip(chunk, reader.tokenize(chunk), strict=True):
-                encoded = encode(tokens, document.spans, reader.labels, counts)
+            for document, tokens in zip(chunk, tokenizer.tokenize(chunk), strict=True):
+                encoded = encode(tokens, document.spans, tokenizer.labels, counts)
                 ids.write(tokens.ids.data)
                 tags.write(encoded.data)
-                for window in reader.cutter.cut(len(encoded)):
-                    places = [counts["tokens"] + place for place in window]
-                    rows.append([*places, encoded[window.first : window.last].any()])
+                for window in tokenizer.cutter.cut(len(encoded)):
+                    positions = [counts["tokens"] + position for position in window]
+                    rows.append([*positions, encoded[window.first : window.last].any()])
                 counts["tokens"] += len(encoded)
             counts["windows"] += len(rows)
             tables.append(np.array(rows, dtype=np.int64))

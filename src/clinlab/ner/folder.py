@@ -1,53 +1,49 @@
-"""A tagger's model folder: what transformers saves, and `clinlab.json` beside it."""
+"""A tagger's model folder: the files that transformers saves, and `clinlab.json` beside them."""
 
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 from transformers import AutoModelForTokenClassification
 
-from clinlab.core.checksums import checksums_of, refuse_damaged_model
 from clinlab.core.errors import ClinlabError
-from clinlab.core.files import atomic, read_json, write_json
-from clinlab.core.records import DESCRIPTION, check_format
+from clinlab.core.model_folder import ModelFormat
+from clinlab.core.records import DESCRIPTION
 from clinlab.modeling.hardware import Precision
 from clinlab.modeling.loading import load_model, save_model
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.ner.network import plain
+from clinlab.ner.network import merge_adapters
 from clinlab.ner.runtime import TaggerRuntime
 from clinlab.ner.settings import TaggingSettings
 from clinlab.ner.tags import tag_names
 from clinlab.ner.tokenizer import TaggerTokenizer
 
-FORMAT = 1
-KIND = "tagger"
+_FORMAT = ModelFormat("tagger", version=1)
 
 
-class Description(BaseModel):
-    format: int = FORMAT
-    kind: str = KIND
+class TaggerDescription(BaseModel):
+    """What a tagger's `clinlab.json` holds besides the fields that every model has."""
+
     labels: list[str]
     tagging: TaggingSettings
     precision: Precision
-    """What it was scored in."""
+    """The precision in which the tagger was scored."""
 
 
 def save_engine(runtime: TaggerRuntime, folder: Path) -> None:
-    """Write the engine's present weights. Only an empty folder, or an earlier model, is replaced."""
-    if folder.is_file() or (any(folder.glob("*")) and not (folder / DESCRIPTION).exists()):
-        raise ClinlabError(f"{folder} is there already and is not a model, so it was left alone. Give a new folder.")
-    reader = runtime.reader
-    tagging = TaggingSettings(**reader.settings.model_dump(include=set(TaggingSettings.model_fields)))
-    description = Description(labels=reader.labels, tagging=tagging, precision=runtime.hardware.precision)
-    with atomic(folder, private=True) as draft:
-        save_model(plain(runtime.module.network), draft)
-        reader.tokenizer.save_pretrained(draft)
-        write_json(draft / DESCRIPTION, description.model_dump() | {"checksums": checksums_of(draft)})
+    """Write a model folder with the runtime's current weights."""
+    tokenizer = runtime.reader
+    tagging = TaggingSettings(**tokenizer.settings.model_dump(include=set(TaggingSettings.model_fields)))
+    description = TaggerDescription(labels=tokenizer.labels, tagging=tagging, precision=runtime.hardware.precision)
+    with _FORMAT.writing(folder, description.model_dump()) as draft:
+        save_model(merge_adapters(runtime.module.network), draft)
+        tokenizer.save(draft)
 
 
-def load_engine(folder: Path, trainer: TrainerSettings) -> TaggerRuntime:
-    description = _describe(folder)
+def load_tagger(folder: Path, trainer: TrainerSettings) -> TaggerRuntime:
+    """Open a tagger's model folder, on the device that `trainer` chooses."""
+    description = _read_description(folder)
     if trainer.precision == "auto" and description.precision == "32-true":
-        # Half precision would be faster here, but would not give the predictions that were scored.
+        # Half precision might be faster here, but it would not give the predictions that were scored.
         trainer = trainer.model_copy(update={"precision": "32-true"})
     network = load_model(folder, AutoModelForTokenClassification)
     if list(network.config.id2label.values()) != tag_names(description.labels):
@@ -58,17 +54,9 @@ def load_engine(folder: Path, trainer: TrainerSettings) -> TaggerRuntime:
     return TaggerRuntime(network, TaggerTokenizer(folder, description.labels, description.tagging), trainer)
 
 
-def _describe(folder: Path) -> Description:
-    path = folder / DESCRIPTION
-    if not path.is_file():
-        raise ClinlabError(f"{folder} has no {DESCRIPTION}, so it is not a model. Give a run's model folder.")
-    record = read_json(path)
-    check_format(record, path, FORMAT)
-    if record.get("kind") != KIND:
-        raise ClinlabError(f"{folder} holds a {record.get('kind')}, not a tagger. Open it with clinlab.load.")
-    refuse_damaged_model(folder, record)
+def _read_description(folder: Path) -> TaggerDescription:
     try:
-        return Description.model_validate(record)
+        return TaggerDescription.model_validate(_FORMAT.read(folder))
     except ValidationError as error:
         key = ".".join(map(str, error.errors()[0]["loc"]))
-        raise ClinlabError(f"{path} has no valid {key}. Restore the folder from a copy.") from None
+        raise ClinlabError(f"{folder / DESCRIPTION} has no valid {key}. Restore the folder from a copy.") from None

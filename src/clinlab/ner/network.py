@@ -20,13 +20,13 @@ from clinlab.ner.tags import tag_names
 def new_network(
     folder: Path, labels: Sequence[str], settings: TaggerSettings, lora: LoraSettings, seed: int
 ) -> PreTrainedModel:
-    """The same network at every site that has the same backbone, labels and seed."""
+    """A backbone with a new tagging head. Sites with the same backbone, labels and seed get the same network."""
     names = tag_names(labels)
     changes: dict[str, Any] = {"id2label": dict(enumerate(names)), "label2id": {n: i for i, n in enumerate(names)}}
     config = load_config(folder)
     if settings.dropout is not None:
-        rates = [key for key, value in config.to_dict().items() if "dropout" in key and isinstance(value, float)]
-        changes |= dict.fromkeys(rates, settings.dropout)
+        dropout_keys = [key for key, value in config.to_dict().items() if "dropout" in key and isinstance(value, float)]
+        changes |= dict.fromkeys(dropout_keys, settings.dropout)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(derive_seed(seed, "head"))
         network, untrained = load_backbone(folder, AutoModelForTokenClassification, **changes)
@@ -45,15 +45,17 @@ def new_network(
     return network
 
 
-def plain(network: PreTrainedModel) -> PreTrainedModel:
-    """The network as transformers alone can load it: any adapters are merged, in a copy, into the weights."""
+def merge_adapters(network: PreTrainedModel) -> PreTrainedModel:
+    """A network that transformers can load without peft. Any LoRA adapters are merged into a copy's weights."""
     if not hasattr(network, "peft_config"):
         return network
+    from peft.tuners.lora import LoraLayer
+
     merged = deepcopy(network)
     for name, layer in list(merged.named_modules()):
-        if hasattr(layer, "base_layer"):
+        if isinstance(layer, LoraLayer):
             layer.merge()
-            merged.set_submodule(name, layer.base_layer)
+            merged.set_submodule(name, layer.get_base_layer())
     del merged.peft_config
     return merged
 
@@ -64,7 +66,10 @@ def _is_tagger(config: Any) -> bool:
 
 @torch.no_grad()
 def _keep_known_tags(network: PreTrainedModel, folder: Path) -> None:
-    """For a backbone with a head of its own, whose rows would be kept by position or not at all: keep them by name."""
+    """If the backbone is already a tagger, copy its head's rows for the tags that both have, matched by name.
+
+    transformers would keep the rows by position if the number of tags is the same, and drop them all otherwise.
+    """
     head = network.classifier
     head.weight.normal_(std=getattr(network.config, "initializer_range", 0.02))
     head.bias.zero_()
@@ -72,13 +77,13 @@ def _keep_known_tags(network: PreTrainedModel, folder: Path) -> None:
     if "classifier.weight" in untrained:
         return
     tags = old.config.id2label.items()
-    rows = {_spelling(name): row for row, name in tags} | {name: row for row, name in tags}
+    rows = {_normalised(name): row for row, name in tags} | {name: row for row, name in tags}
     for row, name in network.config.id2label.items():
-        if (known := rows.get(name, rows.get(_spelling(name)))) is not None:
+        if (known := rows.get(name, rows.get(_normalised(name)))) is not None:
             head.weight[row], head.bias[row] = old.classifier.weight[known], old.classifier.bias[known]
 
 
-def _spelling(tag: str) -> str:
+def _normalised(tag: str) -> str:
     return re.sub(r"[\s_-]", "", tag).casefold()
 
 

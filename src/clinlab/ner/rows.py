@@ -1,4 +1,4 @@
-"""Predictions as records, and their counts. A tagger and an LLM are scored alike, against the gold as annotated."""
+"""Predictions as rows of predictions.jsonl, and their counts. Taggers and LLMs are scored in the same way."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,20 +13,21 @@ Tagged = Iterable[tuple[Document, Sequence[Span]]]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class InvalidSpan(Span):
-    """An entity that an LLM answered and that can match no gold span. It is empty if it has no place in the note."""
+    """An entity in an LLM's answer that can match no gold span. Its extent is empty if it is not in the note."""
 
     fault: Fault
     text: str
 
 
 class PredictionCounter:
-    """Makes one model's rows for one site, and counts them as they pass."""
+    """Makes the prediction rows of one model at one site, and keeps the counts from which they are scored."""
 
     def __init__(self, model: str, site: str, labels: Sequence[str], scoring: str = SCORING) -> None:
         self._model, self._site, self._labels, self._scoring = model, site, labels, scoring
         self.counts: dict[Split, Counts] = {}
 
     def rows(self, split: Split, tagged: Tagged) -> Iterator[NerPrediction]:
+        """Yield a row for each document. `counts[split]` is complete once all have been read."""
         self.counts[split] = count([], [], self._labels)
         for document, spans in tagged:
             gold = _records(document, document.spans)
@@ -52,7 +53,7 @@ def count_tagged(tagged: Tagged, labels: Sequence[str], scoring: str = SCORING) 
 
 
 def _records(document: Document, spans: Iterable[Span]) -> list[LabelledSpan]:
-    """A span in pieces stands as its whole extent, and one that was annotated twice stands once."""
+    """The distinct spans, in order. A discontinuous span counts as its whole extent."""
     distinct = sorted({(span.start, span.end, span.label) for span in spans})
     return [
         LabelledSpan(start=start, end=end, label=label, text=document.text[start:end]) for start, end, label in distinct

@@ -1,4 +1,4 @@
-"""One network on its device, which trains and tags. The sites of a simulation share it, and bring their own weights."""
+"""Running a tagger's network on its device."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -26,6 +26,8 @@ _BATCH_TOKENS = {"cpu": 2_048, "cuda": 32_768, "mps": 8_192}
 
 
 class TaggerRuntime:
+    """Trains one network and tags with it. The sites of a simulation share one, and each loads its own weights."""
+
     def __init__(self, network: PreTrainedModel, reader: TaggerTokenizer, settings: TrainerSettings) -> None:
         self.reader, self.settings = reader, settings
         self.hardware = choose_hardware(settings)
@@ -38,6 +40,7 @@ class TaggerRuntime:
 
     @torch.no_grad()
     def load(self, weights: Weights) -> None:
+        """Copy these values into the trainable weights."""
         for name, weight in self.module.trainable.items():
             weight.copy_(weights[name])
 
@@ -55,6 +58,7 @@ class TaggerRuntime:
             yield from zip(chunk, self.tag_tokens(self.reader.tokenize(chunk)), strict=True)
 
     def tag_tokens(self, texts: Sequence[Tokens]) -> list[list[Span]]:
+        """The predicted spans of each text."""
         cutter = self.reader.cutter
         logits = [np.empty((len(text.ids), self.module.network.num_labels), dtype=np.float32) for text in texts]
         windows = [(number, window) for number, text in enumerate(texts) for window in cutter.cut(len(text.ids))]
@@ -62,6 +66,7 @@ class TaggerRuntime:
         groups = [[windows[i] for i in group] for group in batches_by_length(lengths, _BATCH_TOKENS[self.device.type])]
         batches = [cutter.batch([(texts[number].ids, window) for number, window in group]) for group in groups]
         for group, output in zip(groups, self._predict(batches), strict=True):
+            # The output is (tagged tokens, tags), with the windows one after another.
             rows = output.numpy()
             for number, (_, first, last, _) in group:
                 logits[number][first:last], rows = rows[: last - first], rows[last - first :]
@@ -90,7 +95,7 @@ class TaggerRuntime:
 
 
 class _Batches:
-    """Lightning would take a plain list for a list of loaders."""
+    """Wraps a list of batches, which Lightning would otherwise mistake for a list of data loaders."""
 
     def __init__(self, batches: list[WindowBatch]) -> None:
         self._batches = batches

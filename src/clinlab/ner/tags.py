@@ -16,16 +16,17 @@ _B, _I = slice(1, None, 2), slice(2, None, 2)
 
 
 def tag_names(labels: Sequence[str]) -> list[str]:
+    """The name of each tag, in the order of their numbers."""
     return ["O", *(f"{prefix}-{label}" for label in labels for prefix in "BI")]
 
 
 def encode(tokens: Tokens, spans: Iterable[Span], labels: Sequence[str], counts: Counter[str]) -> NDArray[np.int16]:
-    """A tag for each token. What flat tags cannot say is settled by these rules, and added to `counts`:
+    """A tag for each token. These rules handle the spans that BIO tags cannot express, and `counts` counts them:
 
     - `inside_word`: a span that starts or ends inside a word takes the whole word.
-    - `discontinuous`: a span in pieces takes all that lies between them.
-    - `nested`: of spans that share a word, continuous beats discontinuous, then the longer, then the earlier wins.
-    - `no_token`: a span of white space alone is left out.
+    - `discontinuous`: a span with several fragments also takes the words between them.
+    - `nested`: of spans that share a word, one is kept. Continuous ones come first, then longer, then earlier.
+    - `no_token`: a span that holds only white space is left out.
     """
     tags = np.zeros(len(tokens.ids), dtype=np.int16)
     for span in sorted(spans, key=lambda span: (bool(span.fragments), span.start - span.end, span.start, span.label)):
@@ -37,18 +38,19 @@ def encode(tokens: Tokens, spans: Iterable[Span], labels: Sequence[str], counts:
             counts["no_token"] += 1
             continue
         counts["inside_word"] += bool(tokens.starts[first] < span.start or tokens.ends[last] > span.end)
-        own = tags[tokens.firsts[first] : tokens.stops[last]]
-        if own.any():
+        span_tags = tags[tokens.firsts[first] : tokens.stops[last]]
+        if span_tags.any():
             counts["nested"] += 1
             continue
-        own[:] = 2 * labels.index(span.label) + 2
-        own[0] -= 1
+        span_tags[:] = 2 * labels.index(span.label) + 2  # I on every token,
+        span_tags[0] -= 1  # except for B on the first.
     return tags
 
 
 def decode(tokens: Tokens, logits: NDArray[np.float32], labels: Sequence[str], *, constrained: bool) -> list[Span]:
     """The spans of one text, given (tokens, tags) scores. An I that follows no tag of its own label opens a span."""
     tags = _best_valid(_word_scores(tokens, logits)) if constrained else logits[tokens.firsts].argmax(axis=1)
+    # `tags` has one tag for each word. `breaks` marks each boundary between words that no span crosses.
     breaks = np.append(~_continues(tags), True)
     inside = tags != OUTSIDE
     opens, closes = inside & breaks[:-1], inside & breaks[1:]
@@ -57,6 +59,7 @@ def decode(tokens: Tokens, logits: NDArray[np.float32], labels: Sequence[str], *
 
 
 def _is_inner(tags: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Whether each tag is an I."""
     return (tags != OUTSIDE) & (tags % 2 == 0)
 
 
@@ -67,11 +70,11 @@ def _continues(tags: NDArray[np.intp]) -> NDArray[np.bool_]:
 
 
 def _word_scores(tokens: Tokens, logits: NDArray[np.float32]) -> NDArray[np.float64]:
-    """Each word's score for each tag: the sum over its tokens, of which all but the first are I under a B."""
-    running = logits.cumsum(axis=0, dtype=np.float64)
-    rest = running[tokens.stops - 1] - running[tokens.firsts]
-    rest[:, _B] = rest[:, _I]
-    return logits[tokens.firsts] + rest
+    """(words, tags): the sum of the logits of each word's tokens. In a word tagged B, the later tokens count as I."""
+    cumulative = logits.cumsum(axis=0, dtype=np.float64)
+    later_tokens = cumulative[tokens.stops - 1] - cumulative[tokens.firsts]
+    later_tokens[:, _B] = later_tokens[:, _I]
+    return logits[tokens.firsts] + later_tokens
 
 
 def _best_valid(scores: NDArray[np.float64]) -> NDArray[np.intp]:
@@ -79,9 +82,12 @@ def _best_valid(scores: NDArray[np.float64]) -> NDArray[np.intp]:
     tags = scores.argmax(axis=1)
     if (_is_inner(tags) == _continues(tags)).all():
         return tags
+    # Forward: O and B can follow any tag, and I only its own label's B or I. Each row is kept relative to the best
+    # score of the row before, so only the scores of I change.
     scores[0, _I] = -np.inf
     for before, row in pairwise(scores):
         row[_I] += np.maximum(before[_B], before[_I]) - before.max()
+    # Backward: each word takes its best tag, but a word before an I takes the better of that label's B and I.
     path = scores.argmax(axis=1).tolist()
     for word in range(len(path) - 2, -1, -1):
         following = path[word + 1]

@@ -1,4 +1,4 @@
-"""All that turns text into a model's input and its output into spans."""
+"""Turning text into a tagger's input, and its output into spans."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -17,10 +17,12 @@ from clinlab.modeling.packing import max_tokens
 from clinlab.ner.settings import TaggingSettings
 from clinlab.ner.tags import OUTSIDE, decode
 from clinlab.ner.tokens import Tokens, tokenize
-from clinlab.ner.windows import Cutter
+from clinlab.ner.windows import WindowCutter
 
 
 class TaggerTokenizer:
+    """A backbone's tokenizer, together with the labels and the settings by which windows are cut and decoded."""
+
     def __init__(self, folder: Path, labels: Sequence[str], settings: TaggingSettings) -> None:
         self.labels, self.settings = list(labels), settings
         self.tokenizer = load_tokenizer(folder)
@@ -30,6 +32,7 @@ class TaggerTokenizer:
         self._backend.no_padding()
         self._backend.encode_special_tokens = True
 
+        # Encoding any text shows which special tokens the backbone puts before and after it.
         probe = self._backend.encode("a")
         ordinary = [place for place, special in enumerate(probe.special_tokens_mask) if not special]
         before, after = tuple(probe.ids[: ordinary[0]]), tuple(probe.ids[ordinary[-1] + 1 :])
@@ -39,22 +42,27 @@ class TaggerTokenizer:
                 f"tagger.overlap is {settings.overlap}, but the backbone reads only {length} tokens at once. "
                 f"Set tagger.overlap={length // 4}."
             )
-        self.cutter = Cutter(length, settings.overlap, before, after)
+        self.cutter = WindowCutter(length, settings.overlap, before, after)
         self._untrimmed = self._backend
         if isinstance(self._backend.model, BPE):
-            # RoBERTa's last step takes a token's leading space off its offsets, even a space that it added itself.
+            # RoBERTa's post-processor moves a token's start past its leading space, even if that space was added by the
+            # tokenizer and is not in the text. So offsets come from a copy that has no post-processor.
             self._untrimmed = deepcopy(self._backend)
             self._untrimmed.post_processor, self._untrimmed.encode_special_tokens = None, True
 
     @cached_property
     def key(self) -> str:
-        """The hash of all that shapes the windows and their tags."""
+        """A hash of everything that affects the windows and their tags."""
         return digest(self._backend.to_str(), self.cutter, self.labels)
 
     def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
         return tokenize(self._untrimmed, documents)
 
+    def save(self, folder: Path) -> None:
+        """Write the files of the backbone's tokenizer."""
+        self.tokenizer.save_pretrained(folder)
+
     def spans(self, tokens: Tokens, logits: NDArray[np.float32]) -> list[Span]:
-        """Overwrites `logits`."""
+        """The spans of one text, given its logits as (tokens, tags). It overwrites `logits`."""
         logits[:, OUTSIDE] += self.settings.margin
         return decode(tokens, logits, self.labels, constrained=self.settings.decoding == "constrained")

@@ -1,7 +1,7 @@
 """Cutting a note into overlapping windows, and windows into a batch.
 
 Every token is tagged by exactly one window, in training as in prediction, and spans are decoded from the whole note.
-An entity therefore survives however long it is and wherever a cut falls.
+So no entity is lost, however long it is and wherever the note is cut.
 """
 
 from collections.abc import Sequence
@@ -28,27 +28,33 @@ class Window(NamedTuple):
 
 @dataclass
 class WindowBatch:
+    """Some windows as the input of a network."""
+
     sequences: Packed
     tagged: Tensor
-    """The positions in `sequences.ids` that get a tag."""
+    """(tagged tokens,): the positions in `sequences.ids` that get a tag."""
     tags: Tensor | None = None
+    """(tagged tokens,): the gold tags, in training."""
 
 
-Piece = tuple[NDArray[np.int32], Window]
+TokenWindow = tuple[NDArray[np.int32], Window]
 """A window, with the token ids that it points into."""
 
 
 @dataclass(frozen=True)
-class Cutter:
+class WindowCutter:
+    """Cuts texts into windows that fit a backbone, and joins windows into batches."""
+
     length: int
     """The most tokens in a window, without the special ones."""
     overlap: int
+    """The tokens that two neighbouring windows share."""
     before: tuple[int, ...]
     after: tuple[int, ...]
     """The special tokens on either side of a window."""
 
     def cut(self, tokens: int) -> list[Window]:
-        """As few windows as cover a text of this many tokens, with parts to tag of like size."""
+        """The fewest windows that cover a text of this many tokens. Each tags about as many tokens as the others."""
         if tokens <= self.length:
             return [Window(0, 0, tokens, tokens)] if tokens else []
         # The first and the last window need context on one side only, so they tag more.
@@ -58,10 +64,11 @@ class Cutter:
         cuts = [0, *(left + inner * number // count for number in range(1, count)), tokens]
         return [Window(max(0, first - left), first, last, min(tokens, last + right)) for first, last in pairwise(cuts)]
 
-    def batch(self, pieces: Sequence[Piece]) -> WindowBatch:
+    def batch(self, windows: Sequence[TokenWindow]) -> WindowBatch:
+        """One batch of these windows, each between its special tokens."""
         parts: list[Sequence[int] | NDArray[np.int32]] = []
         lengths, tagged, position = [], [], 0
-        for ids, (start, first, last, stop) in pieces:
+        for ids, (start, first, last, stop) in windows:
             parts += [self.before, ids[start:stop], self.after]
             tagged.append(np.arange(first, last) + (position + len(self.before) - start))
             lengths.append(len(self.before) + stop - start + len(self.after))

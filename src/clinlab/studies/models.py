@@ -1,65 +1,42 @@
-"""Opening a model folder of either kind."""
+"""Opening a model folder of any kind."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 from pydantic import ValidationError
 
 from clinlab.core.errors import ClinlabError
-from clinlab.core.files import read_json
-from clinlab.core.records import DESCRIPTION, MODEL, RESULT, check_format
-from clinlab.core.settings import user_path
+from clinlab.core.model_folder import model_folder_in, read_description
+from clinlab.core.plugins import Registry
+from clinlab.core.records import DESCRIPTION
 from clinlab.modeling.settings import TrainerSettings
 
-if TYPE_CHECKING:
-    from clinlab.studies.link.linker import Linker
-    from clinlab.studies.ner.tagger import Tagger
-
-Kind = Literal["linker", "tagger"]
+MODEL_LOADERS = Registry("clinlab.models", "clinlab.studies._loaders")
+"""For each kind of model, a class whose `load(folder, trainer, llm)` opens its folder."""
 
 
-def find_model(folder: Path | str) -> tuple[Path, Kind]:
-    """The model's own folder, given that or its run's, and its kind. Imports no torch."""
-    given = user_path(folder)
-    place = given / MODEL if (given / MODEL).is_dir() and not (given / DESCRIPTION).exists() else given
-    if not (place / DESCRIPTION).is_file():
-        raise ClinlabError(_why_no_model(place))
-    record = read_json(place / DESCRIPTION)
-    check_format(record, place / DESCRIPTION)
-    if record.get("kind") not in ("linker", "tagger"):
-        raise ClinlabError(f"{place / DESCRIPTION} describes neither a linker nor a tagger. Restore it from a copy.")
-    return place, record["kind"]
+def find_model(folder: Path | str) -> tuple[Path, str]:
+    """A model's own folder and its kind, given that folder or its run's. This does not import torch."""
+    model_folder = model_folder_in(folder)
+    kind, known = read_description(model_folder).get("kind"), list(MODEL_LOADERS.kinds())
+    if kind not in known:
+        raise ClinlabError(
+            f"{model_folder / DESCRIPTION} describes a model of the kind {kind!r}, but the known kinds are "
+            f"{', '.join(known)}. Upgrade clinlab, install the plug-in that made the model, or restore the file."
+        )
+    return model_folder, str(kind)
 
 
-def load(
-    folder: Path | str, *, trainer: Mapping[str, Any] | None = None, llm: Mapping[str, Any] | None = None
-) -> "Linker | Tagger":
-    """The linker or the tagger in a model folder. It needs nothing outside the folder, and runs no code from it.
+def load(folder: Path | str, *, trainer: Mapping[str, Any] | None = None, llm: Mapping[str, Any] | None = None) -> Any:
+    """The model in a model folder, such as a Linker or a Tagger. It needs no other file, and runs no stored code.
 
     `trainer` chooses the hardware, as in {"accelerator": "cpu"}. `llm` holds keys for a linker that simplifies.
     """
-    place, kind = find_model(folder)
+    model_folder, kind = find_model(folder)
     try:
-        hardware = TrainerSettings.model_validate(trainer or {})
+        TrainerSettings.model_validate(trainer or {})
     except ValidationError as error:
         problem = error.errors()[0]
         raise ClinlabError(f"trainer.{next(iter(problem['loc']), '*')}: {problem['msg']}.") from None
-    if kind == "linker":
-        from clinlab.studies.link.linker import Linker
-
-        return Linker.load(place, trainer=trainer, llm=llm)
-    from clinlab.studies.ner.tagger import Tagger
-
-    return Tagger.load(place, hardware)
-
-
-def _why_no_model(folder: Path) -> str:
-    if not folder.is_dir():
-        return f"{folder} is not a folder. Give the folder named {MODEL} that a run left, before the input."
-    inside = [*folder.glob(f"*/{DESCRIPTION}"), *folder.glob(f"*/{MODEL}/{DESCRIPTION}")]
-    if inside:
-        return f"Choose one of the models in {folder}: {', '.join(sorted(str(file.parent) for file in inside)[:10])}."
-    if (folder / RESULT).exists() or any(folder.glob(f"*/{RESULT}")):
-        return f"No run in {folder} left a model. Give its command again with export=true."
-    return f"{folder} has no {DESCRIPTION}, so it is not a clinlab model. Give the folder named {MODEL} of a run."
+    return MODEL_LOADERS.load(kind)().load(model_folder, trainer or {}, llm or {})

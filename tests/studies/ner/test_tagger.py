@@ -104,7 +104,7 @@ def test_a_changed_description_is_refused(folder, change, message):
         Tagger.load(folder)
 
 
-def test_the_default_rate_falls_with_the_backbones_width_and_a_given_one_does_not():
+def test_the_default_learning_rate_falls_with_the_backbones_width_and_a_given_one_does_not():
     auto, given = NerSettings().optimizer, NerSettings(optimizer={"lr": 0.001}).optimizer
 
     assert [auto.for_width(width).lr for width in (32, 384, 768)] == pytest.approx([2e-4, 2e-4, 5e-5])
@@ -112,7 +112,7 @@ def test_the_default_rate_falls_with_the_backbones_width_and_a_given_one_does_no
 
 
 @pytest.mark.parametrize(("head_lr", "step"), [("auto", 0.01), (0.005, 0.005), (None, 0.001)])
-def test_the_head_learns_at_its_own_rate(tiny_bert, head_lr, step):
+def test_the_head_has_its_own_learning_rate(tiny_bert, head_lr, step):
     optimizer = {"lr": 0.001, "head_lr": head_lr, "weight_decay": 0}
     one_step = settings(tiny_bert, rounds=1, steps_per_round=1, optimizer=optimizer, tagger={"schedule": "constant"})
     site = one_site(one_step)
@@ -128,7 +128,7 @@ def test_the_head_learns_at_its_own_rate(tiny_bert, head_lr, step):
 
 
 @pytest.mark.parametrize("changes", [{}, {"lora": {"rank": 2}}, {"tagger": {"train_embeddings": True}}])
-def test_a_vanishing_adversarial_push_gives_the_plain_gradient_and_a_real_one_a_steeper(tiny_bert, changes):
+def test_a_tiny_adversarial_perturbation_leaves_the_gradient_and_a_large_one_increases_it(tiny_bert, changes):
     def gradient(adversarial):
         tagger = {"adversarial": adversarial, "dropout": 0.0, **changes.get("tagger", {})}
         trainer = {"precision": "32-true", "gradient_clip_val": None}

@@ -1,4 +1,4 @@
-"""A fitted linker as a folder of JSON and safetensors that needs nothing else."""
+"""A linker's model folder. It holds JSON and safetensors files, and needs no file outside it."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -8,41 +8,38 @@ from typing import Any
 from pydantic import ValidationError
 
 from clinlab.core.cache import StageCache
-from clinlab.core.checksums import checksums_of, refuse_damaged_model
 from clinlab.core.errors import ClinlabError
-from clinlab.core.files import atomic, read_json, read_jsonl, write_json, write_jsonl
-from clinlab.core.records import DESCRIPTION, check_format
-from clinlab.core.settings import user_path
+from clinlab.core.files import read_jsonl, write_jsonl
+from clinlab.core.model_folder import ModelFormat
 from clinlab.linking.aliases import TrainingMention
 from clinlab.linking.confidence import Calibration
 from clinlab.linking.index_store import IndexStore
 from clinlab.linking.search import CandidateSearch
 from clinlab.llm.chat import Chat
+from clinlab.llm.settings import NOT_PORTABLE
 from clinlab.modeling.hub import ModelFiles
 from clinlab.studies.link.settings import LinkSettings
 from clinlab.studies.link.stages import Stages
 from clinlab.terminology.storage import restore_terminology, save_terminology
 
-FORMAT = 2
 _TERMINOLOGY, _EXAMPLES = "terminology.jsonl", "mentions.jsonl"
 _INDEX, _ENCODER, _RERANKER = "index", "encoder", "reranker"
-_PAPER = {"fusion": "max", "depth": 1000, "tfidf_depth": 100, "min_df": 10, "composites": False}
+_FORMAT = ModelFormat("linker", version=2, required_files=(_TERMINOLOGY, _EXAMPLES))
+_PAPER_RECIPE = {"fusion": "max", "depth": 1000, "tfidf_depth": 100, "min_df": 10, "composites": False}
+"""What recipe=paper set under `candidates` in the releases that wrote format 1."""
 
 
 def write_folder(folder: Path, settings: LinkSettings, stages: Stages) -> None:
-    if folder.is_file() or (folder.is_dir() and any(folder.iterdir()) and not (folder / DESCRIPTION).is_file()):
-        raise ClinlabError(f"{folder} exists and is no model folder. Choose another name, or delete it.")
+    """Write a fitted linker as a model folder."""
     search = stages.search
-    record = {
-        "format": FORMAT,
-        "kind": "linker",
-        "settings": _portable(settings),
+    description = {
+        "settings": _settings_to_store(settings),
         "weights": search.weights,
         "calibration": stages.calibration and asdict(stages.calibration),
         "split_threshold": stages.split_threshold,
         "simplifier": stages.simplifier and stages.simplifier.state(),
     }
-    with atomic(folder, private=True) as draft:
+    with _FORMAT.writing(folder, description) as draft:
         save_terminology(search.aliases.given, draft / _TERMINOLOGY)
         # Document ids matter only while fitting, and may name a patient.
         write_jsonl(draft / _EXAMPLES, ((text, code) for text, code, _ in search.examples))
@@ -53,36 +50,29 @@ def write_folder(folder: Path, settings: LinkSettings, stages: Stages) -> None:
             export(search.model.folder, draft / _ENCODER, settings.encoder)
         if stages.reranker:
             stages.reranker.save(draft / _RERANKER)
-        write_json(draft / DESCRIPTION, record | {"checksums": checksums_of(draft)})
 
 
 def read_folder(folder: Path, llm: Mapping[str, Any], trainer: Mapping[str, Any]) -> tuple[LinkSettings, Stages]:
-    for name in (DESCRIPTION, _TERMINOLOGY, _EXAMPLES):
-        if not (folder / name).is_file():
-            raise ClinlabError(f"{folder} has no {name}. Give the whole model folder of a linking run.")
-    record = read_json(folder / DESCRIPTION)
-    check_format(record, folder / DESCRIPTION, FORMAT)
-    if record.get("kind") != "linker":
-        raise ClinlabError(f"{folder} holds a {record.get('kind')}, not a linker. Give a linking run's model folder.")
-    refuse_damaged_model(folder, record)
-    if record["format"] == 1:
-        record["settings"]["candidates"] = _with_spelling_keys(record["settings"]["candidates"])
-    settings = _settings(record["settings"], llm, trainer, folder)
+    """Open a linker's model folder. `llm` and `trainer` hold keys that replace the stored ones."""
+    description = _FORMAT.read(folder)
+    if description["format"] == 1:
+        description["settings"]["candidates"] = _migrate_format_1(description["settings"]["candidates"])
+    settings = _restore_settings(description["settings"], llm, trainer, folder)
     examples = [TrainingMention(text, code, "") for text, code in read_jsonl(folder / _EXAMPLES)]
     model = ModelFiles(folder / _ENCODER, _ENCODER) if settings.encodes else None
     index_store = IndexStore(folder / _INDEX, settings.trainer, keeps_queries=False)
     terminology = restore_terminology(folder / _TERMINOLOGY)
     search = CandidateSearch(terminology, examples, settings.candidates, settings.encoder, model, index_store)
-    search.weights = record["weights"]
-    calibration = record["calibration"] and Calibration(**record["calibration"])
-    stages = Stages(search, calibration=calibration, split_threshold=record["split_threshold"])
+    search.weights = description["weights"]
+    calibration = description["calibration"] and Calibration(**description["calibration"])
+    stages = Stages(search, calibration=calibration, split_threshold=description["split_threshold"])
     if settings.simplify.active:
         from clinlab.linking.simplify.simplifier import Simplifier
 
         stages.simplifier = Simplifier(
             settings.simplify, Chat(settings.llm, StageCache(), settings.trainer, private=True)
         )
-        stages.simplifier.restore(record["simplifier"])
+        stages.simplifier.restore(description["simplifier"])
     if settings.reranker.active:
         from clinlab.linking.rerank.reranker import Reranker
 
@@ -90,33 +80,38 @@ def read_folder(folder: Path, llm: Mapping[str, Any], trainer: Mapping[str, Any]
     return settings, stages
 
 
-def _with_spelling_keys(candidates: dict[str, Any]) -> dict[str, Any]:
-    """A folder of format 1 has indexes of the aliases as they were written, which must not be respelt."""
-    # The paper's method has no tier of exact matches. The recipe's name is not stored, and may have had overrides.
-    is_the_papers = sum(candidates[key] == value for key, value in _PAPER.items()) > len(_PAPER) / 2
-    return {"respell": False, "exact_first": not is_the_papers} | candidates
+def _migrate_format_1(candidates: dict[str, Any]) -> dict[str, Any]:
+    """Add the `candidates` keys that format 1 lacks, with values that keep such a linker's predictions as they were.
+
+    Its indexes hold the aliases as they were written, so mentions must not be respelt either.
+    """
+    # The paper's method does not put exact matches first. A folder does not name its recipe, and a user may have
+    # overridden some keys, so a folder counts as the paper's if most of the recipe's values are in it.
+    matches = sum(candidates.get(key) == value for key, value in _PAPER_RECIPE.items())
+    follows_paper = matches > len(_PAPER_RECIPE) / 2
+    return {"respell": False, "exact_first": not follows_paper} | candidates
 
 
-def _portable(settings: LinkSettings) -> dict[str, Any]:
-    kept = settings.model_dump(mode="json", include={"candidates", "encoder", "simplify", "reranker"})
-    kept["encoder"] |= {"name": _ENCODER, "revision": None}
-    kept["simplify"]["analyse"] = False  # It asks about every mention, for a report that new notes do not get.
-    kept["trainer"] = {"precision": settings.trainer.precision}
+def _settings_to_store(settings: LinkSettings) -> dict[str, Any]:
+    """The settings that prediction needs, without any path of this machine."""
+    stored = settings.model_dump(mode="json", include={"candidates", "encoder", "simplify", "reranker"})
+    stored["encoder"] |= {"name": _ENCODER, "revision": None}
+    # The analysis asks the LLM about every mention, for a report that is not made for new notes.
+    stored["simplify"]["analyse"] = False
+    stored["trainer"] = {"precision": settings.trainer.precision}
     if settings.simplify.active:
-        kept["llm"] = settings.llm.portable()
-        if settings.llm.kind == "local" and user_path(settings.llm.model or "").is_dir():
-            kept["llm"]["model"] = None
-    return kept
+        stored["llm"] = settings.llm.portable()
+    return stored
 
 
-def _settings(kept: dict[str, Any], llm: Mapping[str, Any], trainer: Mapping[str, Any], folder: Path) -> LinkSettings:
-    # Leave to send text away, and the key to send, come from the user alone, whatever the folder says.
-    theirs = {
-        key: value for key, value in kept.get("llm", {}).items() if key not in ("allow_remote", "api_key_env", "path")
-    }
-    given = {"llm": theirs | dict(llm), "trainer": {"precision": kept["trainer"]["precision"], **trainer}}
+def _restore_settings(
+    stored: dict[str, Any], llm: Mapping[str, Any], trainer: Mapping[str, Any], folder: Path
+) -> LinkSettings:
+    # Only the user can give permission to send text to a remote server, or name an API key. A folder cannot.
+    stored_llm = {key: value for key, value in stored.get("llm", {}).items() if key not in NOT_PORTABLE}
+    given = {"llm": stored_llm | dict(llm), "trainer": {"precision": stored["trainer"]["precision"], **trainer}}
     try:
-        return LinkSettings.model_validate(kept | given)
+        return LinkSettings.model_validate(stored | given)
     except ValidationError as error:
         problem = error.errors()[0]
         key, message = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")

@@ -11,7 +11,7 @@ from clinlab.core.settings import user_path
 from clinlab.corpus.document import Corpus, Document
 from clinlab.federation.settings import StrategySettings
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.ner.folder import load_engine, save_engine
+from clinlab.ner.folder import load_tagger, save_engine
 from clinlab.ner.runtime import TaggerRuntime
 from clinlab.ner.site import TaggerSite
 from clinlab.studies.ner.labels import choose_labels, keep_labels
@@ -22,7 +22,7 @@ _SITE = "tagger"
 
 
 class Tagger:
-    """Finds typed spans in text. Of its settings it reads those of training, and neither `data` nor `strategy`."""
+    """Finds labelled spans in text. It reads the settings for training, and ignores `data` and `strategy`."""
 
     def __init__(self, settings: NerSettings | None = None, cache: StageCache | None = None) -> None:
         self.settings = settings or NerSettings()
@@ -31,10 +31,11 @@ class Tagger:
 
     @property
     def labels(self) -> list[str]:
+        """The labels that its spans can have."""
         return self._runtime.reader.labels
 
     def fit(self, train: Sequence[Document], validation: Sequence[Document] = ()) -> Self:
-        """Train from the backbone. The best round on `validation` is kept, or without it the last."""
+        """Train, starting from the backbone. The round that does best on `validation` is kept, or else the last one."""
         every = self.settings.evaluate_every if validation else self.settings.rounds
         alone = StrategySettings(kind="local")
         settings = self.settings.model_copy(update={"strategy": alone, "evaluate_every": every})
@@ -46,18 +47,19 @@ class Tagger:
         return self
 
     def predict(self, documents: Iterable[Document | str]) -> Iterator[Document]:
-        """Each document with the predicted spans in place of its own, streamed. A string's id is its position."""
+        """Yield each document with the predicted spans in place of its own. A string gets its position as its id."""
         given = [documents] if isinstance(documents, str | Document) else documents
         notes = (Document(str(place), note) if isinstance(note, str) else note for place, note in enumerate(given))
         return (replace(note, spans=tuple(spans)) for note, spans in self._runtime.tag(notes))
 
     def save(self, folder: Path | str) -> None:
+        """Write a model folder. Only an empty folder or an earlier model is replaced."""
         save_engine(self._runtime, user_path(folder))
 
     @classmethod
     def load(cls, folder: Path | str, trainer: TrainerSettings | None = None) -> Self:
         """Open a model folder. `trainer` chooses the device and the precision."""
-        runtime = load_engine(user_path(folder), trainer or TrainerSettings())
+        runtime = load_tagger(user_path(folder), trainer or TrainerSettings())
         tagger = cls(NerSettings(trainer=runtime.settings))
         tagger._fitted = runtime
         return tagger
