@@ -1,2 +1,2 @@
-# Spanish, general, of the same size as bne, for which it stands in.
+# BERTIN: Spanish, general text. It has the size of bne, and replaces it in the experiments.
 name: bertin-project/bertin-roberta-base-spanish

@@ -1,2 +1,2 @@
-# Spanish, general. Its makers have withdrawn it from the hub: give your own copy as backbone.name, or use bertin.
+# RoBERTa-BNE: Spanish, general text. It is no longer on the hub, so give a copy as backbone.name, or use bertin.
 name: PlanTL-GOB-ES/roberta-base-bne

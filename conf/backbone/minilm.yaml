@@ -1,2 +1,2 @@
-# English, 23M parameters: trains on a laptop.
+# MiniLM: English, 23M parameters. It is small enough to train on a laptop.
 name: sentence-transformers/all-MiniLM-L6-v2

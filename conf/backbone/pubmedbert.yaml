@@ -1,2 +1,2 @@
-# English, biomedical. Published at first as PubMedBERT.
+# BiomedBERT, first published as PubMedBERT: English, biomedical text.
 name: microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext

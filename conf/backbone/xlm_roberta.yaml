@@ -1,2 +1,2 @@
-# 100 languages, general.
+# XLM-RoBERTa: 100 languages, general text.
 name: FacebookAI/xlm-roberta-base

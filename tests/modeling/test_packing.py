@@ -37,7 +37,7 @@ def test_a_model_that_has_run_packed_still_honours_a_padding_mask(tiny_bert):
     torch.testing.assert_close(padded[0, :2], packed)
 
 
-def test_batches_hold_like_lengths_within_the_budget():
+def test_batches_hold_similar_lengths_within_the_budget():
     batches = batches_by_length([2, 9, 3, 4, 2, 30], max_tokens=12)
 
     assert [batch.tolist() for batch in batches] == [[5], [1], [3, 2, 0], [4]]

@@ -1,1 +1,1 @@
-"""Loading encoders, choosing device and precision, batching, and making a Trainer."""
+"""What all of clinlab's neural models share: loading, the choice of device and precision, batching and training."""

@@ -1,4 +1,4 @@
-"""Batches of like length."""
+"""Grouping sequences of similar length into batches."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 
 def batches_by_length(lengths: Sequence[int] | NDArray[np.integer], max_tokens: int) -> list[NDArray[np.intp]]:
-    """Positions of sequences, longest first, in batches that hold at most `max_tokens` even when padded."""
+    """The positions of the sequences in each batch, longest first. A padded batch holds at most `max_tokens`."""
     sizes = np.asarray(lengths, dtype=np.int64)
     order = np.argsort(-sizes, kind="stable")
     batches, start = [], 0

@@ -1,4 +1,4 @@
-"""Dropout and attention that are quicker on a CPU than PyTorch's own."""
+"""Dropout and attention that are faster on a CPU than PyTorch's own."""
 
 import torch
 from torch import Tensor
@@ -8,20 +8,23 @@ _LEVELS = 2**16
 
 
 def dropout(values: Tensor, rate: float) -> Tensor:
-    """Dropout that cuts each 64 random bits into four numbers, which rounds `rate` to a 65,536th."""
+    """Dropout with `rate` rounded to a multiple of 1/65,536.
+
+    Drawing random numbers is the slow part on a CPU, so each 64-bit number is used as four 16-bit ones.
+    """
     dropped = round(rate * _LEVELS)
     if values.device.type != "cpu" or not 0 < dropped < _LEVELS:
         return torch.dropout(values, rate, train=True)
     bits = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
     draws = bits.view(torch.int16)[: values.numel()].view(values.shape)
-    # Clamping gives 0 or 1 several times faster than a comparison does.
+    # The mask is `draws >= lowest_kept`. Clamping and subtracting gives it several times faster than comparing.
     lowest_kept = dropped - _LEVELS // 2
     mask = draws.clamp_(lowest_kept - 1, lowest_kept).sub_(lowest_kept - 1).to(values.dtype)
     return (values * mask).mul_(_LEVELS / (_LEVELS - dropped))
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor, rate: float, bias: Tensor | None = None) -> Tensor:
-    """Attention over (..., tokens, head size), with dropout of its weights at `rate`. A `bias` of -inf hides a key."""
+    """Attention with dropout at `rate`, on tensors of (..., tokens, head size). A `bias` of -inf hides a key."""
     if query.device.type != "cpu":
         return scaled_dot_product_attention(query, key, value, bias, dropout_p=rate)
     # In bf16, a CPU compiles kernels for every new length, and then runs them no faster than those for fp32.
@@ -37,13 +40,15 @@ def attention(query: Tensor, key: Tensor, value: Tensor, rate: float, bias: Tens
     return output.to(query.dtype)
 
 
-class Dropout(torch.nn.Dropout):
+class FastDropout(torch.nn.Dropout):
+    """A dropout layer that uses this module's `dropout`."""
+
     def forward(self, values: Tensor) -> Tensor:
         return dropout(values, self.p) if self.training else values
 
 
 def use_quick_dropout(model: torch.nn.Module) -> None:
-    """Replace a model's dropout layers. They have no weights, so it saves and loads as before."""
+    """Replace a model's dropout layers with FastDropout. They have no weights, so its saved files do not change."""
     for name, layer in list(model.named_modules()):
         if type(layer) is torch.nn.Dropout:
-            model.set_submodule(name, Dropout(layer.p).train(layer.training))
+            model.set_submodule(name, FastDropout(layer.p).train(layer.training))

@@ -1,24 +1,21 @@
-"""Fitting a model as a cached stage that resumes after a kill, in one process or several."""
+"""Running the training of a cached stage, in one process or several, so that it can resume after a kill."""
 
-import gc
 import logging
 import multiprocessing
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from multiprocessing.queues import SimpleQueue
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.strategies import DDPStrategy
-from lightning.pytorch.strategies.launchers.multiprocessing import _MultiProcessingLauncher
 from lightning.pytorch.utilities import rank_zero_only
 from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 
@@ -27,6 +24,7 @@ from clinlab.core.errors import ClinlabError
 from clinlab.core.timing import Stopwatch
 from clinlab.modeling.epochs import EpochTrainingModule
 from clinlab.modeling.hardware import choose_hardware
+from clinlab.modeling.lightning_internals import spawned_ddp
 from clinlab.modeling.settings import TrainerSettings
 from clinlab.modeling.trainer import make_trainer
 
@@ -48,42 +46,41 @@ class TrainingContext:
 
     @property
     def key(self) -> dict[str, Any]:
-        """What of this shapes the weights. The number of epochs is for each stage to add."""
-        apart = {"accelerator", "devices", "strategy", "precision", "max_epochs", "enable_progress_bar"}
-        return self.trainer.model_dump(mode="json", exclude=apart) | {
+        """The part of a stage's cache key that comes from the run. Each stage adds its own number of epochs."""
+        left_out = {"accelerator", "devices", "strategy", "precision", "max_epochs", "enable_progress_bar"}
+        return self.trainer.model_dump(mode="json", exclude=left_out) | {
             "hardware": choose_hardware(self.trainer),
             "processes": self.trainer.processes,
             "seed": self.seed,
         }
 
     def fit(self, learner: EpochTrainingModule, epochs: int, workspace: Path, *, validate: bool) -> None:
-        """Train to the end, from the checkpoint in `workspace` if there is one, or else raise."""
+        """Train for all epochs, resuming from any checkpoint in `workspace`. A fit that is stopped raises an error."""
         learner.checkpoint = workspace / _CHECKPOINT
-        with self._tracker() as logger, _errors_of_processes():
-            trainer = make_trainer(
-                self.trainer,
-                logger=logger,
-                callbacks=[_FailOnSigterm()],
-                strategy=self._strategy(),
-                max_epochs=epochs,
-                reload_dataloaders_every_n_epochs=1,
-                use_distributed_sampler=False,
-                default_root_dir=workspace,
-                **({} if validate else {"limit_val_batches": 0, "val_check_interval": None}),
-            )
-            resume = learner.checkpoint if _is_whole(learner.checkpoint) else None
+        with self._tracker() as logger, _explaining_process_failures():
+            with self._strategy() as strategy:
+                trainer = make_trainer(
+                    self.trainer,
+                    logger=logger,
+                    callbacks=[_FailOnSigterm()],
+                    strategy=strategy,
+                    max_epochs=epochs,
+                    reload_dataloaders_every_n_epochs=1,
+                    use_distributed_sampler=False,
+                    default_root_dir=workspace,
+                    **({} if validate else {"limit_val_batches": 0, "val_check_interval": None}),
+                )
+            resume = learner.checkpoint if _is_intact(learner.checkpoint) else None
             trainer.fit(learner, ckpt_path=resume, weights_only=True)
         learner.eval()
 
-    def _strategy(self) -> DDPStrategy | str:
+    def _strategy(self) -> AbstractContextManager[DDPStrategy | str]:
         if self.trainer.strategy not in ("auto", "ddp", "ddp_spawn") or getattr(self.trainer, "num_nodes", 1) != 1:
             raise ClinlabError(
                 "clinlab trains on the devices of one machine, with trainer.strategy=auto or trainer.strategy=ddp. "
                 "Choose one of those, and leave trainer.num_nodes at 1."
             )
-        if self.trainer.processes == 1:
-            return "auto"
-        return _SpawnedDDP(start_method="spawn", broadcast_buffers=False)
+        return nullcontext("auto") if self.trainer.processes == 1 else spawned_ddp()
 
     @contextmanager
     def _tracker(self) -> Iterator[Logger | None]:
@@ -94,21 +91,21 @@ class TrainingContext:
             return
         queue = multiprocessing.get_context("spawn").SimpleQueue()
 
-        def pass_on() -> None:
+        def forward_metrics() -> None:
             for metrics, step in iter(queue.get, None):
                 tracker.log_metrics(metrics, step)
 
-        reader = threading.Thread(target=pass_on, daemon=True)
+        reader = threading.Thread(target=forward_metrics, daemon=True)
         reader.start()
         try:
-            yield _Relay(queue)
+            yield _QueueLogger(queue)
         finally:
             queue.put(None)
             reader.join()
 
 
-def _is_whole(checkpoint: Path) -> bool:
-    """A checkpoint is a zip file, whose checksums PyTorch writes but does not check."""
+def _is_intact(checkpoint: Path) -> bool:
+    """Whether a checkpoint exists and is undamaged. It is a zip file, whose checksums PyTorch does not check."""
     if not checkpoint.exists():
         return False
     with suppress(BadZipFile), ZipFile(checkpoint) as archive:
@@ -119,23 +116,26 @@ def _is_whole(checkpoint: Path) -> bool:
 
 
 @contextmanager
-def _errors_of_processes() -> Iterator[None]:
+def _explaining_process_failures() -> Iterator[None]:
+    """Turn the failure of a spawned process into an error that the user can act on."""
     try:
         yield
     except ProcessExitedException as error:
         raise ClinlabError(
-            f"A training process was stopped ({error}). Run the command again to go on from the last checkpoint; "
+            f"A training process was stopped ({error}). Run the command again to resume from the last checkpoint; "
             "if memory ran out, lower trainer.devices."
         ) from error
     except ProcessRaisedException as error:
-        # All that comes back from a process is its traceback, as text.
+        # An exception cannot be caught across processes. PyTorch passes on only its traceback, as text.
         if message := str(error).partition(f"\n{ClinlabError.__module__}.{ClinlabError.__name__}: ")[2]:
             raise ClinlabError(message.strip()) from error
         raise
 
 
-class _Relay(Logger):
-    name = version = "relay"
+class _QueueLogger(Logger):
+    """Puts metrics on a queue that the main process reads, since a tracker cannot be sent to another process."""
+
+    name = version = "queue"
 
     def __init__(self, queue: "SimpleQueue[Any]") -> None:
         super().__init__()
@@ -149,28 +149,11 @@ class _Relay(Logger):
         """The run has logged its config already."""
 
 
-class _Launcher(_MultiProcessingLauncher):
-    # Lightning refuses to spawn from a notebook, whose own classes a child could not import. Ours can be imported.
-    is_interactive_compatible = True
-
-
-class _SpawnedDDP(DDPStrategy):
-    """DDP that starts its processes from the model in memory. Lightning's default runs the command line again."""
-
-    def _configure_launcher(self) -> None:
-        self._launcher = _Launcher(self, start_method="spawn")
-
-    def teardown(self) -> None:
-        super().teardown()
-        if torch.distributed.is_initialized():
-            # A thread of the process group that outlives the interpreter aborts the process. They end only when
-            # nothing refers to the group, and DDP's wrapper, which does, is part of a cycle.
-            torch.distributed.destroy_process_group()
-            gc.collect()
-
-
 class _FailOnSigterm(Callback):
-    """Lightning's own handler ends a fit with status 0, on which the parent of DDP's processes waits for ever."""
+    """Makes SIGTERM end a fit with a failing status.
+
+    Lightning's own handler exits with status 0. The parent of DDP's processes would then wait for ever for a result.
+    """
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if threading.current_thread() is threading.main_thread():

@@ -1,4 +1,4 @@
-"""Choosing the device and the precision, and saying which they are."""
+"""Choosing the device and the precision, and reporting the choice."""
 
 import logging
 import os
@@ -21,9 +21,11 @@ _OTHER_BUILD = "install a build of PyTorch that suits it (https://pytorch.org/ge
 
 @dataclass(frozen=True)
 class Hardware:
+    """The kind of device and the precision that a run uses, with every `auto` resolved."""
+
     accelerator: str
     precision: Precision
-    """It shapes results, so it belongs in the key of every stage that runs a model."""
+    """It affects results, so it belongs in the key of every stage that runs a model."""
 
     @property
     def dtype(self) -> torch.dtype:
@@ -31,6 +33,7 @@ class Hardware:
 
 
 def choose_hardware(settings: TrainerSettings) -> Hardware:
+    """The best hardware on this machine that the settings allow."""
     wanted = {"auto": ["cuda", "mps", "cpu"], "gpu": ["cuda", "mps"]}.get(settings.accelerator, [settings.accelerator])
     accelerator = next(filter(_is_usable, wanted), None)
     if accelerator is None:
@@ -49,7 +52,7 @@ def choose_hardware(settings: TrainerSettings) -> Hardware:
 
 
 def choose_device(settings: TrainerSettings) -> torch.device:
-    """The device of work that takes one: the first of `trainer.devices`."""
+    """The device for work that runs on only one, which is the first of `trainer.devices`."""
     accelerator = choose_hardware(settings).accelerator
     if accelerator == "cpu":
         return torch.device("cpu")
@@ -57,7 +60,7 @@ def choose_device(settings: TrainerSettings) -> torch.device:
 
 
 def announce_hardware(settings: TrainerSettings, *, int8_encoder: bool = False) -> dict[str, Any]:
-    """Log the device and the precision, with any GPU that is passed over, and return them as a record."""
+    """Log the device and the precision, warn of a GPU that cannot be used, and return a record for result.json."""
     device, precision = choose_device(settings), choose_hardware(settings).precision
     cpu, threads = torch.cpu.get_capabilities().get("cpu_name") or "CPU", torch.get_num_threads()
     record = {"device": device.type, "precision": precision, "cpu": cpu, "threads": threads}
@@ -73,13 +76,13 @@ def announce_hardware(settings: TrainerSettings, *, int8_encoder: bool = False) 
 
 
 def unusable_gpu() -> str | None:
-    """If this machine has an NVIDIA GPU that PyTorch cannot use: why, and what to do."""
-    obstacle = _cuda_obstacle() if shutil.which("nvidia-smi") or os.path.lexists("/dev/nvidiactl") else None
-    return obstacle and f"This machine has NVIDIA's GPU driver, but no GPU can be used: {obstacle}."
+    """A message with the cause and the fix, if this machine has an NVIDIA GPU that PyTorch cannot use."""
+    problem = _cuda_problem() if shutil.which("nvidia-smi") or os.path.lexists("/dev/nvidiactl") else None
+    return problem and f"This machine has NVIDIA's GPU driver, but no GPU can be used: {problem}."
 
 
 def avoid_cudnn_attention() -> None:
-    """cuDNN's attention plans again for every new shape, and our batches seldom repeat one. Holds for one process."""
+    """Turn cuDNN's attention off in this process. It makes a new plan for each shape, and ours seldom repeat."""
     torch.backends.cuda.enable_cudnn_sdp(False)
 
 
@@ -95,11 +98,12 @@ def _gpu_name(settings: TrainerSettings) -> str:
 
 def _is_usable(accelerator: str) -> bool:
     if accelerator == "cuda":
-        return torch.cuda.is_available() and not _cuda_obstacle()
+        return torch.cuda.is_available() and not _cuda_problem()
     return accelerator == "cpu" or torch.backends.mps.is_available()
 
 
-def _cuda_obstacle() -> str | None:
+def _cuda_problem() -> str | None:
+    """Why CUDA cannot be used and how to fix that, or None if it can be used."""
     with warnings.catch_warnings(action="ignore"):
         if torch.cuda.is_available():
             built_for = [int(name[3:].rstrip("af")) for name in torch.cuda.get_arch_list() if name.startswith("sm_")]

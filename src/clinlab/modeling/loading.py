@@ -17,20 +17,22 @@ from clinlab.modeling.hardware import avoid_cudnn_attention
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
-# On a GPU, transformers would download kernels from the hub and run them. Quantised models heed only this variable.
+# On a GPU, transformers would download kernels from the hub and run them. Only this variable stops that for
+# quantised models.
 os.environ["USE_HUB_KERNELS"] = "NO"
 
 _SMALLEST_VOCABULARY = 16
-_WRAPPERS = r"^(?:(?:module|_orig_mod)\.)+"
+_WRAPPER_PREFIX = r"^(?:(?:module|_orig_mod)\.)+"
 """What DataParallel and torch.compile put before the name of each weight."""
-_NO_WEIGHT = re.compile(r"(?:position_ids|token_type_ids|inv_freq|masked_bias|attn\.bias)$")
+_SAVED_CONSTANT = re.compile(r"(?:position_ids|token_type_ids|inv_freq|masked_bias|attn\.bias)$")
 """Constants that older releases of transformers saved with the weights."""
 
 
 def load_config(folder: Path, **changes: Any) -> Any:
-    with _explained(folder):
+    """The model's config, with `changes` applied."""
+    with _explaining_failures(folder):
         given = read_json(folder / "config.json")
-        # Checkpoints from before the key existed, BlueBERT among them, are all BERT.
+        # Checkpoints that are older than the key model_type, such as BlueBERT, are all BERT.
         kind = AutoConfig if "model_type" in given else transformers.BertConfig
         # A config may name a repository on the hub as its attention, which transformers would fetch and run.
         config = kind.from_pretrained(folder, trust_remote_code=False, attn_implementation=None, **changes)
@@ -46,7 +48,7 @@ def load_config(folder: Path, **changes: Any) -> Any:
 def load_tokenizer(folder: Path) -> PreTrainedTokenizerFast:
     """A tokenizer for which a literal "[SEP]" in a note is ordinary text."""
     config = load_config(folder)
-    with _explained(folder):
+    with _explaining_failures(folder):
         tokenizer: PreTrainedTokenizerFast = AutoTokenizer.from_pretrained(
             folder, config=config, trust_remote_code=False, split_special_tokens=True
         )
@@ -56,7 +58,7 @@ def load_tokenizer(folder: Path) -> PreTrainedTokenizerFast:
             f"{folder} has no vocabulary, so every word would be unknown. "
             "Copy the model's tokenizer.json, vocab.txt or SentencePiece model into it."
         )
-    # Added tokens are not counted, since published models have some beyond their embeddings, which no text meets.
+    # Added tokens are not counted, since some published models have unused ones that lack an embedding.
     if words > getattr(config, "vocab_size", words):
         raise ClinlabError(
             f"The tokenizer in {folder} has {len(tokenizer):,} tokens, but the model has {config.vocab_size:,} "
@@ -68,7 +70,7 @@ def load_tokenizer(folder: Path) -> PreTrainedTokenizerFast:
 def load_model(
     folder: Path, auto_class: Any = transformers.AutoModel, *, dtype: torch.dtype = torch.float32
 ) -> PreTrainedModel:
-    """The model in eval mode, with every weight from the folder. Call `.train()` before a fit: Lightning does not."""
+    """The model in eval mode, with every weight from the folder."""
     model, untrained = load_backbone(folder, auto_class, dtype=dtype)
     if untrained:
         raise ClinlabError(
@@ -84,7 +86,7 @@ def load_backbone(
     """A model whose head may be new, and the names of the weights in that head that the folder did not have."""
     avoid_cudnn_attention()
     config = load_config(folder, **config_changes)
-    with _explained(folder):
+    with _explaining_failures(folder):
         model, report = auto_class.from_pretrained(
             folder,
             config=config,
@@ -93,13 +95,13 @@ def load_backbone(
             weights_only=True,
             use_kernels=False,
             local_files_only=True,
-            key_mapping={_WRAPPERS: ""},
+            key_mapping={_WRAPPER_PREFIX: ""},
             ignore_mismatched_sizes=True,
             output_loading_info=True,
         )
-    random = {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
-    lacking = {name for name in random if _in_body(model, name)}
-    unused = {name for name in report["unexpected_keys"] if _in_body(model, name) and not _NO_WEIGHT.search(name)}
+    untrained = {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
+    lacking = {name for name in untrained if _in_body(model, name)}
+    unused = {name for name in report["unexpected_keys"] if _in_body(model, name) and not _SAVED_CONSTANT.search(name)}
     if lacking or unused:
         found = f"{len(lacking)} are missing or of another size" if lacking else f"{len(unused)} have no place in it"
         raise ClinlabError(
@@ -108,13 +110,14 @@ def load_backbone(
             "code of its own."
         )
     for weight in model.parameters():
-        # Checkpoints converted from TensorFlow hold transposed views, whose order fused AdamW mixes up.
+        # Checkpoints converted from TensorFlow hold transposed views, which fused AdamW updates in the wrong order.
         weight.data = weight.data.contiguous()
-    return model, {name for name in random if "pooler." not in name}
+    return model, {name for name in untrained if "pooler." not in name}
 
 
 def save_model(model: PreTrainedModel, folder: Path) -> None:
-    # By default transformers undoes each renaming that it made on loading, and turns our pattern into a weight's name.
+    """Write the config and the weights, under the names that they have in memory."""
+    # By default transformers reverses the renaming that it did on loading, and would use _WRAPPER_PREFIX as a name.
     model.save_pretrained(folder, save_original_format=False)
 
 
@@ -125,7 +128,7 @@ def _in_body(model: PreTrainedModel, name: str) -> bool:
 
 
 @contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def _explaining_failures(folder: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # transformers, tokenizers and safetensors share no base class for bad files.

@@ -1,4 +1,4 @@
-"""Tensors in a safetensors file that holds their checksum."""
+"""Saving tensors in a safetensors file, together with their checksum."""
 
 from pathlib import Path
 
@@ -13,13 +13,14 @@ from clinlab.core.files import atomic
 
 
 def save_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
-    held = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    """Write a file that only its owner can read. It appears complete or not at all."""
+    on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with atomic(path, private=True) as draft:
-        save_file(held, draft, {"checksum": _checksum(held)})
+        save_file(on_cpu, draft, {"checksum": _checksum(on_cpu)})
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:
-    """The tensors, on the CPU. The earliest files have no checksum."""
+    """Load the tensors onto the CPU and check them, unless the file is so old that it has no checksum."""
     try:
         with safe_open(path, "pt") as file:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118

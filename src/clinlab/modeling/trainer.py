@@ -26,7 +26,7 @@ warnings.filterwarnings("ignore", category=FutureWarning, module=r"lightning\.")
 
 
 class KeepOnDevice(SingleDeviceStrategy):
-    """Leaves the weights and the optimizer on the device, where Lightning would move them back after every call."""
+    """Leaves the weights and the optimizer on the device. Lightning would move them to the CPU after every call."""
 
     def teardown(self) -> None:
         self.precision_plugin.teardown()
@@ -50,7 +50,7 @@ def make_trainer(
         "enable_model_summary": False,
         "enable_checkpointing": False,
         "num_sanity_val_steps": 0,
-        # A job is one process with its own devices, also under SLURM, where the launcher does the requeueing.
+        # Lightning must not detect SLURM: each job has its own devices, and Hydra's launcher requeues it.
         "plugins": [LightningEnvironment()],
         **settings.model_dump(),
         "accelerator": hardware.accelerator,
@@ -66,8 +66,8 @@ def make_trainer(
 
 
 def make_predictor(settings: TrainerSettings, **fixed: Any) -> Trainer:
-    """A Trainer for inference in this process, on one device, that leaves out no batch. The model stays there."""
+    """A Trainer that predicts on one device, in this process. It ignores the user's limits on batches."""
     devices = 1 if isinstance(settings.devices, int) else settings.devices[:1]
-    one = TrainerSettings(accelerator=settings.accelerator, precision=settings.precision, devices=devices)
+    one_device = TrainerSettings(accelerator=settings.accelerator, precision=settings.precision, devices=devices)
     fixed = {"enable_progress_bar": settings.enable_progress_bar, **fixed}
-    return make_trainer(one, strategy=KeepOnDevice(choose_device(one)), **fixed)
+    return make_trainer(one_device, strategy=KeepOnDevice(choose_device(one_device)), **fixed)

@@ -37,7 +37,7 @@ def best(reranker, toy, retrieved):
 
 
 @pytest.mark.parametrize("changes", [{}, PAPER | {"rank_regularization": 0.1}])
-def test_a_reranker_learns_to_mend_the_order(fit, toy, changes):
+def test_a_reranker_learns_to_correct_the_order(fit, toy, changes):
     reranker = fit(validation=toy.misranked(3), **changes)
 
     assert best(reranker, toy, toy.misranked(2)) == [0, 0]
@@ -109,7 +109,7 @@ def test_nil_is_learnt_from_mentions_without_a_right_candidate_only_when_it_is_o
     assert without.details["counts"]["train"]["trained_on"] == 0
 
 
-def test_training_is_paid_for_once_for_each_seed(fit):
+def test_training_runs_once_for_each_seed(fit):
     cache = StageCache()
 
     for seed, bar in [(0, True), (0, False), (1, True)]:

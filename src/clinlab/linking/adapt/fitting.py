@@ -32,10 +32,10 @@ def adapt_encoder(
     """A folder with the encoder, fine-tuned on the terminology's synonyms and on the training mentions, if any."""
     base = locate(settings)
     examples = [(mention.query, mention.gold) for mention in train]
-    shape = settings.model_dump(include={"max_tokens", "lowercase", "adaptation"})
-    shape["modules"] = read_modules(base.folder, settings.pooling, settings.prompt)
-    synonyms = shape["adaptation"]["synonyms"] = settings.adaptation.aliases_drawn(len(train))
-    key = digest(base.key, shape, terminology.key, examples, respelt, fitting.key)
+    encoder_key = settings.model_dump(include={"max_tokens", "lowercase", "adaptation"})
+    encoder_key["modules"] = read_modules(base.folder, settings.pooling, settings.prompt)
+    synonyms = encoder_key["adaptation"]["synonyms"] = settings.adaptation.aliases_drawn(len(train))
+    key = digest(base.key, encoder_key, terminology.key, examples, respelt, fitting.key)
 
     def build(folder: Path) -> None:
         names = Names.of(terminology, train, settings.lowercase, respelt)
@@ -54,5 +54,5 @@ def adapt_encoder(
             )
         encoder.save(folder)
 
-    # The key comes from the weights: a stage that is built again, on a GPU, need not give the same ones.
+    # The returned key is a hash of the weights, because training again on a GPU may not give the same weights.
     return locate(ModelSettings(name=str(fitting.cache.stage(STAGE, VERSION, key, build))))
