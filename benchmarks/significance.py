@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from clinlab.report import statistics, uncertainty
-from clinlab.report.uncertainty import Seeds
+from clinlab.report.uncertainty import CountsBySeed
 
 ENTITIES = 4
 """The mean number in a document."""
@@ -53,8 +53,8 @@ DESIGNS = {
 }
 
 
-def simulate(design: Design, random: np.random.Generator) -> tuple[Seeds, Seeds]:
-    """Two systems' tallies on new documents, with new effects of their seeds.
+def simulate(design: Design, random: np.random.Generator) -> tuple[CountsBySeed, CountsBySeed]:
+    """Two systems' counts on new documents, with new effects of their seeds.
 
     An entity is found where the sum of normal effects passes 0. Half of the others are missed, and half are answered
     wrongly, so the denominator of F1 varies too.
@@ -63,7 +63,7 @@ def simulate(design: Design, random: np.random.Generator) -> tuple[Seeds, Seeds]
     difficulty = random.normal(0, DIFFICULTY, design.documents)
     common = random.normal(size=max(design.first.stop, design.second.stop if design.second else 0) + 1)
 
-    def system(seeds: range, spread: float, f1: float) -> Seeds:
+    def system(seeds: range, spread: float, f1: float) -> CountsBySeed:
         # F1 is 2r / (1 + r + (1 - r) / 2) at recall r. The scale keeps the mean recall where it is under any spread.
         level = ndtri(3 * f1 / (4 - f1)) * np.sqrt(1 + DIFFICULTY**2 + AFFINITY**2 + spread**2)
         own = random.normal(size=len(seeds))
@@ -77,7 +77,7 @@ def simulate(design: Design, random: np.random.Generator) -> tuple[Seeds, Seeds]
     return first, system(design.second or range(1), design.seed_spread if design.second else 0, design.f1)
 
 
-def trials(design: Design, count: int) -> list[tuple[Seeds, Seeds]]:
+def trials(design: Design, count: int) -> list[tuple[CountsBySeed, CountsBySeed]]:
     random = np.random.default_rng(list(repr(design).encode()))
     return [simulate(design, random) for _ in range(count)]
 

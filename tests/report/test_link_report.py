@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from report.report_records import column, link, link_run, links, table
 
-from clinlab.report.link.coverage import accuracy_at, calibration_error
-from clinlab.report.link.rewrites import read_rewrites
-from clinlab.report.link.simplification_figures import threshold_curves
 from clinlab.report.runs import find_runs
+from clinlab.studies.link.report.coverage import accuracy_at, calibration_error
+from clinlab.studies.link.report.rewrites import read_rewrites
+from clinlab.studies.link.report.simplification_figures import threshold_curves
 
 # (score, rank, tokens) before and after the rewrite: one is gained, one moves up, one is lost, one is exact.
 REWRITES = [

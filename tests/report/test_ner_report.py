@@ -1,9 +1,9 @@
 import pytest
 from report.report_records import column, ner_run, notes, span, table
 
-from clinlab.report.family import find_families
-from clinlab.report.ner.curves import read_curves
+from clinlab.report.comparison import find_comparisons
 from clinlab.report.runs import find_runs
+from clinlab.studies.ner.report.curves import read_curves
 
 
 @pytest.fixture
@@ -98,15 +98,15 @@ def test_an_llm_run_at_one_site_joins_the_federations_tables(strategies, tmp_pat
 def test_a_site_with_other_notes_under_the_same_name_is_kept_apart(strategies, tmp_path):
     ner_run(tmp_path / "llm", "llm", {("llm", "uk"): notes(10)}, protocol={"site_data": {"uk": "other notes"}})
 
-    assert [len(family.runs) for family in find_families(find_runs([tmp_path]))] == [2, 1]
+    assert [len(comparison.runs) for comparison in find_comparisons(find_runs([tmp_path]))] == [2, 1]
 
 
 def test_figure_2_has_each_seeds_f1_at_each_round(tmp_path):
     for seed in (0, 1):
         ner_run(tmp_path / str(seed), "stwt", {("stwt", "us"): notes(4 + 2 * seed)}, config={"seed": seed})
-    (family,) = find_families(find_runs([tmp_path]))
+    (comparison,) = find_comparisons(find_runs([tmp_path]))
 
-    curves = read_curves(family.systems[0])
+    curves = read_curves(comparison.systems[0])
 
     assert curves["us", "strict"] == {1: [0.4, 0.6], 2: [0.4, 0.6]}
     assert curves["us", "partial"][2] == [0.7, 0.8]
@@ -126,7 +126,10 @@ def test_span_errors_are_told_apart_in_counts_and_in_examples(tmp_path, report):
 def test_a_real_federations_counts_do_not_join_another_datasets_runs(strategies, tmp_path):
     ner_run(tmp_path / "real", "stwt", {("stwt", "leeds"): notes(5)}, config={"data.kind": "own"}, counts_only=True)
 
-    assert sorted(sorted(family.sites) for family in find_families(find_runs([tmp_path]))) == [["leeds"], ["uk", "us"]]
+    assert sorted(sorted(comparison.sites) for comparison in find_comparisons(find_runs([tmp_path]))) == [
+        ["leeds"],
+        ["uk", "us"],
+    ]
 
 
 def test_the_published_cross_site_figures_stand_at_the_site_that_they_were_tested_at(tmp_path, report):

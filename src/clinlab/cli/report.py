@@ -36,12 +36,11 @@ def main(arguments: list[str]) -> int:
 
 
 def _check(folders: list[Path]) -> None:
-    from clinlab.report.check import find_differences
     from clinlab.report.runs import find_runs
     from clinlab.report.table import plain
 
     runs = find_runs(folders)
-    wrong = {run: found for run in runs if (found := find_differences(run))}
+    wrong = {run: found for run in runs if (found := list(run.report.check(run)))}
     if wrong:
         lines = [f"{len(wrong)} of {len(runs)} runs failed the check. Restore their files, or run them again."]
         for run, found in wrong.items():

@@ -2,28 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import orjson
 from rich.console import Console
 
 from clinlab.core.settings import user_path
-from clinlab.report import errors, latex, protocol, published, sweep
-from clinlab.report.evidence import Evidence
-from clinlab.report.family import STUDIES, find_families
+from clinlab.report import latex, protocol, sweep
+from clinlab.report.comparison import Comparison, find_comparisons
 from clinlab.report.figures import Figure
 from clinlab.report.formats import escape_markdown, print_table, to_csv, to_markdown
-from clinlab.report.link import coverage, rerankers, simplification
-from clinlab.report.link import tables as link_tables
-from clinlab.report.ner import curves
-from clinlab.report.ner import tables as ner_tables
 from clinlab.report.output import FORMAT, write_files
 from clinlab.report.page import Item, Section, to_html
 from clinlab.report.runs import Run, find_runs
 from clinlab.report.table import Table, plain
 
 PAGE = "index.html"
-MOST_FAMILIES = 12
+MOST_COMPARISONS = 12
 """With more test sets than this in a study, a section for each would bury the reader: there is only the overview."""
 
 
@@ -50,7 +46,7 @@ def write_report(folders: Iterable[Path], out: Path, *, examples: bool = False) 
     With `examples` it quotes mentions from the corpus, and its files are readable by their owner alone.
     """
     out = user_path(out)
-    sections = list(_sections(find_runs(folders), examples))
+    sections = [section for section in _sections(find_runs(folders), examples) if section.items]
     items = [item for section in sections for item in section.items]
     tables = [item for item in items if isinstance(item, Table)]
     figures = [item for item in items if isinstance(item, Figure)]
@@ -67,43 +63,32 @@ def write_report(folders: Iterable[Path], out: Path, *, examples: bool = False) 
 
 
 def _sections(runs: Sequence[Run], examples: bool) -> Iterator[Section]:
-    found = find_families(runs)
-    for study, title in STUDIES.items():
-        families = [family for family in found if family.study == study]
-        detailed = families if len(families) <= MOST_FAMILIES else []
-        for earlier in (False, True):
-            alike = [family for family in families if family.runs[0].earlier_scoring == earlier]
-            if len(alike) > 1 or (alike and not detailed):
-                one_row_each = all(len(family.variants) == 1 for family in alike)
-                yield Section(title, [sweep.overview(alike, main=one_row_each or not detailed)])
-        for family in detailed:
-            heading = f"{title}, {family.name}"
-            yield Section(f"{heading}: results", list(_results(Evidence(family))))
-            if analysis := [*errors.breakdown(family), *(errors.examples(family) if examples else ())]:
-                yield Section(f"{heading}: error analysis", analysis)
-            yield Section(f"{heading}: protocol", list(protocol.describe(family)))
-        if study == "link" and (corpora := list(link_tables.corpora(families))):
-            yield Section("Linking corpora", [*corpora])
+    for report, of_study in groupby(find_comparisons(runs), key=lambda comparison: comparison.report):
+        comparisons = list(of_study)
+        detailed = len(comparisons) <= MOST_COMPARISONS
+        yield from _overviews(comparisons, detailed)
+        for comparison in comparisons if detailed else ():
+            yield from _comparison_sections(comparison, examples)
+        yield from report.closing_sections(comparisons)
 
 
-def _results(evidence: Evidence) -> Iterator[Item]:
-    family = evidence.family
-    yield sweep.results(evidence)
-    yield from sweep.ablation(evidence)
-    yield from sweep.differences(evidence)
-    if family.study == "link":
-        yield from rerankers.compare(evidence)
-        yield from simplification.analyse(family)
-        yield from link_tables.subsets(family)
-        yield from coverage.plot(family)
-    else:
-        yield from ner_tables.by_type(family)
-        yield from curves.plot(family)
-        yield from ner_tables.cost(family)
-        yield from ner_tables.training(family)
-        yield from ner_tables.participation(family)
-        yield from ner_tables.entities(family)
-    yield from published.beside(family)
+def _overviews(comparisons: Sequence[Comparison], detailed: bool) -> Iterator[Section]:
+    """One overview for today's scoring rule, and one for earlier rules."""
+    for earlier in (False, True):
+        alike = [comparison for comparison in comparisons if comparison.runs[0].earlier_scoring == earlier]
+        if len(alike) > 1 or (alike and not detailed):
+            one_row_each = all(len(comparison.configurations) == 1 for comparison in alike)
+            yield Section(alike[0].report.title, [sweep.overview(alike, main=one_row_each or not detailed)])
+
+
+def _comparison_sections(comparison: Comparison, examples: bool) -> Iterator[Section]:
+    report = comparison.report
+    heading = f"{report.title}, {comparison.name}"
+    shared = [sweep.results(comparison), *sweep.ablation(comparison), *sweep.differences(comparison)]
+    yield Section(f"{heading}: results", [*shared, *report.results(comparison)])
+    quoting = report.error_examples(comparison) if examples else ()
+    yield Section(f"{heading}: error analysis", [*report.error_analysis(comparison), *quoting])
+    yield Section(f"{heading}: protocol", list(protocol.describe(comparison)))
 
 
 def _markdown(sections: Sequence[Section], texts: dict[str, str]) -> str:

@@ -1,65 +1,46 @@
-"""Recomputing a run's figures from its predictions."""
+"""Comparing the figures that a run states with figures that are recomputed from its predictions."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterator, Mapping
 from math import isclose
 from typing import Any
 
-from clinlab.core.records import PREDICTIONS, RESULT, SPLITS
-from clinlab.report.runs import Run, flatten
+from clinlab.core.records import RESULT, SPLITS
+from clinlab.report.counts import count_documents
+from clinlab.report.runs import Run
+from clinlab.report.stored_settings import leaves
 from clinlab.report.table import plain
-from clinlab.scoring import linking, ner
 
 _ABSENT = "nothing"
 
 
-def find_differences(run: Run) -> list[str]:
-    """Where result.json disagrees with the predictions or, for a count-only result, with its own counts."""
-    if run.study == "link" and not run.has_predictions:
-        return [f"{PREDICTIONS} is missing, so nothing can be recomputed"]
-    if run.study == "link":
-        return list(_check_links(run))
-    if run.has_predictions:
-        return list(_check_spans(run))
-    counts = run.get("details", "counts") or {}
-    return list(_compare("metrics", run.result["metrics"], _measured(counts), "its counts give"))
+def check_measures(run: Run) -> Iterator[str]:
+    """Recompute each of the study's measures that has `count`, in each split and for each target."""
+    measures = [measure for measure in run.report.measures if measure.count]
+    if not measures:
+        yield f"none of the measures of the study {run.study} has `count`, so nothing can be recomputed"
+        return
+    for split in SPLITS:
+        if not (metrics := run.get("metrics", split)):
+            continue
+        by_target = count_documents(run, split, measures)
+        for target in run.report.by_target(metrics):
+            stated = {measure.key: run.value(measure, split, target) for measure in measures}
+            counted = by_target.get(target)
+            computed = {}
+            for place, measure in enumerate(measures):
+                ratio = counted.ratio(place) if counted else None
+                # A study may write a measure whose denominator is 0 as null or as 0.
+                computed[measure.key] = 0 if counted and ratio is None and stated[measure.key] == 0 else ratio
+            yield from disagreements(".".join(filter(None, ["metrics", split, *target])), stated, computed)
 
 
-def _check_links(run: Run) -> Iterator[str]:
-    rows = defaultdict(list)
-    for row in run.predictions():
-        rows[row["split"]].append(row)
-    scored = [split for split in SPLITS if run.get("metrics", split) or (split != "train" and rows[split])]
-    yield from _compare("metrics", run.result["metrics"], {split: linking.score(rows[split]) for split in scored})
-
-
-def _check_spans(run: Run) -> Iterator[str]:
-    documents = defaultdict(list)
-    for row in run.predictions():
-        documents[row["split"], row["model"], row["site"]].append((row["gold"], row["spans"], row.get("invalid", ())))
-    counts: dict[str, Any] = {}
-    for (split, model, site), rows in documents.items():
-        types = set(run.get("metrics", split, model, site, "strict") or ()).difference(ner.AVERAGES)
-        gold, predicted, invalid = zip(*rows, strict=True)
-        found = ner.count(gold, predicted, types, invalid=chain(*invalid), scoring=run.scoring or ner.SCORING)
-        counts.setdefault(split, {}).setdefault(model, {})[site] = found
-    yield from _compare("metrics", run.result["metrics"], _measured(counts))
-    if stated := run.get("details", "counts"):
-        yield from _compare("details.counts", stated, counts)
-
-
-def _measured(counts: dict[str, Any]) -> dict[str, Any]:
-    return {
-        split: {model: {site: ner.measures(at) for site, at in sites.items()} for model, sites in models.items()}
-        for split, models in counts.items()
-    }
-
-
-def _compare(name: str, stated: dict, computed: dict, source: str = "the predictions give") -> Iterator[str]:
-    theirs, ours = flatten(stated), flatten(computed)
-    for key in theirs | ours:
-        said, found = theirs.get(key, _ABSENT), ours.get(key, _ABSENT)
+def disagreements(
+    key: str, stated: Mapping[str, Any], computed: Mapping[str, Any], source: str = "the predictions give"
+) -> Iterator[str]:
+    """A line for each value in which the part of result.json under `key` differs from what was computed."""
+    stated, computed = leaves(stated), leaves(computed)
+    for name in stated | computed:
+        said, found = stated.get(name, _ABSENT), computed.get(name, _ABSENT)
         both_numbers = isinstance(said, int | float) and isinstance(found, int | float)
         if not (isclose(said, found, rel_tol=0, abs_tol=1e-9) if both_numbers else said == found):
-            yield plain(f"{name}.{key}: {RESULT} has {said}, and {source} {found}")
+            yield plain(f"{key}.{name}: {RESULT} has {said}, and {source} {found}")

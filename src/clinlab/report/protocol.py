@@ -1,38 +1,31 @@
-"""How a family's figures were made: its protocol, what was left out or repaired, and its runs."""
+"""How a comparison's figures were made: its protocol, what was left out or repaired, and its runs."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from clinlab.report.family import Family
-from clinlab.report.runs import Run, flatten
+from clinlab.report.comparison import Comparison
+from clinlab.report.runs import Run
 from clinlab.report.seeds import varied_seed_keys
+from clinlab.report.stored_settings import leaves
 from clinlab.report.table import Cell, Column, Table, columns, labels, number, sentences
 from clinlab.report.variation import show
 
 _VALUES_LISTED = 4
-_COUNTED = {
-    "candidates": "Aliases and weights of the search",
-    "simplification": "Rewrites",
-    "reranker": "Reranker training",
-    "training": "Training spans",
-    "llm": "LLM answers",
-}
-"""The parts of `details` that are tabulated as they are."""
 
 
-def describe(family: Family) -> Iterator[Table]:
-    yield from _protocol(family)
-    for key, title in _COUNTED.items():
-        yield from _counts(family, key, title)
-    yield _runs(family)
+def describe(comparison: Comparison) -> Iterator[Table]:
+    yield from _protocol(comparison)
+    for key, title in comparison.report.detail_tables.items():
+        yield from _counts(comparison, key, title)
+    yield _runs(comparison)
 
 
 def _facts(run: Run) -> dict[str, Any]:
     corpora = run.get("details", "sites") or {"corpus": run.get("details", "corpus") or {}}
-    return flatten(
+    return leaves(
         {
             **run.result["protocol"],
-            "terminology": run.get("details", "terminology") or {},
+            **run.report.protocol_facts(run),
             "reading": {name: corpus.get("counts", {}) for name, corpus in corpora.items()},
             "hardware": run.result["hardware"],
             "versions": run.result["versions"],
@@ -40,15 +33,15 @@ def _facts(run: Run) -> dict[str, Any]:
     )
 
 
-def _protocol(family: Family) -> Iterator[Table]:
+def _protocol(comparison: Comparison) -> Iterator[Table]:
     values: dict[str, dict[str, None]] = {}
-    for run in family.runs:
+    for run in comparison.runs:
         for key, value in _facts(run).items():
             values.setdefault(key, {})[show(value)] = None
     if values:
         yield Table(
-            f"{family.slug}-protocol",
-            f"Protocol on {family.name}",
+            f"{comparison.slug}-protocol",
+            f"Protocol on {comparison.name}",
             "As the runs recorded it; where they differ, each value is given. The keys under reading count what the "
             "corpus readers left out or noticed. A run's whole config is in its folder.",
             columns("key", "value"),
@@ -59,29 +52,29 @@ def _protocol(family: Family) -> Iterator[Table]:
         )
 
 
-def _counts(family: Family, key: str, title: str) -> Iterator[Table]:
+def _counts(comparison: Comparison, key: str, title: str) -> Iterator[Table]:
     found = [
-        (variant, run, site, counts)
-        for variant in family.variants
-        for run in variant.runs
-        for site, counts in _numbers(run.get("details", key) or {}, family.sites)
+        (configuration, run, site, counts)
+        for configuration in comparison.configurations
+        for run in configuration.runs
+        for site, counts in _numbers(run.get("details", key) or {}, comparison.sites)
     ]
     specs = {name: ",d" for *_, counts in found for name in counts}
     specs |= {name: ".4g" for *_, counts in found for name, value in counts.items() if isinstance(value, float)}
     if not specs:
         return
-    keys = [key for key in family.variants[0].values if key != "run"]
+    keys = [key for key in comparison.configurations[0].values if key != "run"]
     by_site = any(site for _, _, site, _ in found)
-    heads = [Column(name.rpartition(".")[2].replace("_", " "), name.rpartition(".")[0]) for name in specs]
+    headings = [Column(name.rpartition(".")[2].replace("_", " "), name.rpartition(".")[0]) for name in specs]
     yield Table(
-        f"{family.slug}-counts-{key}",
-        f"{title} on {family.name}",
-        sentences(f"What each run recorded in details.{key}.", family.caveats),
-        [*columns("run", *keys, *["site"] * by_site), *heads],
+        f"{comparison.slug}-counts-{key}",
+        f"{title} on {comparison.name}",
+        sentences(f"What each run recorded in details.{key}.", comparison.caveats),
+        [*columns("run", *keys, *["site"] * by_site), *headings],
         [
-            labels(run.name, *(variant.values[key] for key in keys), *[site] * by_site)
+            labels(run.name, *(configuration.values[key] for key in keys), *[site] * by_site)
             + [number(counts.get(name), spec, [run.name]) for name, spec in specs.items()]
-            for variant, run, site, counts in found
+            for configuration, run, site, counts in found
         ],
     )
 
@@ -89,26 +82,28 @@ def _counts(family: Family, key: str, title: str) -> Iterator[Table]:
 def _numbers(part: dict, sites: Sequence[str]) -> Iterator[tuple[str, dict[str, float]]]:
     """The numbers in a part of `details`, for each site if it is kept by site."""
     for site, values in (part if part.keys() <= set(sites) else {"": part}).items():
-        yield site, {name: value for name, value in flatten(values).items() if type(value) in (int, float)}
+        yield site, {name: value for name, value in leaves(values).items() if type(value) in (int, float)}
 
 
-def _runs(family: Family) -> Table:
-    stages = list(dict.fromkeys(stage for run in family.runs for stage in run.result["seconds"]))
-    keys = [key for key in family.variants[0].values if key != "run"]
-    seeds = list(dict.fromkeys(["seed", *varied_seed_keys(family.runs)]))
+def _runs(comparison: Comparison) -> Table:
+    stages = list(dict.fromkeys(stage for run in comparison.runs for stage in run.result["seconds"]))
+    keys = [key for key in comparison.configurations[0].values if key != "run"]
+    seeds = list(dict.fromkeys(["seed", *varied_seed_keys(comparison.runs)]))
     rows = [
         [
-            *labels(run.name, *(variant.values[key] for key in keys), *(show(run.config.get(key)) for key in seeds)),
+            *labels(
+                run.name, *(configuration.values[key] for key in keys), *(show(run.config.get(key, 0)) for key in seeds)
+            ),
             Cell("yes" if run.has_predictions else "no: counts only"),
             *(number(run.result["seconds"].get(stage), ",.1f", [run.name]) for stage in stages),
         ]
-        for variant in family.variants
-        for run in variant.runs
+        for configuration in comparison.configurations
+        for run in configuration.runs
     ]
-    copies = len(family.runs) - len(rows)
+    copies = len(comparison.runs) - len(rows)
     return Table(
-        f"{family.slug}-runs",
-        f"Runs on {family.name}",
+        f"{comparison.slug}-runs",
+        f"Runs on {comparison.name}",
         sentences(
             "A stage that was in the cache took almost no time.",
             f"Runs left out as copies of another, with its settings, seed and figures: {copies}." if copies else None,

@@ -2,48 +2,50 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import orjson
+from pydantic import BaseModel
 
 from clinlab.core.errors import ClinlabError
 from clinlab.core.files import read_jsonl
+from clinlab.core.plugins import STUDIES
 from clinlab.core.records import PREDICTIONS, RESULT, ROUNDS, Result, RoundRecord, Split, read_result, run_folders
 from clinlab.core.settings import user_path
-from clinlab.corpus.document import NO_CODE
+from clinlab.report.stored_settings import StoredSettings, leaves
+from clinlab.report.study import WHOLE, Measure, StudyReport, Target
 from clinlab.report.table import plain
-from clinlab.scoring import linking, ner
 
 log = logging.getLogger(__name__)
 
-Target = tuple[str, str]
-"""A model and the site that it was scored at. A linking run has the single target WHOLE."""
-WHOLE: Target = ("", "")
-SEED_KEYS = ("seed", "llm.seed", "simplify.example_seed")
-"""Runs that differ in these alone are repeats of one system."""
-
 _OPTIONAL = ("choices", "inputs", "protocol", "details", "seconds", "versions", "hardware")
-_ROW_FIELDS = {
-    "link": {"split", "document", "gold", "ranked", "candidate_rank", "seen", "in_terminology"},
-    "ner": {"split", "model", "site", "document", "gold", "spans"},
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """A finished run, as a report reads it from its folder."""
+
     folder: Path
     name: str
     """The folder as a report names it: without the part of the path that all runs share."""
     result: Result
+    report: StudyReport
+    """Its study's description of its results."""
+    settings_class: type[BaseModel]
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        """The config by dotted key."""
-        return flatten(self.result["config"])
+        """The config as it was stored, by dotted key."""
+        return leaves(self.result["config"])
+
+    @cached_property
+    def settings(self) -> StoredSettings:
+        """The config in today's terms, which also says what keys the run read."""
+        return StoredSettings.read(self.settings_class, self.result["config"])
 
     @cached_property
     def has_predictions(self) -> bool:
@@ -54,76 +56,69 @@ class Run:
         return self.result["study"]
 
     @property
-    def strategy(self) -> str:
-        return self.config.get("strategy.kind", "")
+    def dataset(self) -> str:
+        return self.result["choices"].get("data") or self.config.get("data.kind") or "data"
 
-    @property
-    def seed(self) -> tuple[int | None, ...]:
-        return tuple(self.config.get(key) for key in SEED_KEYS)
+    @cached_property
+    def seeds(self) -> tuple[int, ...]:
+        """The value of each of the study's seed keys. One that the run's components lack has the usual default, 0."""
+        return tuple(self.config.get(key, 0) for key in self.report.seed_keys)
 
     @cached_property
     def scoring(self) -> str | None:
-        """The rule behind its figures. Linking's earlier rule is today's for a run whose mentions all have codes."""
-        stated: str | None = self.get("protocol", "scoring")
-        if stated != linking.EARLIER_SCORING:
-            return stated
-        suspects = [split for split in ("validation", "test") if self.get("metrics", split, "errors", "no_code")]
-        coded = (self.has_predictions and all(row["gold"] for row in self._rows(split)) for split in suspects)
-        return linking.SCORING if all(coded) else stated
+        """The rule by which it was scored."""
+        return self.report.scoring(self)
 
     @property
     def earlier_scoring(self) -> bool:
-        return self.scoring in (linking.EARLIER_SCORING, ner.EARLIER_SCORING)
+        return self.report.earlier_rule(self) is not None
 
     @property
     def split(self) -> Split:
         """The split that its headline figures are from."""
         return "test" if self.result["metrics"].get("test") else "validation"
 
+    @cached_property
+    def targets(self) -> list[Target]:
+        return list(self.report.by_target(self.result["metrics"][self.split]))
+
     def get(self, *path: str) -> Any:
-        """A value of result.json, or None if the run has none."""
+        """The value at a path in result.json, or None if there is none."""
         value: Any = self.result
         for key in path:
             value = value.get(key) if isinstance(value, dict) else None
         return value
 
+    def value(self, measure: Measure, split: Split, target: Target = WHOLE) -> float | None:
+        """The measure as result.json states it."""
+        return self.get("metrics", split, *(target if self.report.per_site else ()), *measure.key.split("."))
+
     def corpus(self, site: str = "") -> dict[str, Any]:
         """The statistics of its corpus, at a site if it has sites."""
         return (self.get("details", "sites", site) if site else self.get("details", "corpus")) or {}
 
-    def uses(self, stage: str) -> bool:
-        return self.config.get(f"{stage}.kind", "none") != "none"
+    def uses(self, group: str) -> bool:
+        """Whether it chose a kind other than none in a config group."""
+        return self.config.get(f"{group}.kind", "none") != "none"
 
     def model_name(self, key: str) -> str:
         """The model that a key names, without its owner or folder."""
         return short_name(self.config.get(key) or "")
 
-    def targets(self) -> list[Target]:
-        if self.study == "link":
-            return [WHOLE]
-        return [(model, site) for model, sites in self.result["metrics"][self.split].items() for site in sites]
-
-    def headline(self, split: Split, target: Target = WHOLE) -> float | None:
-        """Accuracy, or strict micro F1."""
-        path = ("accuracy",) if self.study == "link" else (*target, "strict", "micro", "f1")
-        return self.get("metrics", split, *path)
-
     def is_blind(self, target: Target = WHOLE) -> bool:
-        """Whether its split has predictions and nothing to score them against."""
-        if self.study == "link":
-            return not (
-                self.get("metrics", self.split, "mentions") or self.get("metrics", self.split, "composite", "mentions")
-            )
-        return self.headline(self.split, target) is None
+        """Whether its split has predictions, but no gold answers to score them against."""
+        return self.report.is_blind(self, target)
 
     def predictions(self, split: Split | None = None) -> Iterator[Any]:
-        if self.scoring != linking.EARLIER_SCORING:
-            return self._rows(split)
-        return (row | {"gold": row["gold"] or [NO_CODE]} for row in self._rows(split))
+        """The predictions for one split or for all, in today's form."""
+        return self.report.predictions(self, split)
 
-    def _rows(self, split: Any) -> Iterator[Any]:
+    def stored_predictions(self, split: Split | None = None) -> Iterator[Any]:
+        """The lines of predictions.jsonl for one split or for all."""
         path = self.folder / PREDICTIONS
-        needed = _ROW_FIELDS[self.study]
+        needed = {"split", "document", *self.report.prediction_fields}
+        if self.report.per_site:
+            needed |= {"model", "site"}
         # Parsing is most of a large report's time, and a line that lacks the split's name need not be parsed.
         name = f'"{split}"'.encode() if split else b""
         with path.open("rb", buffering=1 << 20) as file:
@@ -153,18 +148,25 @@ class Run:
 
 
 def short_name(model: str) -> str:
+    """A model's name without its owner or folder."""
     return model.rstrip("/").rpartition("/")[2]
-
-
-def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
-    for key, value in values.items():
-        flat.update(flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value})
-    return flat
 
 
 def find_runs(folders: Iterable[Path]) -> list[Run]:
     """Every finished run in or under the folders, each once."""
+    found = _finished_folders(folders)
+    root = os.path.commonpath([folder.parent for folder in found])
+    studies: dict[str, tuple[StudyReport, type[BaseModel]]] = {}
+    runs = []
+    for folder in found:
+        result = _read(folder)
+        if result["study"] not in studies:
+            studies[result["study"]] = _load_study(result["study"], folder)
+        runs.append(Run(folder, plain(folder.relative_to(root).as_posix()), result, *studies[result["study"]]))
+    return runs
+
+
+def _finished_folders(folders: Iterable[Path]) -> list[Path]:
     found: dict[Path, None] = {}
     empty = []
     for folder in (user_path(folder) for folder in folders):
@@ -181,17 +183,27 @@ def find_runs(folders: Iterable[Path]) -> list[Run]:
         )
     if empty:
         log.warning("No finished run is under %s.", ", ".join(empty))
-    root = os.path.commonpath([folder.parent for folder in found])
-    return [Run(folder, plain(folder.relative_to(root).as_posix()), _read(folder)) for folder in found]
+    return list(found)
 
 
 def _read(folder: Path) -> Result:
-    result: Any = dict.fromkeys(_OPTIONAL, {}) | dict(read_result(folder))  # noqa: RUF024 - nothing writes to them
+    result: Any = {key: {} for key in _OPTIONAL} | dict(read_result(folder))
     metrics = result.get("metrics")
-    whole = all(isinstance(result.get(key), dict) for key in ("config", "metrics", *_OPTIONAL))
-    if not (whole and result.get("study") in _ROW_FIELDS and (metrics.get("test") or metrics.get("validation"))):
+    complete = all(isinstance(result.get(key), dict) for key in ("config", "metrics", *_OPTIONAL))
+    if not (complete and isinstance(result.get("study"), str) and (metrics.get("test") or metrics.get("validation"))):
         raise ClinlabError(
             f"{plain(str(folder / RESULT))} lacks its study, config or metrics. "
             "Restore it from a copy, or delete its folder and run it again."
         )
     return result
+
+
+def _load_study(name: str, folder: Path) -> tuple[StudyReport, type[BaseModel]]:
+    if name not in STUDIES.kinds():
+        raise ClinlabError(
+            f"{plain(str(folder))} is a run of the study {name!r}, which is not installed. "
+            f"The installed studies are {', '.join(STUDIES.kinds())}. "
+            "Install the package that provides it, or leave this folder out of the report."
+        )
+    study = STUDIES.load(name)
+    return study.report(), study.Settings

@@ -5,47 +5,34 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from clinlab.report.runs import SEED_KEYS, Run
-from clinlab.report.statistics import Tally
-from clinlab.report.uncertainty import Seeds
+from clinlab.report.runs import Run
+from clinlab.report.statistics import DocumentCounts
+from clinlab.report.uncertainty import CountsBySeed
 
 ONE_SEED = "one seed: cannot tell"
 
 
-def seed_key(run: Run) -> str | None:
-    """The key of the seed that changes the run's answers; None if they are the same each time."""
-    if run.study == "link":
-        return "seed" if run.uses("reranker") else candidates_seed_key(run)
-    draws_examples = run.config.get("prompting.shots") and run.config.get("prompting.examples") != "nearest"
-    return "seed" if run.strategy != "llm" or draws_examples else _sampling_key(run)
-
-
-def candidates_seed_key(run: Run) -> str | None:
-    """The same for a linking run's candidates, which no reranker changes."""
-    if run.config.get("encoder.adapt") and run.config.get("candidates.kind") != "tfidf":
-        return "seed"
-    return _sampling_key(run) if run.uses("simplify") else None
-
-
-def _sampling_key(run: Run) -> str | None:
+def llm_seed_key(run: Run) -> str | None:
+    """The key of the LLM's seed, if the LLM sampled its answers. It is for a run that is known to use an LLM."""
     samples = run.config.get("llm.temperature", 0) != 0 or run.get("details", "llm", "without_temperature")
     return "llm.seed" if samples and run.config.get("llm.kind") != "recorded" else None
 
 
-def varied_seed_keys(runs: Iterable[Run]) -> list[str]:
-    values = zip(*(run.seed for run in runs), strict=True)
-    return [key for key, seeds in zip(SEED_KEYS, values, strict=True) if len(set(seeds)) > 1]
+def varied_seed_keys(runs: Sequence[Run]) -> list[str]:
+    """The seed keys in which some runs of one study differ."""
+    values = zip(*(run.seeds for run in runs), strict=True)
+    return [key for key, seeds in zip(runs[0].report.seed_keys, values, strict=True) if len(set(seeds)) > 1]
 
 
-def by_seed(tallies: Mapping[Run, Tally], key: str | None) -> Seeds | None:
-    """One system's tallies, by the seed under `key`. None if there is just one such seed, whose effect is unknown.
+def by_seed(counts: Mapping[Run, DocumentCounts], key: str | None) -> CountsBySeed | None:
+    """One system's counts, by the seed under `key`. None if there is just one such seed, whose effect is unknown.
 
     Runs that share that seed and differ in another are not independent, so they count as one.
     """
-    used = key or next(iter(varied_seed_keys(tallies)), "seed")
-    groups: dict[Hashable, list[Tally]] = defaultdict(list)
-    for run, tally in tallies.items():
-        groups[used, run.config.get(used)].append(tally)
+    used = key or next(iter(varied_seed_keys(list(counts))), "seed")
+    groups: dict[Hashable, list[DocumentCounts]] = defaultdict(list)
+    for run, own in counts.items():
+        groups[used, run.config.get(used, 0)].append(own)
     if key and len(groups) == 1:
         return None
     return {seed: np.mean(group, axis=0) for seed, group in groups.items()}

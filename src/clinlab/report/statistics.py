@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 RESAMPLES = 1999
 _BATCH = 250
 
-Tally = NDArray[np.float64]
+DocumentCounts = NDArray[np.float64]
 """Two rows with a column for each document. The figure is the sum of the first over the sum of the second."""
 
 
-def intervals(tallies: Sequence[Tally]) -> list[tuple[float, float]]:
+def intervals(counts: Sequence[DocumentCounts]) -> list[tuple[float, float]]:
     """The 95% percentile interval of each figure, when the documents are drawn again with replacement."""
     from scipy.stats import bootstrap
 
-    stacked = np.stack(tallies)
+    stacked = np.stack(counts)
     size = stacked.shape[-1]
 
     def figures(drawn: NDArray, axis: int) -> NDArray:
@@ -30,7 +30,7 @@ def intervals(tallies: Sequence[Tally]) -> list[tuple[float, float]]:
     return list(zip(low.tolist(), high.tolist(), strict=True))
 
 
-def paired_tests(pairs: Sequence[tuple[Tally, Tally]]) -> list[float]:
+def paired_tests(pairs: Sequence[tuple[DocumentCounts, DocumentCounts]]) -> list[float]:
     """Two-sided p for each pair, from swapping the two systems' answers in documents chosen at random."""
     if not pairs:
         return []
@@ -66,8 +66,8 @@ def corrected(p_values: Sequence[float]) -> list[float]:
     return np.atleast_1d(false_discovery_control(p_values)).tolist()
 
 
-def _weighted_sums(weights: NDArray, tallies: NDArray) -> NDArray:
-    return np.tensordot(weights.astype(np.float64), tallies, axes=(-1, -1))
+def _weighted_sums(weights: NDArray, counts: NDArray) -> NDArray:
+    return np.tensordot(weights.astype(np.float64), counts, axes=(-1, -1))
 
 
 def ratios(sums: NDArray) -> NDArray:

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clinlab.report import statistics
-from clinlab.report.statistics import Tally, ratios
+from clinlab.report.statistics import DocumentCounts, ratios
 
-Seeds = Mapping[Hashable, Tally]
+CountsBySeed = Mapping[Hashable, DocumentCounts]
 """One system's tally under each seed. A system that no seed changes has a single one."""
 Floats = NDArray[np.float64]
 
@@ -31,30 +31,30 @@ class Variance(NamedTuple):
     degrees_of_freedom: int
 
 
-def intervals(systems: Sequence[Seeds]) -> list[tuple[float, float]]:
+def intervals(systems: Sequence[CountsBySeed]) -> list[tuple[float, float]]:
     """The 95% interval of each system's figure, which is its mean over the seeds."""
     fixed = [_only(seeds) for seeds in systems if not varies(seeds)]
     resampled = iter(statistics.intervals(fixed) if fixed else ())
     return [_t_interval(seeds) if varies(seeds) else next(resampled) for seeds in systems]
 
 
-def p_values(pairs: Sequence[tuple[Seeds, Seeds]]) -> list[float]:
+def p_values(pairs: Sequence[tuple[CountsBySeed, CountsBySeed]]) -> list[float]:
     """Two-sided p for each pair of systems, on the same documents."""
     fixed = [(_only(first), _only(second)) for first, second in pairs if not (varies(first) or varies(second))]
     permuted = iter(statistics.paired_tests(fixed))
     return [_t_test(first, second) if varies(first) or varies(second) else next(permuted) for first, second in pairs]
 
 
-def varies(seeds: Seeds) -> bool:
+def varies(seeds: CountsBySeed) -> bool:
     first, *others = seeds.values()
     return not all(np.array_equal(first, other) for other in others)
 
 
-def _only(seeds: Seeds) -> Tally:
+def _only(seeds: CountsBySeed) -> DocumentCounts:
     return next(iter(seeds.values()))
 
 
-def _t_interval(seeds: Seeds) -> tuple[float, float]:
+def _t_interval(seeds: CountsBySeed) -> tuple[float, float]:
     from scipy.special import expit, logit, stdtrit
 
     value, error, freedom = _estimate(seeds, {})
@@ -65,7 +65,7 @@ def _t_interval(seeds: Seeds) -> tuple[float, float]:
     return float(expit(logit(value) - reach)), float(expit(logit(value) + reach))
 
 
-def _t_test(first: Seeds, second: Seeds) -> float:
+def _t_test(first: CountsBySeed, second: CountsBySeed) -> float:
     from scipy.special import stdtr
 
     value, error, freedom = _estimate(first, second)
@@ -76,7 +76,7 @@ def _t_test(first: Seeds, second: Seeds) -> float:
     return float(min(1.0, max(p, 2 * 0.5**differing)))
 
 
-def _estimate(first: Seeds, second: Seeds) -> Estimate:
+def _estimate(first: CountsBySeed, second: CountsBySeed) -> Estimate:
     """The first system's figure less the second's. A second without seeds counts as nothing."""
     figures, influences = zip(_jackknife(first), _jackknife(second), strict=True)
     by_document = _mean(influences[0]) - _mean(influences[1])
@@ -98,7 +98,7 @@ def _estimate(first: Seeds, second: Seeds) -> Estimate:
     return Estimate(value, sqrt(variance), 1 / (weight / seed_freedom + (1 - weight) / (documents - 1)))
 
 
-def _jackknife(seeds: Seeds) -> tuple[dict[Hashable, Floats], dict[Hashable, Floats]]:
+def _jackknife(seeds: CountsBySeed) -> tuple[dict[Hashable, Floats], dict[Hashable, Floats]]:
     """Each seed's figure, and each document's influence on it: how far its pseudo-value is from their mean."""
     figures, influences = {}, {}
     for seed, tally in seeds.items():

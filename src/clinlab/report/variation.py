@@ -1,45 +1,58 @@
-"""What differs between runs: the columns of a sweep's table."""
+"""What differs between the runs of one study. Those settings are the columns of a sweep's table."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Any
 
 import orjson
 
-from clinlab.llm.settings import DELIVERY_KEYS
-from clinlab.report.runs import SEED_KEYS, Run
+from clinlab.report.runs import Run
+from clinlab.report.stored_settings import is_under
 from clinlab.report.table import BLANK
 
-Values = dict[str, list[str]]
-"""For each key, its value in each run."""
-Settings = tuple[tuple[str, str], ...]
+ValuesByKey = dict[str, list[str]]
+"""For each key, its value in each run, as tables show it."""
+KeyValues = tuple[tuple[str, str], ...]
 
-_NO_VARIATION = re.compile(
-    rf"({'|'.join(SEED_KEYS)}|evaluate|export|dry_run|objective|experiment|output_dir|cache_dir|checkpoint_every"
-    r"|logger|hydra|launcher|sweeper|trainer\.enable_progress_bar|data\.(sites|include)"
-    rf"|simplify\.analyse|llm\.(base_url|same_model_as|{'|'.join(sorted(DELIVERY_KEYS))}))([./].*)?"
-)
-_PATH = re.compile(r"(data|kb|llm)\.(.+\.)?(path|root|train|validation|test|texts)")
-_BROADEST_FIRST = ("ablation", "data", "recipe", "strategy")
+_SERVER, _SAME_SERVER = "llm.base_url", "llm.same_model_as"
+_NEVER_COLUMNS = ("evaluate", "experiment", "hydra", "launcher", "sweeper", _SERVER, _SAME_SERVER)
+"""Keys and groups of every study that only say how a run was started, or that are compared in another way."""
+_PATH_NAMES = "path|root|train|validation|test|texts"
 
 
 @dataclass(frozen=True, eq=False)
-class Variant:
+class Configuration:
     """The runs that differ only in their seed, or in the site that they came from."""
 
     values: dict[str, str]
+    """Its value of each key that varies."""
     runs: list[Run]
 
     @property
     def label(self) -> str:
         return label(self.values.items())
 
-    def apart_from(self, *groups: str) -> Settings:
-        """Its values, less those of some keys and of the keys under them."""
-        prefixes = tuple(f"{group}." for group in groups)
-        return tuple((key, value) for key, value in self.values.items() if not f"{key}.".startswith(prefixes))
+    def apart_from(self, *ignored: str) -> KeyValues:
+        """Its values, without those of some keys and of the keys under them."""
+        return tuple((key, value) for key, value in self.values.items() if not is_under(key, ignored))
+
+
+@dataclass(frozen=True)
+class _Varied:
+    """One key whose value differs between the runs that read it."""
+
+    shown: list[str]
+    active: list[bool]
+    """For each run, whether it read the key."""
+
+    def follows(self, causes: Iterable[Sequence[str]]) -> bool:
+        """Whether the causes determine its value in the runs that read it."""
+        rows = zip(self.active, self.shown, *causes, strict=True)
+        values, *among_active = zip(*(row for active, *row in rows if active), strict=True)
+        return _follows(values, among_active)
 
 
 def label(settings: Iterable[tuple[str, str]]) -> str:
@@ -52,72 +65,113 @@ def show(value: object) -> str:
     return value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
-def varied_keys(runs: Sequence[Run]) -> Values:
-    """The groups and keys that tell the runs apart.
+def varied_keys(runs: Sequence[Run]) -> ValuesByKey:
+    """The config groups and keys that tell the runs apart.
 
-    A key that only follows a group's option is left to that group. A path counts only if the files' content differs.
+    A key whose value follows from a group's option is left out, unless the user set it. A path counts only if the
+    content of the files differs. A key counts only if it differs between runs that read it.
     """
-    named = {key for run in runs for key in run.get("overridden") or ()}
-    choices = _varied([run.result["choices"] for run in runs])
-    groups = {key: values for key, values in choices.items() if key in named}
-    for key in dict.fromkeys([*_BROADEST_FIRST, *choices]):
-        if key in choices and not _follows(choices[key], groups.values()):
-            groups[key] = choices[key]
-    settings = _varied([run.config | {"sites": _trained_at(run)} for run in runs])
-    paths = {key: settings.pop(key) for key in list(settings) if _PATH.fullmatch(key)}
+    if len(runs) < 2:
+        return {}
+    report = runs[0].report
+    overridden = {key for run in runs for key in run.get("overridden") or ()}
+    groups = _varied_groups(runs, overridden)
+
+    is_path = re.compile(rf"({'|'.join([*report.data_keys, 'llm'])})\.(.+\.)?({_PATH_NAMES})").fullmatch
+    settings = _varied(runs, [run.settings.values for run in runs])
+    settings |= _varied(runs, [report.derived_settings(run) for run in runs], always_active=True)
+    paths = {key: settings.pop(key).shown for key in list(settings) if is_path(key)}
     shown = groups | {
-        key: values for key, values in settings.items() if key in named or not _follows(values, groups.values())
+        key: varied.shown
+        for key, varied in settings.items()
+        if key in overridden or not varied.follows(groups.values())
     }
+
     for key, hashes in _varied_inputs(runs).items():
         if not _follows(hashes, shown.values()):
             shown |= _name_input(key, hashes, paths)
     if (servers := _varied_servers(runs)) and not _follows(servers, shown.values()):
-        shown["llm.base_url"] = servers
+        shown[_SERVER] = servers
     return shown
 
 
-def _varied_servers(runs: Sequence[Run]) -> list[str]:
-    """Each run's LLM server, if one target was scored with two. Real sites have one each, which is no variation."""
-    servers = [show(run.config.get("llm.same_model_as") or run.config.get("llm.base_url")) for run in runs]
-    scored = [(server, target) for run, server in zip(runs, servers, strict=True) for target in run.targets()]
-    return [] if _follows([server for server, _ in scored], [[str(target) for _, target in scored]]) else servers
+def _varied_groups(runs: Sequence[Run], overridden: set[str]) -> ValuesByKey:
+    """The config groups that the user set, and those whose option does not follow from a broader group's."""
+    names = dict.fromkeys(group for run in runs for group in run.result["choices"])
+    # A run from before a group existed has no choice in it, but its settings have the group's default kind.
+    chosen = [
+        {group: run.result["choices"].get(group, run.settings.values.get(f"{group}.kind")) for group in names}
+        for run in runs
+    ]
+    choices = _varied(runs, chosen, are_groups=True)
+    groups = {group: varied.shown for group, varied in choices.items() if group in overridden}
+    for group in dict.fromkeys([*runs[0].report.main_groups, *choices]):
+        if group in choices and not choices[group].follows(groups.values()):
+            groups[group] = choices[group].shown
+    return groups
 
 
-def _varied(records: Sequence[dict]) -> Values:
-    keys = dict.fromkeys(key for record in records for key in record)
-    raw = {key: [record.get(key) for record in records] for key in keys if not _NO_VARIATION.fullmatch(key)}
-    return {key: _show_all(values) for key, values in raw.items() if values.count(values[0]) < len(values)}
+def _varied(
+    runs: Sequence[Run], records: Sequence[Mapping[str, Any]], *, are_groups: bool = False, always_active: bool = False
+) -> dict[str, _Varied]:
+    """The keys that differ between the records, of which there is one for each run."""
+    report = runs[0].report
+    ignored = {*_NEVER_COLUMNS, *report.seed_keys, *report.ignored_keys}
+    found = {}
+    for key in dict.fromkeys(key for record in records for key in record):
+        values = [record.get(key) for record in records]
+        # Hydra names its own groups with a slash, as in hydra/launcher.
+        if _all_equal(values) or is_under(key.replace("/", "."), ignored):
+            continue
+        if are_groups:
+            active = [not is_under(key, run.settings.unread) for run in runs]
+        else:
+            active = [always_active or run.settings.is_active(key) for run in runs]
+        if _all_equal([value for value, read in zip(values, active, strict=True) if read]):
+            continue
+        # Runs that did not read the key must all show one value, or it would split the seeds of one system.
+        if not _all_equal([value for value, read in zip(values, active, strict=True) if not read]):
+            values = [value if read else None for value, read in zip(values, active, strict=True)]
+        found[key] = _Varied(_show_all(values), active)
+    return found
+
+
+def _all_equal(values: list[Any]) -> bool:
+    return not values or values.count(values[0]) == len(values)
 
 
 def _show_all(values: Sequence[object]) -> list[str]:
-    """An adaptive search draws floats of 17 digits; six are shown, if that keeps them apart."""
+    """An adaptive search draws floats of 17 digits. Six are shown, if that is enough to tell them apart."""
     whole = list(map(show, values))
     short = [f"{value:g}" if isinstance(value, float) else text for value, text in zip(values, whole, strict=True)]
     return short if len(set(short)) == len(set(whole)) else whole
 
 
-def _trained_at(run: Run) -> str | None:
-    """The sites that trained one model together, unless these are one site's own counts."""
-    sites = sorted(run.get("details", "sites") or ())
-    known = run.strategy not in ("local", "llm") and (run.has_predictions or len(sites) > 1)
-    return ", ".join(sites) if known else None
+def _varied_servers(runs: Sequence[Run]) -> list[str]:
+    """Each run's LLM server, if one target was scored with two servers. Each real site may well have its own."""
+    servers = [_server(run) for run in runs]
+    scored = [(server, target) for run, server in zip(runs, servers, strict=True) if server for target in run.targets]
+    one_for_each_target = _follows([str(server) for server, _ in scored], [[str(target) for _, target in scored]])
+    return [] if one_for_each_target else list(map(show, servers))
 
 
-def _varied_inputs(runs: Sequence[Run]) -> Values:
+def _server(run: Run) -> str | None:
+    settings = run.settings
+    return (settings.values.get(_SAME_SERVER) or settings.values.get(_SERVER)) if settings.is_active(_SERVER) else None
+
+
+def _varied_inputs(runs: Sequence[Run]) -> ValuesByKey:
+    """The hashes of the inputs whose content differs. A run is taken to agree on the inputs of other sites."""
     known = {key: digest for run in runs for key, digest in run.result["inputs"].items()}
-    return _varied(
-        [{key: known[key] for key in known if _out_of_reach(key, run)} | run.result["inputs"] for run in runs]
-    )
+    hashes = [
+        {key: known[key] for key in known if run.report.is_other_sites_input(run, key)} | run.result["inputs"]
+        for run in runs
+    ]
+    return {key: varied.shown for key, varied in _varied(runs, hashes, always_active=True).items()}
 
 
-def _out_of_reach(key: str, run: Run) -> bool:
-    """Whether an input is another site's, so that a run which lacks it is no different for that."""
-    if run.study != "ner" or not key.startswith("data."):
-        return False
-    return not run.has_predictions or not any(key.startswith(f"data.{site}.") for _, site in run.targets())
-
-
-def _name_input(key: str, hashes: list[str], paths: Values) -> Values:
+def _name_input(key: str, hashes: list[str], paths: ValuesByKey) -> ValuesByKey:
+    """A column for an input: the names of its files if they match its content one to one, and otherwise its hash."""
     for path_key, values in paths.items():
         names = [PurePath(value).name for value in values]
         if _follows(names, [hashes]) and _follows(hashes, [names]):
@@ -131,40 +185,39 @@ def _follows(values: Sequence[str], causes: Iterable[Sequence[str]]) -> bool:
     return all(seen.setdefault(tuple(cause), value) == value for value, *cause in zip(values, *causes, strict=True))
 
 
-def find_variants(runs: Sequence[Run]) -> list[Variant]:
-    """Group comparable runs. Two runs of one seed are never averaged: a copy is dropped, and others stand apart."""
+def find_configurations(runs: Sequence[Run]) -> list[Configuration]:
+    """Group comparable runs by their settings.
+
+    Two runs with the same seed are never averaged. A copy is left out, and runs that disagree get a row each.
+    """
     runs = sorted(runs, key=lambda run: not run.has_predictions)
     keys = varied_keys(runs)
     alike: dict[tuple[str, ...], list[Run]] = defaultdict(list)
     for run, *values in zip(runs, *keys.values(), strict=True):
-        if not any(_repeats(run, other) and _same_figures(run, other) for other in alike[tuple(values)]):
+        if not any(_is_copy(run, other) for other in alike[tuple(values)]):
             alike[tuple(values)].append(run)
-    variants = [Variant(dict(zip(keys, values, strict=True)), group) for values, group in alike.items()]
-    if any(map(_has_repeats, variants)):
-        variants = [part for variant in variants for part in _by_run(variant)]
-    return sorted(variants, key=lambda variant: [natural(value) for value in variant.values.values()])
+    found = [Configuration(dict(zip(keys, values, strict=True)), group) for values, group in alike.items()]
+    if any(map(_repeats_a_seed, found)):
+        found = [part for configuration in found for part in _split_by_run(configuration)]
+    return sorted(found, key=lambda configuration: [_natural_order(value) for value in configuration.values.values()])
 
 
-def _repeats(run: Run, other: Run) -> bool:
-    return run.seed == other.seed and not set(run.targets()).isdisjoint(other.targets())
+def _is_copy(run: Run, other: Run) -> bool:
+    return run.seeds == other.seeds and run.result["metrics"] == other.result["metrics"]
 
 
-def _same_figures(run: Run, other: Run) -> bool:
-    return run.result["metrics"] == other.result["metrics"]
-
-
-def _has_repeats(variant: Variant) -> bool:
-    scored = [(run.seed, target) for run in variant.runs for target in run.targets()]
+def _repeats_a_seed(configuration: Configuration) -> bool:
+    scored = [(run.seeds, target) for run in configuration.runs for target in run.targets]
     return len(set(scored)) < len(scored)
 
 
-def _by_run(variant: Variant) -> list[Variant]:
-    if not _has_repeats(variant):
-        return [Variant(variant.values | {"run": BLANK}, variant.runs)]
-    return [Variant(variant.values | {"run": run.name}, [run]) for run in variant.runs]
+def _split_by_run(configuration: Configuration) -> list[Configuration]:
+    if not _repeats_a_seed(configuration):
+        return [Configuration(configuration.values | {"run": BLANK}, configuration.runs)]
+    return [Configuration(configuration.values | {"run": run.name}, [run]) for run in configuration.runs]
 
 
-def natural(value: str) -> tuple[int, float, str]:
+def _natural_order(value: str) -> tuple[int, float, str]:
     """A sort key: "none" first, then numbers by size, then words."""
     try:
         return 1, float(value), ""

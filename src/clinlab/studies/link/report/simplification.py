@@ -7,19 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from clinlab.report import uncertainty
-from clinlab.report.evidence import p_cell
-from clinlab.report.family import Family
+from clinlab.report.comparison import Comparison
 from clinlab.report.figures import Figure
-from clinlab.report.link.rerankers import RERANKER_KEYS
-from clinlab.report.link.rewrites import Lists, Rewrites, read_rewrites
-from clinlab.report.link.simplification_figures import by_length, by_threshold
 from clinlab.report.runs import Run
-from clinlab.report.seeds import ONE_SEED, by_seed, candidates_seed_key, describe_tests, one_seed_note
+from clinlab.report.seeds import ONE_SEED, by_seed, describe_tests, llm_seed_key, one_seed_note
+from clinlab.report.significance import p_cell
 from clinlab.report.statistics import corrected
-from clinlab.report.system import System
+from clinlab.report.system import ScoredSystem
 from clinlab.report.table import Cell, Table, columns, difference, labels, number, sentences
-from clinlab.report.variation import Settings, label
+from clinlab.report.variation import KeyValues, label
 from clinlab.scoring.ratios import share
+from clinlab.studies.link.report.rerankers import RERANKER_KEYS
+from clinlab.studies.link.report.rewrites import RetrievalOutcomes, RewriteOutcomes, read_rewrites
+from clinlab.studies.link.report.simplification_figures import by_length, by_threshold
 
 MOST_ANALYSES = 3
 _RANKS = (1, 64)
@@ -32,8 +32,8 @@ _SPECS = {"max": "d", "mean": ".2f", "mentions": ",d"}
 
 @dataclass(frozen=True)
 class _Analysis:
-    family: Family
-    system: System
+    comparison: Comparison
+    system: ScoredSystem
     widest: Run
     """The run that asked the LLM about most mentions."""
     suffix: str
@@ -41,7 +41,7 @@ class _Analysis:
 
     @property
     def chosen(self) -> Run:
-        return self.system.first
+        return self.system.first_run
 
     @property
     def rule(self) -> str:
@@ -51,17 +51,17 @@ class _Analysis:
         return "switched off" if threshold is None else f"t = {threshold:g}"
 
 
-def analyse(family: Family) -> Iterator[Table | Figure]:
+def analyse(comparison: Comparison) -> Iterator[Table | Figure]:
     """One analysis for each way to simplify, at the threshold that was tuned or else is best on validation."""
-    ways: dict[Settings, list[System]] = defaultdict(list)
-    for system in family.systems:
-        if system.first.uses("simplify") and system.first.has_predictions:
-            ways[system.variant.apart_from("simplify.threshold", *RERANKER_KEYS)].append(system)
+    ways: dict[KeyValues, list[ScoredSystem]] = defaultdict(list)
+    for system in comparison.systems:
+        if system.first_run.uses("simplify") and system.first_run.has_predictions:
+            ways[system.configuration.apart_from("simplify.threshold", *RERANKER_KEYS)].append(system)
     chosen = {way: _choose(systems) for way, systems in ways.items()}
     ranked = sorted(ways, key=lambda way: _validation_recall(chosen[way]), reverse=True)
     for place, way in enumerate(ranked[:MOST_ANALYSES], 1):
-        run = chosen[way].first
-        thresholds = {_threshold(system.first) for system in ways[way]}
+        run = chosen[way].first_run
+        thresholds = {_threshold(system.first_run) for system in ways[way]}
         note = sentences(
             f"For {label(way)}." if len(ways) > 1 else None,
             f"Of {len(ways)} settings, the {MOST_ANALYSES} best on validation are analysed."
@@ -72,12 +72,19 @@ def analyse(family: Family) -> Iterator[Table | Figure]:
             else "The threshold is the one with the highest recall@1 + recall@64 on validation."
             if len(thresholds) > 1 and run.get("metrics", "validation")
             else None,
-            "The figures are from one seed." if family.seeds else None,
-            family.caveats,
+            "The figures are from one seed." if comparison.seeds_note else None,
+            comparison.caveats,
         )
-        others = (system.first for system in ways[way])
+        others = (system.first_run for system in ways[way])
         widest = run if run.config.get("simplify.analyse") else max(others, key=lambda other: _threshold(other) or 0)
-        yield from _items(_Analysis(family, chosen[way], widest, f"-{place}" * (len(ways) > 1), note))
+        yield from _items(_Analysis(comparison, chosen[way], widest, f"-{place}" * (len(ways) > 1), note))
+
+
+def candidates_seed_key(run: Run) -> str | None:
+    """The key of the seed that changes a run's candidates, or None. A reranker's seed does not change them."""
+    if run.config.get("encoder.adapt") and run.settings.is_active("encoder.adapt"):
+        return "seed"
+    return llm_seed_key(run) if run.uses("simplify") else None
 
 
 def _threshold(run: Run) -> float | None:
@@ -85,31 +92,31 @@ def _threshold(run: Run) -> float | None:
     return given if isinstance(given, int | float) else run.get("details", "simplification", "threshold")
 
 
-def _validation_recall(system: System) -> float:
-    return sum(system.figure("metrics", "validation", name).value or 0 for name in ("recall@1", "recall@64"))
+def _validation_recall(system: ScoredSystem) -> float:
+    return sum(system.mean_at("metrics", "validation", name).value or 0 for name in ("recall@1", "recall@64"))
 
 
-def _choose(systems: list[System]) -> System:
-    tuned = [system for system in systems if system.first.config.get("simplify.threshold") == "auto"]
+def _choose(systems: list[ScoredSystem]) -> ScoredSystem:
+    tuned = [system for system in systems if system.first_run.config.get("simplify.threshold") == "auto"]
     # No simplification and simplifying everything have columns of their own.
-    between = [system for system in systems if 0 < (_threshold(system.first) or 0) <= 1]
+    between = [system for system in systems if 0 < (_threshold(system.first_run) or 0) <= 1]
     return max(tuned or between or systems, key=_validation_recall)
 
 
 def _items(analysis: _Analysis) -> Iterator[Table | Figure]:
-    family, chosen, widest = analysis.family, analysis.chosen, analysis.widest
+    comparison, chosen, widest = analysis.comparison, analysis.chosen, analysis.widest
     own = read_rewrites(chosen)
     wide = own if widest is chosen else read_rewrites(widest)
-    if family.split in own:
-        yield _bins(analysis, own[family.split], wide[family.split])
+    if comparison.split in own:
+        yield _bins(analysis, own[comparison.split], wide[comparison.split])
     split = next((split for split in ("train", "validation") if split in own and own[split].asked.any()), None)
     if split:
-        name = f"{family.slug}-figure{{}}{analysis.suffix}"
+        name = f"{comparison.slug}-figure{{}}{analysis.suffix}"
         where = f"On the {len(own[split].asked):,} one-code {split} mentions, before reranking."
         if wide[split].asked.any():
             yield by_threshold(
                 name.format("3-thresholds"),
-                family.name,
+                comparison.name,
                 sentences(where, analysis.note),
                 wide[split],
                 _threshold(chosen),
@@ -117,14 +124,14 @@ def _items(analysis: _Analysis) -> Iterator[Table | Figure]:
             )
         yield by_length(
             name.format("4-lengths"),
-            f"{family.name}, {analysis.rule}",
+            f"{comparison.name}, {analysis.rule}",
             sentences(where, analysis.note),
             own[split],
             chosen,
         )
 
 
-def _lines(sides: list[Lists], whole: str) -> Iterator[tuple[str, str, list[float | None]]]:
+def _lines(sides: list[RetrievalOutcomes], whole: str) -> Iterator[tuple[str, str, list[float | None]]]:
     """Table 2's rows: a block, a measure, and its value for each list of candidates."""
     yield "Mention length", "max", [int(lists.tokens.max()) for lists in sides]
     yield "Mention length", "mean", [float(lists.tokens.mean()) for lists in sides]
@@ -140,11 +147,11 @@ def _lines(sides: list[Lists], whole: str) -> Iterator[tuple[str, str, list[floa
                 yield name, f"recall@{k}", [share(int((ranks <= k).sum()), len(ranks)) for ranks in inside]
 
 
-def _bins(analysis: _Analysis, own: Rewrites, wide: Rewrites) -> Table:
-    family = analysis.family
+def _bins(analysis: _Analysis, own: RewriteOutcomes, wide: RewriteOutcomes) -> Table:
+    comparison = analysis.comparison
     sides = [own.before, own.result, *[wide.after] * (wide.reach == np.inf)]
     sources = [analysis.chosen.name, analysis.chosen.name, analysis.widest.name]
-    whole = f"{family.split.capitalize()} set"
+    whole = f"{comparison.split.capitalize()} set"
     p_values, test_note, row_note = _test(analysis, own)
     tested = {(whole, f"recall@{k}"): p for k, p in p_values.items()}
     notes = []
@@ -159,10 +166,10 @@ def _bins(analysis: _Analysis, own: Rewrites, wide: Rewrites) -> Table:
         rows.append([*labels(block * first, measure), before, after, difference(after, before, spec), p, *everything])
     gained, lost = own.changes_at(64)
     return Table(
-        f"{family.slug}-table2-simplification{analysis.suffix}",
-        f"Simplification on {family.name} (linking Table 2)",
+        f"{comparison.slug}-table2-simplification{analysis.suffix}",
+        f"Simplification on {comparison.name} (linking Table 2)",
         sentences(
-            f"Candidates of the {family.split} mentions before and after simplification, binned by the top",
+            f"Candidates of the {comparison.split} mentions before and after simplification, binned by the top",
             "similarity in each column. Length is in tokens.",
             f"At 64 candidates it gained {gained.sum():,} mentions and lost {lost.sum():,}.",
             None if len(sides) > 2 else "No run rewrote every mention, so that column is left out.",
@@ -179,20 +186,24 @@ def _bins(analysis: _Analysis, own: Rewrites, wide: Rewrites) -> Table:
     ).with_notes(notes)
 
 
-def _test(analysis: _Analysis, own: Rewrites) -> tuple[dict[int, Cell], str | None, str]:
+def _test(analysis: _Analysis, own: RewriteOutcomes) -> tuple[dict[int, Cell], str | None, str]:
     """The p of the change in recall at 1 and at 64 over all seeds, a note for the caption, and one for their rows."""
-    family, key = analysis.family, candidates_seed_key(analysis.chosen)
-    others = (run for run in analysis.system.variant.runs[1:] if run.has_predictions)
-    runs = {analysis.chosen: own} | {run: read_rewrites(run)[family.split] for run in others}
+    comparison, key = analysis.comparison, candidates_seed_key(analysis.chosen)
+    others = (run for run in analysis.system.configuration.runs[1:] if run.has_predictions)
+    runs = {analysis.chosen: own} | {run: read_rewrites(run)[comparison.split] for run in others}
     names, blank = [run.name for run in runs], dict.fromkeys(_RANKS, number(None))
     if not own.documents.any():
         return blank, None, ""
     pairs = []
     for k in _RANKS:
-        seeds = by_seed({run: rewrites.tally(k) for run, rewrites in runs.items()}, key)
+        seeds = by_seed({run: rewrites.counts_at(k) for run, rewrites in runs.items()}, key)
         if seeds is None:
             return blank, one_seed_note([key], "p"), ONE_SEED
-        with_rewrites, without = ({seed: tally[[row, 2]] for seed, tally in seeds.items()} for row in (0, 1))
+        with_rewrites, without = ({seed: counts[[row, 2]] for seed, counts in seeds.items()} for row in (0, 1))
         pairs.append((with_rewrites, without))
     cells = {k: p_cell(p, names) for k, p in zip(_RANKS, corrected(uncertainty.p_values(pairs)), strict=True)}
-    return cells, describe_tests(family.unit(), [any(map(uncertainty.varies, pair)) for pair in pairs]), ""
+    return (
+        cells,
+        describe_tests(comparison.significance.unit, [any(map(uncertainty.varies, pair)) for pair in pairs]),
+        "",
+    )

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from clinlab.report.family import Family
+from clinlab.report.comparison import Comparison
 from clinlab.report.figures import Figure, add_legend, line_style
-from clinlab.report.system import System
+from clinlab.report.system import ScoredSystem
 from clinlab.report.table import Cell, Table, columns, number, sentences
 from clinlab.scoring.linking import has_one_code, judge
+from clinlab.studies.link.report.measures import ACCURACY
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -36,9 +37,11 @@ def calibration_error(confidence: Floats, correct: Floats) -> float:
     return float(np.abs(np.bincount(bins, confidence - correct)).sum() / len(correct))
 
 
-def plot(family: Family) -> Iterator[Figure | Table]:
-    ranked = sorted(family.systems, key=lambda system: system.headline("validation").value or 0, reverse=True)
-    shown = [system for system in ranked if system.first.has_predictions][:MOST_CURVES]
+def plot(comparison: Comparison) -> Iterator[Figure | Table]:
+    ranked = sorted(
+        comparison.systems, key=lambda system: system.score(ACCURACY, "validation").value or 0, reverse=True
+    )
+    shown = [system for system in ranked if system.first_run.has_predictions][:MOST_CURVES]
     links = {system: found for system in shown if len((found := _read(system))[0]) > 1}
     if not links:
         return
@@ -55,47 +58,47 @@ def plot(family: Family) -> Iterator[Figure | Table]:
             add_legend(canvas, handles)
 
     caption = sentences(
-        f"Accuracy on the most confident of the one-code {family.split} mentions.",
+        f"Accuracy on the most confident of the one-code {comparison.split} mentions.",
         None if all(found[2] for found in links.values()) else "Links without a confidence are ordered by their score.",
-        f"The {len(links)} best settings on validation are shown." if len(family.systems) > len(links) else None,
-        "Each is of one seed." if family.seeds else None,
+        f"The {len(links)} best settings on validation are shown." if len(comparison.systems) > len(links) else None,
+        "Each is of one seed." if comparison.seeds_note else None,
     )
-    name, title = f"{family.slug}-coverage", f"Accuracy against coverage on {family.name}"
-    runs = tuple(system.first.name for system in links)
+    name, title = f"{comparison.slug}-coverage", f"Accuracy against coverage on {comparison.name}"
+    runs = tuple(system.first_run.name for system in links)
     yield Figure(
         name,
         title,
-        sentences(caption, family.caveats),
+        sentences(caption, comparison.caveats),
         (6.0, 3.2 + sum(0.15 * (1 + len(name) // 75) for name in curves)),
         draw,
         runs,
     )
-    fitted = "Confidences are fitted on this split, which flatters it." if family.split == "validation" else None
+    fitted = "Confidences are fitted on this split, which flatters it." if comparison.split == "validation" else None
     yield Table(
         f"{name}-points",
-        f"Confidence on {family.name}",
+        f"Confidence on {comparison.name}",
         sentences(
-            caption, f"ECE is the expected calibration error, in {_CALIBRATION_BINS} bins.", fitted, family.caveats
+            caption, f"ECE is the expected calibration error, in {_CALIBRATION_BINS} bins.", fitted, comparison.caveats
         ),
         [
-            *family.key_columns(),
+            *comparison.key_columns(),
             *columns(*(f"{at}%" for at in _COVERAGES), group="Accuracy at coverage"),
             *columns("ECE"),
         ],
-        [family.key_cells(system) + _row(system, *found) for system, found in links.items()],
+        [comparison.key_cells(system) + _row(system, *found) for system, found in links.items()],
     )
 
 
-def _read(system: System) -> tuple[Floats, Floats, bool]:
+def _read(system: ScoredSystem) -> tuple[Floats, Floats, bool]:
     """Each link's confidence, whether it is correct, and whether the confidences are probabilities."""
-    run = system.first
+    run = system.first_run
     rows = [row for row in run.predictions(run.split) if has_one_code(row)]
     calibrated = all("confidence" in row for row in rows)
     confidence = [row["confidence"] if calibrated else (row.get("scores") or [-np.inf])[0] for row in rows]
     return np.array(confidence, dtype=float), np.array([judge(row) == "correct" for row in rows], float), calibrated
 
 
-def _row(system: System, confidence: Floats, correct: Floats, calibrated: bool) -> list[Cell]:
+def _row(system: ScoredSystem, confidence: Floats, correct: Floats, calibrated: bool) -> list[Cell]:
     values = accuracy_at(np.array(_COVERAGES), confidence, correct).tolist()
     error = calibration_error(confidence, correct) if calibrated else None
-    return [number(value, runs=[system.first.name]) for value in [*values, error]]
+    return [number(value, runs=[system.first_run.name]) for value in [*values, error]]

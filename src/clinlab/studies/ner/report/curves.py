@@ -7,12 +7,12 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from clinlab.report.budget import Budgets
-from clinlab.report.family import Family
+from clinlab.report.comparison import Comparison
 from clinlab.report.figures import Figure, add_legend, line_style, whole_ticks
-from clinlab.report.ner.contenders import contenders, name
-from clinlab.report.system import System
+from clinlab.report.system import ScoredSystem
 from clinlab.report.table import plain, sentences
 from clinlab.scoring.ner import SCHEMES, row_scores
+from clinlab.studies.ner.report.methods import best_of_each_method, is_llm, method_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,42 +23,44 @@ _OWN, _OTHER = "Local, this site", "Local, another site"
 
 Curve = dict[int, list[float]]
 """Each seed's F1 at each evaluated round."""
-Curves = dict[System, dict[tuple[str, str], Curve]]
+Curves = dict[ScoredSystem, dict[tuple[str, str], Curve]]
 
 
-def read_curves(system: System) -> dict[tuple[str, str], Curve]:
+def read_curves(system: ScoredSystem) -> dict[tuple[str, str], Curve]:
     """A system's validation curve for each site and scheme."""
     found: dict[tuple[str, str], dict[int, dict[object, float]]] = defaultdict(lambda: defaultdict(dict))
-    for run in system.variant.runs:
+    for run in system.configuration.runs:
         for record in run.rounds():
             if record["model"] == system.model and record["split"] == "validation":
                 for scheme in SCHEMES:
                     if (f1 := row_scores(record["counts"][scheme]["micro"])["f1"]) is not None:
                         # By seed, since each site of a federation may send in the same records.
-                        found[record["site"], scheme][record["round"]][run.seed] = f1
+                        found[record["site"], scheme][record["round"]][run.seeds] = f1
     return {key: {at: list(seeds.values()) for at, seeds in sorted(curve.items())} for key, curve in found.items()}
 
 
-def plot(family: Family) -> Iterator[Figure]:
-    systems, choices = contenders(family)
-    llms = [system for system in systems if system.first.strategy == "llm"]
+def plot(comparison: Comparison) -> Iterator[Figure]:
+    systems, choices = best_of_each_method(comparison)
+    llms = [system for system in systems if is_llm(system.first_run)]
     curves = {system: found for system in systems if system not in llms and (found := read_curves(system))}
     if not curves:
         return
     caption = sentences(
         "Micro F1 on each site's validation sample after each evaluated round.",
         "An LLM's level line is its score on the validation set, or on test where its name says so." if llms else None,
-        "Lines are means over seeds, and bands their range." if family.seeds else None,
+        "Lines are means over seeds, and bands their range." if comparison.seeds_note else None,
         choices,
         Budgets(systems).note,
-        family.caveats,
+        comparison.caveats,
     )
-    runs = tuple(dict.fromkeys(run.name for system in [*curves, *llms] for run in system.variant.runs))
-    pages = [family.sites[start : start + _SITES_ACROSS] for start in range(0, len(family.sites), _SITES_ACROSS)]
+    runs = tuple(dict.fromkeys(run.name for system in [*curves, *llms] for run in system.configuration.runs))
+    pages = [
+        comparison.sites[start : start + _SITES_ACROSS] for start in range(0, len(comparison.sites), _SITES_ACROSS)
+    ]
     for place, sites in enumerate(pages, 1):
         yield Figure(
-            f"{family.slug}-figure2-rounds" + f"-{place}" * (len(pages) > 1),
-            f"F1 over the rounds on {family.name} (NER Figure 2)",
+            f"{comparison.slug}-figure2-rounds" + f"-{place}" * (len(pages) > 1),
+            f"F1 over the rounds on {comparison.name} (NER Figure 2)",
             caption,
             (min(9.0, 2.2 + 2.4 * len(sites)), 4.9),
             partial(_draw, sites=sites, curves=curves, llms=llms),
@@ -66,14 +68,16 @@ def plot(family: Family) -> Iterator[Figure]:
         )
 
 
-def _draw(canvas: "Canvas", sites: Sequence[str], curves: Curves, llms: Sequence[System]) -> None:
+def _draw(canvas: "Canvas", sites: Sequence[str], curves: Curves, llms: Sequence[ScoredSystem]) -> None:
     grid = canvas.subplots(len(SCHEMES), len(sites), sharex=True, sharey=True, squeeze=False)
     handles: dict[str, Any] = {}
     for scheme, row in zip(SCHEMES, grid, strict=True):
         for site, axes in zip(sites, row, strict=True):
             for system, found in curves.items():
                 if curve := found.get((site, scheme)):
-                    label = (_OWN if system.trained_at == site else _OTHER) if system.trained_at else name(system)
+                    label = (
+                        (_OWN if system.trained_at == site else _OTHER) if system.trained_at else method_name(system)
+                    )
                     handles[label] = _draw_curve(axes, curve, _position(handles, label))
             for system in llms:
                 _draw_level(axes, system, site, scheme, handles)
@@ -98,11 +102,11 @@ def _draw_curve(axes: "Axes", curve: Curve, position: int) -> Any:
     return axes.plot(rounds, list(map(fmean, seeds)), **style)[0]
 
 
-def _draw_level(axes: "Axes", system: System, site: str, scheme: str, handles: dict[str, Any]) -> None:
+def _draw_level(axes: "Axes", system: ScoredSystem, site: str, scheme: str, handles: dict[str, Any]) -> None:
     for split, suffix in {"validation": "", "test": " (test)"}.items():
-        level = system.figure("metrics", split, system.model, site, scheme, "micro", "f1", site=site).value
+        level = system.mean_at("metrics", split, system.model, site, scheme, "micro", "f1", site=site).value
         if level is not None:
-            label = name(system) + suffix
+            label = method_name(system) + suffix
             style = line_style(_position(handles, label))
             handles[label] = axes.axhline(level, color=style["color"], linestyle=style["linestyle"], linewidth=1.8)
             return

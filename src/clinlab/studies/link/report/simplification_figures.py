@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from clinlab.report.figures import DARK_BAR, LIGHT_BAR, Figure, add_legend, line_style
-from clinlab.report.link.rewrites import Mask, Rewrites
 from clinlab.report.runs import Run
+from clinlab.studies.link.report.rewrites import Mask, RewriteOutcomes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -16,7 +16,7 @@ _LONGEST = 10
 """Longer mentions are too few for a bar each."""
 
 
-def threshold_curves(rewrites: Rewrites) -> tuple[list[float], dict[str, list[float]]]:
+def threshold_curves(rewrites: RewriteOutcomes) -> tuple[list[float], dict[str, list[float]]]:
     """Thresholds, and at each the percentage of mentions under it and the points of recall that they gain."""
     before, after = rewrites.before, rewrites.after
     grid = [round(step * _STEP, 2) for step in range(round(1 / _STEP) + 2)]
@@ -33,7 +33,7 @@ def threshold_curves(rewrites: Rewrites) -> tuple[list[float], dict[str, list[fl
     }
 
 
-def by_threshold(name: str, data: str, note: str, rewrites: Rewrites, chosen: float | None, run: Run) -> Figure:
+def by_threshold(name: str, data: str, note: str, rewrites: RewriteOutcomes, chosen: float | None, run: Run) -> Figure:
     thresholds, curves = threshold_curves(rewrites)
 
     def draw(canvas: "Canvas") -> None:
@@ -55,7 +55,7 @@ def by_threshold(name: str, data: str, note: str, rewrites: Rewrites, chosen: fl
     return Figure(name, f"Thresholds on {data} (linking Figure 3)", caption, (7.0, 3.1), draw, (run.name,))
 
 
-def by_length(name: str, data: str, note: str, rewrites: Rewrites, run: Run) -> Figure:
+def by_length(name: str, data: str, note: str, rewrites: RewriteOutcomes, run: Run) -> Figure:
     lengths = rewrites.before.tokens.clip(1, _LONGEST)
     totals = np.bincount(lengths)[1:]
     before, after = rewrites.before.rank, rewrites.result.rank

@@ -3,16 +3,21 @@
 from collections.abc import Iterator, Sequence
 
 from clinlab.core.records import SPLITS
-from clinlab.report import published
-from clinlab.report.family import Family, caveats
+from clinlab.report.comparison import Comparison, caveats
 from clinlab.report.runs import Run
 from clinlab.report.table import Cell, Column, Table, columns, number, sentences
+from clinlab.studies.link.report import published
 
 _LENGTHS = {"mean": ".2f", "median": "g", "max": "d"}
 
 
-def corpora(families: Sequence[Family]) -> Iterator[Table]:
-    described = {family.name: (run, run.corpus()) for family in families for run in family.runs[:1] if run.corpus()}
+def corpora(comparisons: Sequence[Comparison]) -> Iterator[Table]:
+    described = {
+        comparison.name: (run, run.corpus())
+        for comparison in comparisons
+        for run in comparison.runs[:1]
+        if run.corpus()
+    }
     if not described:
         return
     rows = [_corpus_row(name, run, corpus) for name, (run, corpus) in described.items()]
@@ -57,7 +62,7 @@ def _corpus_row(name: str, run: Run, corpus: dict) -> list[Cell]:
     ]
 
 
-def subsets(family: Family) -> Iterator[Table]:
+def subsets(comparison: Comparison) -> Iterator[Table]:
     """Seen, unseen and composite mentions, and NIL answers, in each split."""
     measures = {
         "seen": {"mentions": ",.0f", "accuracy": ".3f", "recall@64": ".3f"},
@@ -75,22 +80,26 @@ def subsets(family: Family) -> Iterator[Table]:
         found = [
             kind
             for kind, specs in measures.items()
-            if any(run.get("metrics", split, kind, next(iter(specs))) for run in family.runs)
+            if any(run.get("metrics", split, kind, next(iter(specs))) for run in comparison.runs)
         ]
         if not found:
             continue
         paths = [(kind, name, spec) for kind in found for name, spec in measures[kind].items()]
-        heads = [Column(name.replace("_", " ").replace("f1", "F1"), _heading(kind)) for kind, name, _ in paths]
+        headings = [Column(name.replace("_", " ").replace("f1", "F1"), _heading(kind)) for kind, name, _ in paths]
         yield Table(
-            f"{family.slug}-subsets-{split}",
-            f"Kinds of mention in the {split} set of {family.name}",
+            f"{comparison.slug}-subsets-{split}",
+            f"Kinds of mention in the {split} set of {comparison.name}",
             sentences(
-                notes["seen"], *(notes.get(kind) for kind in found if kind != "seen"), family.seeds, family.caveats
+                notes["seen"],
+                *(notes.get(kind) for kind in found if kind != "seen"),
+                comparison.seeds_note,
+                comparison.caveats,
             ),
-            [*family.key_columns(), *heads],
+            [*comparison.key_columns(), *headings],
             [
-                family.key_cells(system) + [system.figure("metrics", split, *path, spec=spec) for *path, spec in paths]
-                for system in family.systems
+                comparison.key_cells(system)
+                + [system.mean_at("metrics", split, *path, spec=spec) for *path, spec in paths]
+                for system in comparison.systems
             ],
         )
 

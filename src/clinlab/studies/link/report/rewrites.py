@@ -15,7 +15,7 @@ Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Lists:
+class RetrievalOutcomes:
     """How one candidate list for each mention did."""
 
     score: NDArray[np.float64]
@@ -24,7 +24,7 @@ class Lists:
     tokens: NDArray[np.int64]
 
     @classmethod
-    def of(cls, retrievals: Sequence[Retrieval]) -> "Lists":
+    def of(cls, retrievals: Sequence[Retrieval]) -> "RetrievalOutcomes":
         return cls(
             np.array([found["score"] or 0.0 for found in retrievals]),
             np.array([found["rank"] or np.inf for found in retrievals], dtype=float),
@@ -33,11 +33,11 @@ class Lists:
 
 
 @dataclass(frozen=True)
-class Rewrites:
-    before: Lists
-    after: Lists
+class RewriteOutcomes:
+    before: RetrievalOutcomes
+    after: RetrievalOutcomes
     """With each rewrite that there is."""
-    result: Lists
+    result: RetrievalOutcomes
     """With the rewrites that the run applied."""
     asked: Mask
     documents: NDArray[np.intp]
@@ -54,13 +54,13 @@ class Rewrites:
         before, after = self.before.rank <= k, self.result.rank <= k
         return after & ~before, before & ~after
 
-    def tally(self, k: int) -> NDArray[np.float64]:
+    def counts_at(self, k: int) -> NDArray[np.float64]:
         """For each document: its gold codes in the top k with the rewrites, the same without them, and its mentions."""
         hits = [np.bincount(self.documents, lists.rank <= k) for lists in (self.result, self.before)]
         return np.array([*hits, np.bincount(self.documents)], dtype=float)
 
 
-def read_rewrites(run: Run) -> dict[Split, Rewrites]:
+def read_rewrites(run: Run) -> dict[Split, RewriteOutcomes]:
     records: dict[Split, list[Simplification]] = defaultdict(list)
     documents: dict[Split, list[str]] = defaultdict(list)
     for row in run.predictions():
@@ -68,10 +68,10 @@ def read_rewrites(run: Run) -> dict[Split, Rewrites]:
             records[row["split"]].append(row["simplification"])
             documents[row["split"]].append(row["document"])
     return {
-        split: Rewrites(
-            Lists.of([record["before"] for record in found]),
-            Lists.of([record["after"] or record["before"] for record in found]),
-            Lists.of([(record["applied"] and record["after"]) or record["before"] for record in found]),
+        split: RewriteOutcomes(
+            RetrievalOutcomes.of([record["before"] for record in found]),
+            RetrievalOutcomes.of([record["after"] or record["before"] for record in found]),
+            RetrievalOutcomes.of([(record["applied"] and record["after"]) or record["before"] for record in found]),
             np.array([record["after"] is not None for record in found]),
             np.unique(documents[split], return_inverse=True)[1],
         )

@@ -1,1 +1,0 @@
-"""The linking paper's tables and figures."""

@@ -1,1 +1,0 @@
-"""The federated NER paper's tables and figures."""

@@ -1,0 +1,105 @@
+"""A stored run's config, read as today's settings, so that runs from different releases can be compared."""
+
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from clinlab.core.components import ComponentSettings
+from clinlab.core.effects import NO_EFFECT, inactive_keys, keys_without_effect, neutral_values
+from clinlab.core.errors import ClinlabError
+from clinlab.core.nested import flatten, has_key, with_values
+
+
+@dataclass(frozen=True)
+class StoredSettings:
+    """The values of one run's settings, and which of them the run read."""
+
+    settings_class: type[BaseModel]
+    nested: Mapping[str, Any]
+    values: dict[str, Any]
+    """By dotted key, without the keys that never affect a result."""
+    unread: Container[str]
+    """The keys that were inactive in this run or never affect a result. The keys under them are not listed."""
+
+    @classmethod
+    def read(cls, settings_class: type[BaseModel], config: Mapping[str, Any]) -> "StoredSettings":
+        """A config that is not valid today, for example because its plug-in is gone, is taken as it was stored."""
+        try:
+            settings = _validate(settings_class, config)
+        except (ValueError, ClinlabError):
+            no_effect = {key for key, field in _declared_fields(settings_class) if NO_EFFECT in field.metadata}
+            return cls(settings_class, config, leaves(config, no_effect), no_effect)
+        nested, no_effect = settings.model_dump(mode="json"), keys_without_effect(settings)
+        return cls(settings_class, nested, leaves(nested, no_effect), no_effect | inactive_keys(settings).keys())
+
+    def is_active(self, key: str) -> bool:
+        """Whether the run read this key. A key that only another kind of component has was not read."""
+        if is_under(key, self.unread):
+            return False
+        if key in self.values:
+            return True
+        section, path = self.nested, []
+        for name in key.split("."):
+            if not isinstance(section, Mapping):
+                break
+            if name not in section:
+                # In a free mapping, such as `options`, leaving a key out is a choice. In a section of settings it
+                # only means that this run's kind, or its release, has no such key.
+                return ".".join(path) not in _sections(self.settings_class)
+            section = section[name]
+            path.append(name)
+        return True
+
+
+def leaves(nested: Mapping[str, Any], ignored: Container[str] = ()) -> dict[str, Any]:
+    """Each value under its dotted key. An empty mapping has no values, so it gets no key."""
+    return {key: value for key, value in flatten(nested, ignored).items() if value != {}}
+
+
+def is_under(key: str, parents: Container[str]) -> bool:
+    """Whether a dotted key is one of the parents, or lies under one."""
+    while key and key not in parents:
+        key = key.rpartition(".")[0]
+    return bool(key)
+
+
+def _validate(settings_class: type[BaseModel], config: Mapping[str, Any]) -> BaseModel:
+    """A key that was added after the run gets the value that describes what the run did."""
+    settings = settings_class.model_validate(config)
+    added = {key: value for key, value in neutral_values(settings).items() if not has_key(config, key)}
+    return settings_class.model_validate(with_values(config, added)) if added else settings
+
+
+@cache
+def _sections(settings_class: type[BaseModel]) -> set[str]:
+    """The dotted keys that hold settings with fixed names. The whole config has the empty key."""
+    return {key.rpartition(".")[0] for key, _ in _declared_fields(settings_class)}
+
+
+@cache
+def _declared_fields(settings_class: type[BaseModel]) -> list[tuple[str, FieldInfo]]:
+    """Every field by its dotted key, with those of nested settings and of all built-in components."""
+    fields = list(settings_class.model_fields.items())
+    if issubclass(settings_class, ComponentSettings):
+        registry = settings_class.registry
+        for own in filter(None, (getattr(registry.load(kind), "Settings", None) for kind in registry.built_in)):
+            fields += own.model_fields.items()
+    return fields + [
+        (f"{name}.{key}", inner)
+        for name, field in fields
+        for nested in _settings_classes(field.annotation)
+        for key, inner in _declared_fields(nested)
+    ]
+
+
+def _settings_classes(annotation: Any) -> Iterator[type[BaseModel]]:
+    """The settings that a field with this annotation may hold directly, and not inside a list or a mapping."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    elif not (isinstance(origin := get_origin(annotation), type) and issubclass(origin, Container)):
+        for option in get_args(annotation):
+            yield from _settings_classes(option)

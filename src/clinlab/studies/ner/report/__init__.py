@@ -1,0 +1,92 @@
+"""How a report shows NER runs, with the federated paper's tables and figures."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar
+
+from clinlab.report.budget import TrainingBudget
+from clinlab.report.comparison import Comparison
+from clinlab.report.page import Item
+from clinlab.report.runs import Run
+from clinlab.report.seeds import llm_seed_key
+from clinlab.report.study import Measure, StudyReport
+from clinlab.scoring.ner import EARLIER_SCORING, set_aside_exact
+from clinlab.studies.ner.report import budget, check, curves, errors, published, tables
+from clinlab.studies.ner.report.methods import is_llm, is_local, strategy_of
+
+
+def _count_strict_f1(row: Any) -> tuple[int, int]:
+    """Strict F1 is twice the exact matches, over the gold spans, the predicted ones and the invalid entities."""
+    gold, predicted = row["gold"], row["spans"]
+    exact = 0
+    if gold and predicted:
+        exact = len(gold if gold == predicted else set_aside_exact(gold, predicted)[0])
+    return 2 * exact, len(gold) + len(predicted) + len(row.get("invalid", ()))
+
+
+class NerReport(StudyReport):
+    """Reports NER runs by the strict micro F1 of each model at each site."""
+
+    title = "NER"
+    headline = Measure("F1", "strict.micro.f1", _count_strict_f1, definition="F1 is strict and micro-averaged.")
+    per_site = True
+    prediction_fields = ("gold", "spans")
+
+    # The sites are compared by the hashes of their data, and by `derived_settings`.
+    ignored_keys = ("data.sites", "data.include")
+    data_keys = ("data", "labels")
+    main_groups = (*StudyReport.main_groups, "strategy")
+
+    detail_tables: ClassVar[Mapping[str, str]] = {"training": "Training spans", **StudyReport.detail_tables}
+    budget_unit = "training examples at each site"
+
+    def earlier_rule(self, run: Run) -> str | None:
+        if run.scoring != EARLIER_SCORING:
+            return None
+        return "partial F1 by type needs the right type, and an LLM's invalid entities cost it nothing"
+
+    def check(self, run: Run) -> Iterable[str]:
+        return check.against_predictions(run) if run.has_predictions else check.against_counts(run)
+
+    def seed_key(self, run: Run) -> str | None:
+        draws_examples = run.config.get("prompting.shots") and run.config.get("prompting.examples") != "nearest"
+        return "seed" if not is_llm(run) or draws_examples else llm_seed_key(run)
+
+    def derived_settings(self, run: Run) -> dict[str, Any]:
+        """The sites that trained one model together. They are not known from one site's count-only result."""
+        sites = sorted(run.get("details", "sites") or ())
+        known = not (is_local(run) or is_llm(run)) and (run.has_predictions or len(sites) > 1)
+        return {"sites": ", ".join(sites) if known else None}
+
+    def is_other_sites_input(self, run: Run, key: str) -> bool:
+        own = tuple(f"data.{site}." for _, site in run.targets) if run.has_predictions else ()
+        return key.startswith("data.") and not key.startswith(own)
+
+    def default_label(self, run: Run) -> dict[str, str]:
+        return {"strategy": strategy_of(run)}
+
+    def trained_at(self, run: Run, model: str) -> str:
+        return model if is_local(run) else ""
+
+    def training_budget(self, run: Run) -> TrainingBudget | None:
+        return budget.training_budget(run)
+
+    def sweep_note(self, comparison: Comparison) -> str:
+        return "Strict micro F1 at each site."
+
+    def caveat(self, run: Run) -> str | None:
+        return "The notes are simulated." if run.get("protocol", "simulated") else None
+
+    def results(self, comparison: Comparison) -> Iterator[Item]:
+        yield from tables.by_type(comparison)
+        yield from curves.plot(comparison)
+        yield from tables.cost(comparison)
+        yield from tables.training(comparison)
+        yield from tables.participation(comparison)
+        yield from tables.entities(comparison)
+        yield from published.scores(comparison)
+
+    def error_analysis(self, comparison: Comparison) -> Iterable[Item]:
+        return errors.counts(comparison)
+
+    def error_examples(self, comparison: Comparison) -> Iterable[Item]:
+        return errors.examples(comparison)
