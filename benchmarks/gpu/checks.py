@@ -21,7 +21,7 @@ from benchmarks.gpu.inputs import SIMULATED_SITES, Inputs
 from clinlab.cli.main import main
 from clinlab.core.cache import StageCache
 from clinlab.core.files import read_jsonl
-from clinlab.linking.retrieve.encoder import Encoder
+from clinlab.linking.encoding.encoder import Encoder
 from clinlab.linking.settings import EncoderSettings
 from clinlab.llm.chat import Chat
 from clinlab.llm.protocol import Request

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clinlab.corpus.document import Document, Span
-from clinlab.linking.abbreviations import Abbreviations
+from clinlab.linking.abbreviations.expansion import Abbreviations
 from clinlab.linking.extraction import extract_mentions
 from clinlab.terminology.concepts import Concept, Terminology
 

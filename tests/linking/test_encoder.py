@@ -3,10 +3,10 @@ import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from clinlab.linking.retrieve import encoder as encoder_module
+from clinlab.linking.encoding import encoder as encoder_module
+from clinlab.linking.encoding.encoder import Encoder
+from clinlab.linking.encoding.int8 import runs_int8
 from clinlab.linking.retrieve.base import PAIR
-from clinlab.linking.retrieve.encoder import Encoder
-from clinlab.linking.retrieve.int8 import runs_int8
 from clinlab.linking.settings import EncoderSettings
 from clinlab.modeling.settings import TrainerSettings
 

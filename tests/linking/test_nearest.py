@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from small_linking import write_task
 
-from clinlab.linking.retrieve.nearest import ExactSearch
+from clinlab.linking.encoding.nearest import ExactSearch
 
 
 @pytest.mark.parametrize(("count", "depth"), [(5, 5), (1001, 3), (4096, 256), (32_768 + 7, 64), (70_000, 300)])

@@ -9,9 +9,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from clinlab.core.cache import StageCache
 from clinlab.corpus.document import Document, Span
 from clinlab.linking.aliases import TrainingMention
+from clinlab.linking.encoding.encoder import Encoder
 from clinlab.linking.index_store import IndexStore
 from clinlab.linking.mentions import NO_CANDIDATE, Mention, gold_concepts
-from clinlab.linking.retrieve.encoder import Encoder
 from clinlab.linking.search import CandidateSearch
 from clinlab.linking.settings import CandidateSettings, EncoderSettings
 from clinlab.modeling.hub import locate

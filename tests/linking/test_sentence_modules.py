@@ -10,7 +10,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
 from clinlab.core.errors import ClinlabError
-from clinlab.linking.retrieve.encoder import Encoder, export
+from clinlab.linking.encoding.encoder import Encoder, export
 from clinlab.linking.settings import EncoderSettings
 from clinlab.modeling.hub import locate
 from clinlab.modeling.settings import TrainerSettings

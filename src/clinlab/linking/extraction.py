@@ -9,7 +9,7 @@ from itertools import accumulate
 from clinlab.core.records import Split
 from clinlab.corpus.document import Document
 from clinlab.corpus.gold_codes import settle_codes
-from clinlab.linking.abbreviations import Abbreviations
+from clinlab.linking.abbreviations.expansion import Abbreviations
 from clinlab.linking.aliases import TrainingMention
 from clinlab.linking.mentions import Mention
 from clinlab.terminology.concepts import Terminology

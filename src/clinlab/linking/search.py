@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from clinlab.linking.aliases import Aliases, TrainingMention
-from clinlab.linking.exact import ExactMatcher
-from clinlab.linking.fusion import DISCOUNTS, SHARES, Fusion, Scores
+from clinlab.linking.candidates.exact import ExactMatcher
+from clinlab.linking.candidates.fusion import DISCOUNTS, SHARES, Fusion, Scores
+from clinlab.linking.candidates.pool import Channel, Pooler
+from clinlab.linking.candidates.signals import SIGNALS, SignalInputs, fit_weights
+from clinlab.linking.candidates.tiers import NEAR_MISS, add_exact_matches, contenders, in_order, separate_lookalikes
 from clinlab.linking.index_store import Arrays, IndexStore
 from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Combine, Mention, gold_concepts
-from clinlab.linking.pool import Channel, Pooler
 from clinlab.linking.retrieve.base import PAIR, Retriever, RetrieverContext
 from clinlab.linking.settings import RETRIEVERS, CandidateSettings, EncoderSettings
-from clinlab.linking.signals import SIGNALS, SignalInputs, fit_weights
-from clinlab.linking.tiers import NEAR_MISS, add_exact_matches, contenders, in_order, separate_lookalikes
 from clinlab.modeling.hub import ModelFiles
 from clinlab.terminology.concepts import Terminology
 

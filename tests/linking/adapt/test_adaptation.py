@@ -9,8 +9,8 @@ from clinlab.corpus.document import Document, Span
 from clinlab.linking.adapt.fitting import adapt_encoder
 from clinlab.linking.adapt.learner import alignment_loss
 from clinlab.linking.adapt.names import Names
+from clinlab.linking.encoding.encoder import Encoder
 from clinlab.linking.mentions import Mention
-from clinlab.linking.retrieve.encoder import Encoder
 from clinlab.linking.settings import EncoderSettings
 from clinlab.modeling.fitting import TrainingContext
 from clinlab.modeling.settings import TrainerSettings

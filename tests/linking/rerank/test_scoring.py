@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from clinlab.corpus.document import Document, Span
 from clinlab.linking.mentions import NO_CANDIDATE, Mention
 from clinlab.linking.rerank.examples import NOT_READ, prepare
+from clinlab.linking.rerank.kinds.shared import BLOCK, SharedContext
 from clinlab.linking.rerank.learner import ranking_loss
 from clinlab.linking.rerank.model import RerankerModel
 from clinlab.linking.rerank.reranker import Reranker
 from clinlab.linking.rerank.settings import RerankerSettings
-from clinlab.linking.rerank.shared import BLOCK, SharedContext
 from clinlab.linking.rerank.tokens import RerankerBatch
 from clinlab.modeling.loading import load_model
 from clinlab.modeling.packing import first_position

@@ -49,7 +49,7 @@ def lexical():
 
 def test_running_again_or_with_other_weights_loads_no_model_and_searches_nothing(task, computed, monkeypatch):
     assert computed(*task) == {*ENCODING, "tfidf", "candidates"}
-    monkeypatch.delattr("clinlab.linking.retrieve.encoder.Encoder")
+    monkeypatch.delattr("clinlab.linking.encoding.encoder.Encoder")
 
     assert computed(*task) == computed(*task, "candidates.prior=0.3", "candidates.k=2") == set()
     assert computed(*task, "candidates.fusion=max") == computed(*task, "candidates=dense") == {"candidates"}

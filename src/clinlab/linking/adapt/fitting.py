@@ -9,9 +9,9 @@ from clinlab.core.errors import ClinlabError
 from clinlab.core.hashing import derive_seed, digest
 from clinlab.linking.adapt.learner import AdaptationLearner
 from clinlab.linking.adapt.names import Names
+from clinlab.linking.encoding.encoder import Encoder
+from clinlab.linking.encoding.sentence_modules import read_modules
 from clinlab.linking.mentions import Mention
-from clinlab.linking.retrieve.encoder import Encoder
-from clinlab.linking.sentence_modules import read_modules
 from clinlab.linking.settings import EncoderSettings
 from clinlab.modeling.fitting import TrainingContext
 from clinlab.modeling.hub import ModelFiles, locate

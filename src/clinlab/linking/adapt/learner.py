@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader
 
 from clinlab.linking.adapt.names import Integers, Names
 from clinlab.linking.adapt.settings import AdaptationSettings
-from clinlab.linking.retrieve.encoder import Encoder
+from clinlab.linking.encoding.encoder import Encoder
 from clinlab.modeling.batching import batches_by_length
 from clinlab.modeling.epochs import EpochTrainingModule
 from clinlab.modeling.learner import Rows, without_dropout

@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from clinlab.linking.encoding.nearest import ExactSearch
 from clinlab.linking.mentions import NO_CONCEPT, Mention, gold_concepts
 from clinlab.linking.normalise import normalise, respell
-from clinlab.linking.retrieve.nearest import ExactSearch
 from clinlab.terminology.concepts import Terminology
 
 Integers = NDArray[np.int64]

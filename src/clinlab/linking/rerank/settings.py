@@ -10,8 +10,8 @@ from clinlab.core.settings import Settings
 RERANKERS = ListedRegistry(
     "clinlab.rerankers",
     {
-        "shared": "clinlab.linking.rerank.shared:SharedContext",
-        "pairwise": "clinlab.linking.rerank.pairwise:Pairwise",
+        "shared": "clinlab.linking.rerank.kinds.shared:SharedContext",
+        "pairwise": "clinlab.linking.rerank.kinds.pairwise:Pairwise",
     },
 )
 

@@ -45,7 +45,7 @@ def write_folder(folder: Path, settings: LinkSettings, stages: Stages) -> None:
         write_jsonl(draft / _EXAMPLES, ((text, code) for text, code, _ in search.examples))
         search.save(draft / _INDEX)
         if search.model:
-            from clinlab.linking.retrieve.encoder import export
+            from clinlab.linking.encoding.encoder import export
 
             export(search.model.folder, draft / _ENCODER, settings.encoder)
         if stages.reranker:

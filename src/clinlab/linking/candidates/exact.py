@@ -12,9 +12,9 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from clinlab.linking.abbreviations.long_forms import in_order, words_of
 from clinlab.linking.aliases import Aliases
 from clinlab.linking.index_store import Arrays, IndexStore
-from clinlab.linking.long_forms import in_order, words_of
 from clinlab.linking.mentions import Mention
 from clinlab.linking.normalise import respell
 from clinlab.linking.spelling import distance, keys

@@ -11,10 +11,10 @@ from scipy.sparse import csr_array
 from scipy.special import log_softmax
 
 from clinlab.linking.aliases import Aliases
-from clinlab.linking.fusion import Scores
+from clinlab.linking.candidates.fusion import Scores
+from clinlab.linking.candidates.tiers import contenders
 from clinlab.linking.index_store import Arrays
 from clinlab.linking.mentions import NO_CANDIDATE, Mention
-from clinlab.linking.tiers import contenders
 
 _RIVALS = 32
 

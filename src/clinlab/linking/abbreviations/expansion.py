@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
 
-from clinlab.linking.definitions import CLOSING, OPENING, QUOTES, Definition, DefinitionReader, is_plural
+from clinlab.linking.abbreviations.definitions import CLOSING, OPENING, QUOTES, Definition, DefinitionReader, is_plural
+from clinlab.linking.abbreviations.words import SIDES_OR_NAMES
 from clinlab.linking.mentions import Doubt
 from clinlab.linking.normalise import respell
-from clinlab.linking.words import SIDES_OR_NAMES
 
 _WORD = re.compile(r"[^\W_]+")
 _CAPITAL = r"[^\W\d_a-zß-ÿ]"

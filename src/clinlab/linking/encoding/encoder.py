@@ -12,10 +12,10 @@ from torch import Tensor
 from tqdm import tqdm
 from transformers import PreTrainedModel
 
-from clinlab.linking.pooling import Pooling
+from clinlab.linking.encoding.int8 import quantise
+from clinlab.linking.encoding.sentence_modules import read_modules, write_modules
+from clinlab.linking.encoding.token_pooling import Pooling
 from clinlab.linking.retrieve.base import PAIR
-from clinlab.linking.retrieve.int8 import quantise
-from clinlab.linking.sentence_modules import read_modules, write_modules
 from clinlab.linking.settings import EncoderSettings
 from clinlab.modeling.batching import batches_by_length
 from clinlab.modeling.loading import load_model, load_tokenizer, save_model

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clinlab.linking.aliases import Aliases
-from clinlab.linking.fusion import Fusion, Scores
+from clinlab.linking.candidates.fusion import Fusion, Scores
 from clinlab.linking.index_store import Arrays
 from clinlab.linking.mentions import NO_CANDIDATE
 from clinlab.linking.retrieve.base import NO_ALIAS, Retriever

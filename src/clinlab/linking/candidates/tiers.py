@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clinlab.linking.aliases import Aliases
-from clinlab.linking.exact import ExactMatcher, Matches
-from clinlab.linking.fusion import Scores
+from clinlab.linking.candidates.exact import ExactMatcher, Matches
+from clinlab.linking.candidates.fusion import Scores
 from clinlab.linking.index_store import Arrays
 from clinlab.linking.mentions import NO_CANDIDATE, Mention
 from clinlab.linking.normalise import respell

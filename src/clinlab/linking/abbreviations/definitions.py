@@ -9,9 +9,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from clinlab.linking.long_forms import LongForm, Word, in_any_order, in_order, words_of
-from clinlab.linking.normalise import ROMAN_NUMERALS
-from clinlab.linking.words import (
+from clinlab.linking.abbreviations.long_forms import LongForm, Word, in_any_order, in_order, words_of
+from clinlab.linking.abbreviations.words import (
     DEGREES,
     FUNCTION_WORDS,
     GENERIC_NOUNS,
@@ -23,6 +22,7 @@ from clinlab.linking.words import (
     UNITS,
     VAGUE_NOUNS,
 )
+from clinlab.linking.normalise import ROMAN_NUMERALS
 
 _REACH = 200
 _LONGEST_SIGN = 32

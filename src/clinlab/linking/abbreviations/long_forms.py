@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
+from clinlab.linking.abbreviations.words import FUNCTION_WORDS, GENERIC_NOUNS, NEVER_IN_A_NAME
 from clinlab.linking.normalise import ROMAN_NUMERALS, respell
-from clinlab.linking.words import FUNCTION_WORDS, GENERIC_NOUNS, NEVER_IN_A_NAME
 
 _WORD = re.compile(r"[^\W_]+(?:['\u2019]s\b)?")
 _MOST_WORDS = 16

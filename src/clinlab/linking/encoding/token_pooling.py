@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from clinlab.core.errors import ClinlabError
-from clinlab.linking.sentence_modules import DenseModule, PoolingMode, SentenceModules
+from clinlab.linking.encoding.sentence_modules import DenseModule, PoolingMode, SentenceModules
 
 _WEIGHTS, _PICKLED_WEIGHTS = "model.safetensors", "pytorch_model.bin"
 

@@ -13,18 +13,18 @@ from scipy.sparse import csr_array
 
 from clinlab.core.cache import StageCache
 from clinlab.linking.aliases import Aliases, Block
+from clinlab.linking.encoding.int8 import runs_int8
+from clinlab.linking.encoding.sentence_modules import read_modules
 from clinlab.linking.index_store import Arrays
 from clinlab.linking.retrieve.base import Hits, Retriever, RetrieverContext, side_by_side
-from clinlab.linking.retrieve.int8 import runs_int8
-from clinlab.linking.retrieve.vectors import BlockVectors, Integers, products
-from clinlab.linking.retrieve.whitening import Vectors, Whitening, unit
-from clinlab.linking.sentence_modules import read_modules
+from clinlab.linking.retrieve.dense.vectors import BlockVectors, Integers, products
+from clinlab.linking.retrieve.dense.whitening import Vectors, Whitening, unit
 from clinlab.linking.settings import EncoderSettings
 from clinlab.modeling.hardware import Hardware, choose_device, choose_hardware
 from clinlab.modeling.hub import ModelFiles
 
 if TYPE_CHECKING:
-    from clinlab.linking.retrieve.encoder import Encoder
+    from clinlab.linking.encoding.encoder import Encoder
 
 _WORD = re.compile(r"\w+")
 _SYNONYMS_SAMPLED = 50_000
@@ -132,7 +132,7 @@ class Dense(Retriever):
 
 def _load_encoder(model: ModelFiles, settings: EncoderSettings, hardware: Hardware, int8: bool) -> "Encoder":
     # Lightning and transformers take seconds to import, which a cached run is spared.
-    from clinlab.linking.retrieve.encoder import Encoder
+    from clinlab.linking.encoding.encoder import Encoder
 
     return Encoder(model.folder, settings, hardware.dtype, int8=int8)
 

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from clinlab.linking.retrieve.whitening import Vectors
+Vectors = NDArray[np.float32]
 
 _QUERIES_AT_ONCE, _VECTORS_AT_ONCE = 512, 32_768
 _GROUP = 8

@@ -13,9 +13,9 @@ import torch
 from numpy.typing import NDArray
 
 from clinlab.linking.aliases import Block
+from clinlab.linking.encoding.nearest import ExactSearch
 from clinlab.linking.retrieve.base import NO_ALIAS, Hits
-from clinlab.linking.retrieve.nearest import ExactSearch
-from clinlab.linking.retrieve.whitening import Vectors
+from clinlab.linking.retrieve.dense.whitening import Vectors
 
 Integers = NDArray[np.integer]
 

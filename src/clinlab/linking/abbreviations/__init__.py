@@ -1,0 +1,1 @@
+"""Finding the abbreviations that a note defines, and replacing them with their long forms."""
