@@ -51,7 +51,7 @@ def test_a_damaged_linker_is_refused(clinlab, tiny_bert, tmp_path, part):
     assert f"{part} is missing or damaged" in error
 
 
-def test_a_federation_does_not_go_on_from_damaged_weights(clinlab, tiny_bert, tmp_path, interrupt_after_round):
+def test_a_federation_does_not_resume_from_damaged_weights(clinlab, tiny_bert, tmp_path, interrupt_after_round):
     arguments = ["ner", *TINY_RUN, f"backbone.name={tiny_bert}", "checkpoint_every=1", "output_dir=run"]
     with interrupt_after_round(2):
         clinlab(*arguments, ok=False)

@@ -100,7 +100,7 @@ def test_the_outer_of_nested_spans_is_learnt_in_any_order(reader):
         assert through_tags(reader, "breast cancer", spans) == ([outer], {"spans": 2, "nested": 1})
 
 
-def test_a_span_in_pieces_takes_its_extent_unless_a_continuous_one_is_there(reader):
+def test_a_discontinuous_span_takes_its_extent_unless_a_continuous_one_is_there(reader):
     text, whole = "breast and ovarian cancer", Span(11, 25, "A")
     pieces = Span(0, 25, "A", fragments=((0, 6), (19, 25)))
 

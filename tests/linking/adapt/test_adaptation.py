@@ -55,7 +55,7 @@ def test_adapting_brings_synonyms_and_training_mentions_to_their_concepts(tiny_b
     assert nearest_names(adapted.folder, queries) == expected
 
 
-def test_adapting_is_paid_for_once_and_again_when_the_mentions_change(tiny_roberta):
+def test_adapting_runs_once_and_again_when_the_mentions_change(tiny_roberta):
     settings, fitting = settings_for(tiny_roberta, epochs=1), TrainingContext()
 
     keys = [adapt_encoder(settings, TERMINOLOGY, train, fitting).key for train in (TRAIN, TRAIN, [])]
