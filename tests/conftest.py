@@ -104,10 +104,10 @@ def interrupt_after_round(monkeypatch):
 
     @contextmanager
     def interrupting(last):
-        def train_or_stop(site, weights, round):
+        def train_or_stop(site, weights, round, hooks):
             if round > last:
                 raise KeyboardInterrupt
-            return train(site, weights, round)
+            return train(site, weights, round, hooks)
 
         with monkeypatch.context() as patch:
             patch.setattr(TaggerSite, "train", train_or_stop)

@@ -5,7 +5,7 @@ from federation.toys import START, run, score, three_sites
 from safetensors.torch import load_file, save_file
 
 from clinlab.federation.by_files import FileSite
-from clinlab.federation.exchange import Exchange
+from clinlab.federation.exchange import ParcelFolder
 from clinlab.federation.keys import Keyring, make_keys
 from clinlab.federation.participant import FederationSpec
 from clinlab.federation.site_roles import LocalSite
@@ -36,7 +36,7 @@ class Hospitals:
     def site(self, name, *, host=None, spec=None, keep=False):
         """A site as it is after its process has been started again."""
         folder = self.root / name
-        exchange = Exchange(self.shared, folder / "parcels", keep)
+        exchange = ParcelFolder(self.shared, folder / "parcels", keep)
         return FileSite(spec or self.spec(), self.keys(name), folder, host or self.host(name), exchange)
 
     def take_turns(self, *, until=lambda: False, keep=False):
@@ -52,7 +52,7 @@ class Hospitals:
     def assert_equal_to_simulation(self):
         simulated = run(self.settings)
         for name in NAMES:
-            model = name if name in simulated.teams else self.settings.strategy.kind
+            model = name if name in simulated.model_sites else self.settings.strategy.kind
             assert torch.equal(load_file(self.root / f"{name}.safetensors")["w"], simulated.chosen(model, name)["w"])
-            for part in ("records", "counts", "best", "attendance"):
+            for part in ("records", "counts", "best", "participation"):
                 assert getattr(self.results[name], part) == getattr(simulated.progress, part)

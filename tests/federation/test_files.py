@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from clinlab.core.errors import ClinlabError
 from clinlab.federation import by_files
-from clinlab.federation.by_files import coordinator_by_files
+from clinlab.federation.by_files import server_by_files
 from clinlab.federation.keys import Keyring, make_keys
 from clinlab.federation.parcels import ParcelRefusedError, read_manifest, unpack, write_parcel
 from clinlab.federation.routes import make_plan
@@ -33,7 +33,7 @@ def test_sites_restarted_for_every_turn_end_as_the_simulation_and_send_what_was_
     hospitals.assert_equal_to_simulation()
     parcels = list(hospitals.shared.glob("*.parcel"))
     copies = sum(len(read_manifest(parcel, hospitals.keys("a")).files) for parcel in parcels)
-    plan = make_plan(hospitals.spec(), coordinator_by_files(hospitals.spec()))
+    plan = make_plan(hospitals.spec(), server_by_files(hospitals.spec()))
     assert (plan.transfers, plan.copies) == (len(parcels), copies)
 
 
@@ -84,13 +84,13 @@ class Desk:
         self.forged = root / "forged.parcel"
 
     def rewritten(self, keys=None, weights=None, **changes):
-        manifest, shelf = read_manifest(self.parcel, self.hospitals.keys("b")), WeightStore(self.hospitals.root)
-        unpack(self.parcel, manifest, shelf)
+        manifest, store = read_manifest(self.parcel, self.hospitals.keys("b")), WeightStore(self.hospitals.root)
+        unpack(self.parcel, manifest, store)
         if weights:
-            shelf.path(manifest.letter.weights[0]).unlink()
-            shelf[manifest.letter.weights[0]] = weights
-            shelf.save(manifest.letter.weights)
-        write_parcel(self.forged, manifest.letter.model_copy(update=changes), shelf, keys or self.hospitals.keys("a"))
+            store.path(manifest.letter.weights[0]).unlink()
+            store[manifest.letter.weights[0]] = weights
+            store.save(manifest.letter.weights)
+        write_parcel(self.forged, manifest.letter.model_copy(update=changes), store, keys or self.hospitals.keys("a"))
         return self.forged
 
     def rezipped(self, change):
@@ -197,7 +197,7 @@ def test_a_lost_site_is_skipped_only_by_the_users_rule_and_can_rejoin(tmp_path, 
         for name in names:
             sites[name].poll()
 
-    while not sites["c"].worker.host.site.trained:
+    while not sites["c"].site.local.site.trained:
         poll(NAMES)
     poll("ab" * 5)
     clock.now += 100
@@ -205,8 +205,8 @@ def test_a_lost_site_is_skipped_only_by_the_users_rule_and_can_rejoin(tmp_path, 
     sites["c"] = hospitals.site("c")
     poll(NAMES * 30)
     assert all(site.done for site in sites.values())
-    attendance = hospitals.results["c"].attendance
-    assert [(seen.rounds, seen.skipped) for seen in attendance.values()] == [(4, 0), (4, 0), (4 - skips, skips)]
+    participation = hospitals.results["c"].participation
+    assert [(seen.rounds, seen.skipped) for seen in participation.values()] == [(4, 0), (4, 0), (4 - skips, skips)]
 
 
 def test_a_turn_that_was_taken_back_is_not_handed_on_late(tmp_path, monkeypatch):
@@ -218,7 +218,7 @@ def test_a_turn_that_was_taken_back_is_not_handed_on_late(tmp_path, monkeypatch)
     clock.now += 100
     for name in NAMES * 20:
         sites[name].poll()
-    assert {hospitals.results[name].attendance["b"].skipped for name in NAMES} == {1}
+    assert {hospitals.results[name].participation["b"].skipped for name in NAMES} == {1}
 
 
 def test_watching_sites_wait_out_a_parcel_that_is_still_being_copied(tmp_path, monkeypatch, caplog):

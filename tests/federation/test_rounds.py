@@ -6,7 +6,7 @@ import torch
 from federation.toys import START, Killed, ToySite, run, settings, three_sites
 
 from clinlab.core.errors import ClinlabError
-from clinlab.federation.site import Update
+from clinlab.federation.site import LocalUpdate
 from clinlab.federation.strategies import FedAvg
 
 
@@ -18,9 +18,9 @@ class Scripted(ToySite):
         self.values, self.log = values, [] if log is None else log
         self.model = torch.zeros(4)
 
-    def train(self, weights, round):
+    def train(self, weights, round, hooks):
         self.log.append((round, self.name))
-        return Update({"w": self.model.fill_(self.values[round - 1])}, samples=8)
+        return LocalUpdate({"w": self.model.fill_(self.values[round - 1])}, samples=8)
 
 
 def value(weights):
@@ -128,7 +128,7 @@ def test_a_killed_run_goes_on_from_its_last_round_to_the_same_end(tmp_path, kind
     done, unbroken = run(chosen, resumed, folder=tmp_path), run(chosen)
     assert resumed[0].trained == list(range(round, 7))
     assert done.progress == unbroken.progress
-    assert all(torch.equal(done.last(model)["w"], unbroken.last(model)["w"]) for model in done.teams)
+    assert all(torch.equal(done.last(model)["w"], unbroken.last(model)["w"]) for model in done.model_sites)
 
 
 def test_what_is_held_grows_with_neither_rounds_nor_sites(tmp_path):

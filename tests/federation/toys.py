@@ -5,7 +5,7 @@ import torch
 from clinlab.core.hashing import derive_seed
 from clinlab.federation.settings import RoundSettings
 from clinlab.federation.simulation import simulate
-from clinlab.federation.site import Update
+from clinlab.federation.site import LocalUpdate
 
 START = {"w": torch.zeros(4)}
 
@@ -20,13 +20,13 @@ class ToySite:
         self.velocity = torch.zeros(4)
         self.trained = []
 
-    def train(self, weights, round):
+    def train(self, weights, round, hooks):
         noise = torch.randn(4, generator=torch.Generator().manual_seed(derive_seed(self.name, round)))
         self.velocity = 0.5 * self.velocity + self.goal - weights["w"] + 0.01 * noise
         if round == self.die_in:
             raise Killed
         self.trained.append(round)
-        return Update({"w": weights["w"] + 0.1 * self.velocity}, samples=8)
+        return LocalUpdate({"w": weights["w"] + 0.1 * self.velocity}, samples=8)
 
     def evaluate(self, weights):
         missed = min(1000, int(100 * (weights["w"] - self.goal).abs().mean()))

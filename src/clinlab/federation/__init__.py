@@ -1,1 +1,1 @@
-"""Strategies, the round loop and transports. Knows weights and sites, not NER."""
+"""Federated training: strategies, the round loop, simulation and deployment. It knows weights and sites, not NER."""

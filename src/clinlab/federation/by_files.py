@@ -7,7 +7,7 @@ from time import monotonic, sleep
 
 from clinlab.core.errors import ClinlabError
 from clinlab.federation.coordinator import Coordinator
-from clinlab.federation.exchange import Exchange
+from clinlab.federation.exchange import ParcelFolder
 from clinlab.federation.keys import Keyring
 from clinlab.federation.parcels import ParcelMessage, ParcelRefusedError
 from clinlab.federation.participant import FederationSpec, Participant
@@ -20,112 +20,121 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
 
 
-def coordinator_by_files(spec: FederationSpec) -> str | None:
-    """None for a relay. Where sites train side by side, the first one gathers their parcels."""
+def server_by_files(spec: FederationSpec) -> str | None:
+    """The site that also runs the server, which is the first. A relay has none."""
     return None if can_relay(spec.federation(WeightStore())) else spec.sites[0]
 
 
 class FileSite:
-    def __init__(self, spec: FederationSpec, keys: Keyring, folder: Path, host: LocalSite, exchange: Exchange) -> None:
-        coordinator, self.exchange = coordinator_by_files(spec), exchange
-        self.worker: SiteParticipant = (
-            ClientSite(spec, keys, folder / "site", host, coordinator)
-            if coordinator
-            else RelaySite(spec, keys, folder / "site", host)
+    """Runs one site, and at the first site the server too, on the parcels that it finds in a folder."""
+
+    def __init__(
+        self, spec: FederationSpec, keys: Keyring, folder: Path, local: LocalSite, parcels: ParcelFolder
+    ) -> None:
+        server_name, self.parcels = server_by_files(spec), parcels
+        self.site: SiteParticipant = (
+            ClientSite(spec, keys, folder / "site", local, server_name)
+            if server_name
+            else RelaySite(spec, keys, folder / "site", local)
         )
-        self.hub = Coordinator(spec, keys, folder / "hub") if coordinator == keys.name else None
+        self.server = Coordinator(spec, keys, folder / "hub") if server_name == keys.name else None
         self._refused: set[tuple[Path, int, int]] = set()
-        self._handed_at = monotonic()
+        self._passed_at = monotonic()
 
     @property
     def done(self) -> bool:
-        return self.worker.done and (self.hub is None or self.hub.done)
+        return self.site.done and (self.server is None or self.server.done)
 
     def turn(self, parcel: Path | None = None) -> None:
         """Do all that can be done now, beginning with `parcel`, which may lie anywhere."""
         if parcel:
             self.take(parcel)
-        moved = self._work(patient=False)
-        gathering = self.hub and self.hub.replies.keys() - {self.hub.name}
+        moved = self._work(watching=False)
+        gathering = self.server and self.server.replies.keys() - {self.server.name}
         if not (moved or parcel or gathering or self.done):
-            self._try_stray()
+            self._try_renamed()
 
     def take(self, parcel: Path) -> None:
-        (self.hub or self.worker).take(parcel)
+        (self.server or self.site).take(parcel)
 
     def poll(self) -> bool:
-        """One look at the folder by a site that watches it. False once its part is over."""
-        self._work(patient=True)
-        minding = isinstance(self.worker, RelaySite) and self._mind_turn(self.worker)
-        return minding or not self.done
+        """Look at the folder once, and do what can be done. Returns False once this site's part is over."""
+        self._work(watching=True)
+        supervising = isinstance(self.site, RelaySite) and self._supervise_turn(self.site)
+        return supervising or not self.done
 
     def watch(self, parcel: Path | None = None) -> None:
+        """Keep looking at the folder until this site's part is over."""
         if parcel:
             self.take(parcel)
         while self.poll():
             sleep(POLL_SECONDS)
 
-    def _work(self, *, patient: bool) -> bool:
-        """Whether there was anything to do. A `patient` site reports a refused parcel and waits for a better one."""
+    def _work(self, *, watching: bool) -> bool:
+        """Returns whether there was anything to do. A `watching` site only logs a refused parcel, and waits on."""
         moved = self._start()
-        while self._step(patient):
+        while self._step(watching):
             moved = True
         return moved
 
-    def _try_stray(self) -> None:
-        """Take a parcel that was renamed on its way, or else say why the one that is there will not do."""
-        if stray := self.exchange.latest_from_others(self.worker.name):
+    def _try_renamed(self) -> None:
+        """Take a parcel that was renamed on its way, or else say why the newest parcel cannot be used."""
+        if renamed := self.parcels.latest_from_others(self.site.name):
             try:
-                self.take(stray)
+                self.take(renamed)
             except ParcelRefusedError as refusal:
                 log.warning("%s", refusal)
             else:
-                self._work(patient=False)
+                self._work(watching=False)
 
     def _start(self) -> bool:
-        leader = self.hub or self.worker
-        if leader.name != leader.spec.sites[0] or leader.saved.run:
+        """Start the federation, if this is the first site and it has not yet done so. Returns whether it did."""
+        first = self.server or self.site
+        if first.name != first.spec.sites[0] or first.saved.run:
             return False
-        if any(found.serial > 1 for kind in ("turn", "request") for found in self.exchange.parcels(kind)):
+        if any(found.serial > 1 for kind in ("turn", "request") for found in self.parcels.find(kind)):
             raise ClinlabError(
-                f"{self.exchange.shared} holds parcels of a federation that {leader.folder.parent} knows nothing of. "
+                f"{self.parcels.shared} holds parcels of a federation that {first.folder.parent} knows nothing of. "
                 "Give the same config and output_dir as before to go on with it, or use an empty folder to start anew."
             )
-        leader.start()
+        first.start()
         return True
 
-    def _step(self, patient: bool) -> bool:
-        worker, hub = self.worker, self.hub
-        if hub:
-            self._publish(hub, hub.unanswered())
-        moved = self._take_next(worker, worker.saved.serial + 1, patient)
-        if isinstance(worker, RelaySite):
-            worker.work()
-            self._hand_on(worker)
+    def _step(self, watching: bool) -> bool:
+        site, server = self.site, self.server
+        if server:
+            self._publish(server, server.unanswered())
+        moved = self._take_next(site, site.saved.serial + 1, watching)
+        if isinstance(site, RelaySite):
+            site.work()
+            self._pass_on(site)
         else:
-            self._publish(worker, worker.saved.outgoing)
-        if hub:
-            while self._take_next(hub, hub.saved.serial, patient, heard=hub.replies):
+            self._publish(site, site.saved.outgoing)
+        if server:
+            while self._take_next(server, server.saved.serial, watching, answered=server.replies):
                 pass
-            moved |= hub.settle()
+            moved |= server.settle()
         return moved
 
-    def _publish(self, party: Participant, letters: Iterable[ParcelMessage]) -> None:
-        for letter in filter(self.exchange.is_new, letters):
-            self.exchange.publish(party, letter)
+    def _publish(self, participant: Participant, messages: Iterable[ParcelMessage]) -> None:
+        for message in filter(self.parcels.is_new, messages):
+            self.parcels.publish(participant, message)
 
-    def _take_next(self, party: Participant, expected: int, patient: bool, heard: Collection[str] = ()) -> bool:
+    def _take_next(
+        self, participant: Participant, expected: int, watching: bool, answered: Collection[str] = ()
+    ) -> bool:
+        """Take the newest usable parcel for a participant, except from sites that have `answered`."""
         # Until all have agreed, the first site may start anew, and count its parcels from 1 again.
-        earliest = 1 if party.federation.progress.phase == "greeting" else expected
-        for serial, route, parcel in self.exchange.parcels(party.takes):
-            sender = route.removesuffix(f"-to-{party.name}")
-            if serial < earliest or sender == route or sender in heard:
+        earliest = 1 if participant.federation.progress.phase == "greeting" else expected
+        for serial, route, parcel in self.parcels.find(participant.takes):
+            sender = route.removesuffix(f"-to-{participant.name}")
+            if serial < earliest or sender == route or sender in answered:
                 continue
             try:
                 status = parcel.stat()
                 seen = (parcel, status.st_size, status.st_mtime_ns)
                 if seen not in self._refused:
-                    party.take(parcel)
+                    participant.take(parcel)
                     return True
             except FileNotFoundError:
                 if parcel.exists():
@@ -133,29 +142,29 @@ class FileSite:
             except ParcelRefusedError as refusal:
                 self._refused.add(seen)
                 if serial >= expected:
-                    if not patient:
+                    if not watching:
                         raise
                     log.warning("%s", refusal)
         return False
 
-    def _hand_on(self, relay: RelaySite) -> None:
-        for letter in filter(self.exchange.is_new, relay.saved.outgoing):
-            with self.exchange.lock:
-                if not self.exchange.overtaken(letter):
-                    self.exchange.publish(relay, letter)
-            self._handed_at = monotonic()
+    def _pass_on(self, relay: RelaySite) -> None:
+        for message in filter(self.parcels.is_new, relay.saved.outgoing):
+            with self.parcels.lock:
+                if not self.parcels.overtaken(message):
+                    self.parcels.publish(relay, message)
+            self._passed_at = monotonic()
 
-    def _mind_turn(self, relay: RelaySite) -> bool:
-        """Take back a turn that is overdue by the user's rule. False once there is none that could become so."""
+    def _supervise_turn(self, relay: RelaySite) -> bool:
+        """Take back a turn that is overdue by the user's rule. Returns False once no turn can become overdue."""
         federation = relay.federation
         last = federation.progress.phase == "closing" and len(federation.due()) == 1
         if federation.settings.federation.skip_after is None or last or not relay.saved.outgoing:
             return False
-        [letter] = relay.saved.outgoing
-        if federation.may_skip([letter.recipient], monotonic() - self._handed_at):
-            with self.exchange.lock:
-                if not self.exchange.overtaken(letter):
+        [message] = relay.saved.outgoing
+        if federation.may_skip([message.recipient], monotonic() - self._passed_at):
+            with self.parcels.lock:
+                if not self.parcels.overtaken(message):
                     relay.skip()
-                    self._hand_on(relay)
+                    self._pass_on(relay)
                     return True
-        return not self.exchange.overtaken(letter)
+        return not self.parcels.overtaken(message)

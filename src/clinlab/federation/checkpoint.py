@@ -1,4 +1,4 @@
-"""Saving a federation's state so that a kill at any moment leaves the last save whole."""
+"""Saving a federation's state so that the last save is complete whenever the process is killed."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -15,16 +15,16 @@ from clinlab.federation.weights import WeightStore
 State = TypeVar("State", bound=BaseModel)
 
 
-def save_state(shelf: WeightStore, state: BaseModel, weights: Collection[str]) -> None:
-    """New weights first, then the one file that names them, and only then away with the old ones."""
-    assert shelf.folder is not None
-    shelf.save(weights)
-    write_json(shelf.folder / STATE, {"format": FORMAT, "state": state.model_dump()}, private=True)
-    shelf.keep_on_disk(weights)
+def save_state(store: WeightStore, state: BaseModel, weights: Collection[str]) -> None:
+    """Write the new tensors first, then the one file that names them, and only then delete the old tensors."""
+    assert store.folder is not None
+    store.save(weights)
+    write_json(store.folder / STATE, {"format": FORMAT, "state": state.model_dump()}, private=True)
+    store.keep_on_disk(weights)
 
 
 def load_state(folder: Path, kind: type[State]) -> State | None:
-    """The last save, if there is one. The caller is the folder's only writer."""
+    """The last save, if there is one. No other process may be writing to the folder."""
     remove_unfinished(folder)
     path = folder / STATE
     if not path.exists():

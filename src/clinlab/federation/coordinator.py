@@ -1,4 +1,4 @@
-"""The coordinator of a real federation: a Flower server, or the first site at a shared folder."""
+"""The server of a real federation. Over Flower it is a process of its own; by files, the first site runs it."""
 
 import logging
 from pathlib import Path
@@ -8,8 +8,8 @@ from clinlab.core.errors import ClinlabError
 from clinlab.federation.keys import Keyring
 from clinlab.federation.parcels import ParcelMessage, ParcelRefusedError
 from clinlab.federation.participant import FederationSpec, Participant, difference
-from clinlab.federation.progress import Task, TaskResult
-from clinlab.federation.routes import due_at, next_requests
+from clinlab.federation.progress import SiteTask, TaskResult
+from clinlab.federation.routes import next_requests
 from clinlab.federation.site import Weights
 from clinlab.federation.site_roles import disagreement
 
@@ -21,8 +21,8 @@ _REMIND_SECONDS = 60.0
 class Coordinator(Participant):
     """Sends every site its due tasks, and moves on when all have replied or the user's rule skips the rest.
 
-    Replies wait on disk and are accepted in the loop's own order, so who answers first changes nothing.
-    They are not saved: after a restart the requests are the same, and each site repeats its reply.
+    Replies are accepted together, in the loop's own order, so it does not matter which site answers first.
+    They are not part of the saved state: after a restart the requests are the same, and each site repeats its reply.
     """
 
     takes = "reply"
@@ -42,23 +42,24 @@ class Coordinator(Participant):
         self._ask()
 
     def unanswered(self) -> list[ParcelMessage]:
-        return [letter for letter in self.saved.outgoing if letter.recipient not in self.replies]
+        return [message for message in self.saved.outgoing if message.recipient not in self.replies]
 
     def example(self) -> Weights | None:
-        return next((self.shelf[model.weights] for model in self.federation.progress.models.values()), None)
+        return next((self.store[model.weights] for model in self.federation.progress.models.values()), None)
 
-    def check(self, parcel: Path, letter: ParcelMessage) -> None:
-        serial, tasks = self.saved.serial, due_at(self.federation, letter.sender)
-        if letter.serial < serial or letter.sender in self.replies:
+    def check(self, parcel: Path, message: ParcelMessage) -> None:
+        serial, tasks = self.saved.serial, self.federation.due_at(message.sender)
+        if message.serial < serial or message.sender in self.replies:
             raise ParcelRefusedError(
                 parcel, "it is replayed, or came too late", f"The federation is at request {serial}."
             )
-        if letter.serial > serial or not tasks:
-            raise ParcelRefusedError(parcel, "it is out of turn", f"{letter.sender} was not asked for it.")
-        made = [task.key for task in tasks if self.federation.makes_weights(task)]
-        if len(tasks) != len(letter.answers) or letter.weights != made or not all(map(_fits, tasks, letter.answers)):
+        if message.serial > serial or not tasks:
+            raise ParcelRefusedError(parcel, "it is out of turn", f"{message.sender} was not asked for it.")
+        answers = message.answers
+        sent = [name for answer in answers for name in answer.sent()]
+        if len(tasks) != len(answers) or message.weights != sent or not all(map(self._answers, tasks, answers)):
             raise ParcelRefusedError(
-                parcel, "it does not answer its request", f"Check the release of clinlab at {letter.sender}."
+                parcel, "it does not answer its request", f"Check the release of clinlab at {message.sender}."
             )
 
     def take(self, parcel: Path) -> None:
@@ -71,8 +72,8 @@ class Coordinator(Participant):
         self.replies[reply.sender] = reply
 
     def settle(self) -> bool:
-        """Move on to the next requests, if the wait is over."""
-        federation, late = self.federation, [letter.recipient for letter in self.unanswered()]
+        """Accept the replies and make the next requests, if the wait is over. Returns whether it was."""
+        federation, late = self.federation, [message.recipient for message in self.unanswered()]
         waited = monotonic() - self._asked_at
         if self.done or (late and not federation.may_skip(late, waited)):
             if late and waited > self._remind_after:
@@ -96,14 +97,19 @@ class Coordinator(Participant):
         saved.serial += 1
         common = {"progress": self.federation.progress, "skip_after": self.spec.settings.federation.skip_after}
         saved.outgoing = [
-            self.letter("request", site, saved.serial, weights=cargo, **common)
-            for site, cargo in next_requests(self.federation, saved.held).items()
+            self.message("request", site, saved.serial, weights=lacking, **common)
+            for site, lacking in next_requests(self.federation, saved.held).items()
         ]
         self.commit()
         self.replies, self._asked_at, self._remind_after = {}, monotonic(), _REMIND_SECONDS
 
-
-def _fits(task: Task, answer: TaskResult) -> bool:
-    if task.kind == "score":
-        return "validation" in answer.counts
-    return answer.weights == task.key if task.kind == "train" else answer.weights in (None, task.key)
+    def _answers(self, task: SiteTask, answer: TaskResult) -> bool:
+        """Whether an answer holds exactly what its task is to make."""
+        federation, trains = self.federation, task.kind == "train"
+        has_extras = trains and federation.extra_shapes(self.example() or {}).to_server
+        return (
+            answer.weights == (task.key if federation.makes_weights(task) else None)
+            and answer.extras == (task.extras_key if has_extras else None)
+            and answer.state in (None, task.state_key)
+            and (task.kind != "score" or "validation" in answer.counts)
+        )

@@ -14,10 +14,12 @@ from clinlab.federation.participant import Participant
 
 log = logging.getLogger(__name__)
 
-_FILE_NAME = re.compile(r"(\d+)-(turn|request|reply)-(.+)\.parcel")
+_FILE_NAME = re.compile(r"(?P<serial>\d+)-(?P<kind>turn|request|reply)-(?P<route>.+)\.parcel")
 
 
-class Found(NamedTuple):
+class ParcelFile(NamedTuple):
+    """A parcel in the folder, with what its file name says."""
+
     serial: int
     route: str
     """SENDER-to-RECIPIENT."""
@@ -25,25 +27,28 @@ class Found(NamedTuple):
 
 
 @dataclass
-class Exchange:
-    """File names only say where to look: what counts is in the signed manifest."""
+class ParcelFolder:
+    """Finds and writes parcels. A file's name only says where to look; the signed manifest decides what it is."""
 
     shared: Path
     own: Path
-    """For the parcels between the first site and itself, which need not travel."""
+    """The folder for the parcels between the first site and the server that it runs. They need not travel."""
     keep: bool = False
     """Whether a site leaves its earlier parcels in the folder."""
     _published: set[tuple[str, str]] = field(default_factory=set)
 
     @cached_property
     def lock(self) -> BaseFileLock:
-        """Handing a turn on and taking it back must not cross, or the relay would fork."""
+        """Held while a turn is passed on or taken back. If both happened at once, two sites would have the turn."""
         return FileLock(self.shared / ".relay.lock", mode=0o666)
 
-    def parcels(self, kind: str) -> list[Found]:
-        """Newest first."""
-        named = ((_FILE_NAME.fullmatch(path.name), path) for each in (self.shared, self.own) for path in each.glob("*"))
-        return sorted((Found(int(n[1]), n[3], path) for n, path in named if n and n[2] == kind), reverse=True)
+    def find(self, kind: str) -> list[ParcelFile]:
+        """The parcels of one kind, newest first."""
+        found = []
+        for path in [*self.shared.glob("*"), *self.own.glob("*")]:
+            if (name := _FILE_NAME.fullmatch(path.name)) and name["kind"] == kind:
+                found.append(ParcelFile(int(name["serial"]), name["route"], path))
+        return sorted(found, reverse=True)
 
     def latest_from_others(self, name: str) -> Path | None:
         """The parcel that was put in the folder last, whatever it is called, leaving out those that `name` wrote."""
@@ -53,23 +58,23 @@ class Exchange:
 
     def overtaken(self, turn: ParcelMessage) -> bool:
         """Whether the relay has gone on, either from this turn or without it."""
-        return any(found.serial >= turn.serial and found.path.name != turn.file_name for found in self.parcels("turn"))
+        return any(found.serial >= turn.serial and found.path.name != turn.file_name for found in self.find("turn"))
 
-    def is_new(self, letter: ParcelMessage) -> bool:
-        """True the first time in each run of the command, so that running it again mends a lost or damaged parcel."""
-        new = (letter.run, letter.file_name) not in self._published
-        self._published.add((letter.run, letter.file_name))
+    def is_new(self, message: ParcelMessage) -> bool:
+        """Whether this process has yet to write the message. So running the command again replaces a lost parcel."""
+        new = (message.run, message.file_name) not in self._published
+        self._published.add((message.run, message.file_name))
         return new
 
-    def publish(self, party: Participant, letter: ParcelMessage) -> None:
-        """Write a parcel, and remove the party's earlier ones that it replaces."""
-        private = letter.sender == letter.recipient and letter.kind != "turn"
-        path = (self.own if private else self.shared) / letter.file_name
-        party.write(letter, path)
+    def publish(self, participant: Participant, message: ParcelMessage) -> None:
+        """Write a parcel, and remove the participant's earlier ones that it replaces."""
+        private = message.sender == message.recipient and message.kind != "turn"
+        path = (self.own if private else self.shared) / message.file_name
+        participant.write(message, path)
         if not private:
-            log.info("Wrote %s (%s bytes) for %s.", path, f"{path.stat().st_size:,}", letter.recipient)
-        recipients = party.spec.sites if letter.kind == "turn" else [letter.recipient]
-        ours = {f"{letter.sender}-to-{recipient}" for recipient in recipients}
-        for earlier in self.parcels(letter.kind):
-            if earlier.serial < letter.serial and earlier.route in ours and (private or not self.keep):
+            log.info("Wrote %s (%s bytes) for %s.", path, f"{path.stat().st_size:,}", message.recipient)
+        recipients = participant.spec.sites if message.kind == "turn" else [message.recipient]
+        ours = {f"{message.sender}-to-{recipient}" for recipient in recipients}
+        for earlier in self.find(message.kind):
+            if earlier.serial < message.serial and earlier.route in ours and (private or not self.keep):
                 earlier.path.unlink(missing_ok=True)

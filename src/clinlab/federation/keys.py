@@ -24,13 +24,13 @@ CERTIFICATE = "server.crt"
 TLS_KEY = "server.tls"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _CERTIFICATE_LIFE = timedelta(days=730)
-# Flower signs timestamps with the same key; the prefix keeps one kind of signature from passing for the other.
+# Flower signs timestamps with the same key. The prefix ensures that neither signature is valid as the other.
 _PURPOSE = b"clinlab parcel\n"
 _ECDSA = ec.ECDSA(hashes.SHA384())
 
 
 class Keyring:
-    """One party's folder: its own NAME.key, and a NAME.pub for each party that it trusts."""
+    """The keys in one participant's folder: its own NAME.key, and a NAME.pub for each participant that it trusts."""
 
     def __init__(self, folder: Path, name: str, trusted: Sequence[str]) -> None:
         check_names([name, *trusted])
@@ -65,7 +65,7 @@ def make_keys(out: Path, names: Sequence[str], hosts: Sequence[str] = ()) -> dic
     check_names(names)
     if hosts and SERVER not in names:
         raise ClinlabError(f"--host is for the server's certificate. Add {SERVER} to the names.")
-    # Its owner has taken such a folder away. A new key would replace the one that the others trust, and lock it out.
+    # A folder may be missing because its owner has taken it. A new key would replace the trusted one and lock them out.
     for name in names:
         if not (out / name).exists() and (trusted := min(out.glob(f"*/{name}.pub"), default=None)):
             raise ClinlabError(
@@ -91,7 +91,7 @@ def make_keys(out: Path, names: Sequence[str], hosts: Sequence[str] = ()) -> dic
 
 
 def _fingerprint(public: str) -> str:
-    """As `ssh-keygen -l -f NAME.pub` prints it."""
+    """The fingerprint, as `ssh-keygen -l -f NAME.pub` prints it."""
     return "SHA256:" + b64encode(sha256(b64decode(public.split()[1])).digest()).decode().rstrip("=")
 
 
@@ -112,7 +112,7 @@ def _write_private(path: Path, key: ec.EllipticCurvePrivateKey, form: forms.Priv
 
 
 def _certify(folder: Path, hosts: Sequence[str]) -> None:
-    """A certificate that signs itself: sites trust this one file and no authority."""
+    """Write a self-signed certificate. Sites trust this one file, and no certificate authority."""
     key, now = ec.generate_private_key(ec.SECP384R1()), datetime.now(UTC)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "clinlab federation")])
     certificate = (

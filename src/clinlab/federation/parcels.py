@@ -14,7 +14,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, ValidationError
 from clinlab.core.errors import ClinlabError
 from clinlab.core.files import atomic
 from clinlab.federation.keys import Keyring
-from clinlab.federation.progress import Name, Progress, Record, TaskResult
+from clinlab.federation.progress import FederationProgress, Name, StateRecord, TaskResult
 from clinlab.federation.weights import SUFFIX, WeightStore
 
 FORMAT = 1
@@ -22,8 +22,8 @@ MAX_MANIFEST_BYTES = 256 * 2**20
 _MANIFEST, _SIGNATURE = "manifest.json", "manifest.sig"
 _BLOCK = 2**22
 
-Kind = Literal["turn", "request", "reply"]
-"""A turn hands the whole federation on. A request asks for a site's due tasks, and a reply answers them."""
+ParcelKind = Literal["turn", "request", "reply"]
+"""In a relay, a turn passes the whole federation to the next site. A server sends a request, and a site its reply."""
 
 
 class ParcelRefusedError(ClinlabError):
@@ -33,61 +33,66 @@ class ParcelRefusedError(ClinlabError):
         super().__init__(f"{parcel.name} is refused: {reason}. {detail}")
 
 
-class ParcelMessage(Record):
-    """All that a parcel says. With the weights that it names, it is all that ever leaves a site."""
+class ParcelMessage(StateRecord):
+    """The content of a parcel. Together with the tensors that it names, it is all that ever leaves a site."""
 
-    kind: Kind
+    kind: ParcelKind
     run: str
-    """Drawn at random when the federation starts, so that a second run of one config has other parcels."""
+    """An id that is drawn when the federation starts, so that the parcels of two runs of one config differ."""
     serial: NonNegativeInt
     sender: str
     recipient: str
     experiment: dict[str, Any]
     weights: list[Name] = Field(default_factory=list)
-    progress: Progress | None = None
+    """The names of the tensors in the parcel: models' weights, and a strategy's extras."""
+    progress: FederationProgress | None = None
     answers: list[TaskResult] = Field(default_factory=list)
     held: dict[str, list[Name]] = Field(default_factory=dict)
-    """The weights that each site already has."""
+    """The names of the tensors that each site already has."""
     skip_after: PositiveFloat | None = None
-    """In a request: the seconds after which its sender goes on without a site."""
+    """In a request, the seconds after which the server goes on without a site."""
 
     @property
     def file_name(self) -> str:
         return f"{self.serial:05d}-{self.kind}-{self.sender}-to-{self.recipient}.parcel"
 
 
-class Listing(Record):
+class FileChecksum(StateRecord):
+    """The size and hash of one file of tensors in a parcel."""
+
     bytes: NonNegativeInt
     sha256: str
 
 
-class Manifest(Record):
+class ParcelManifest(StateRecord):
+    """The signed part of a parcel."""
+
     format: int
     letter: ParcelMessage
-    files: dict[Name, Listing]
+    files: dict[Name, FileChecksum]
 
 
-def write_parcel(path: Path, letter: ParcelMessage, shelf: WeightStore, keys: Keyring) -> None:
-    """The letter's weights must have been saved."""
+def write_parcel(path: Path, message: ParcelMessage, store: WeightStore, keys: Keyring) -> None:
+    """Write and sign a parcel. The tensors that the message names must have been saved in the store."""
     with atomic(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         files = {}
-        for name in letter.weights:
-            with shelf.path(name).open("rb") as source, archive.open(name + SUFFIX, "w", force_zip64=True) as target:
+        for name in message.weights:
+            with store.path(name).open("rb") as source, archive.open(name + SUFFIX, "w", force_zip64=True) as target:
                 files[name] = _copy(source, target)
-        manifest = Manifest(format=FORMAT, letter=letter, files=files).model_dump_json().encode()
+        manifest = ParcelManifest(format=FORMAT, letter=message, files=files).model_dump_json().encode()
         archive.writestr(_MANIFEST, manifest)
         archive.writestr(_SIGNATURE, keys.sign(manifest))
 
 
-def read_manifest(path: Path, keys: Keyring) -> Manifest:
-    """The manifest, if a trusted party signed it."""
+def read_manifest(path: Path, keys: Keyring) -> ParcelManifest:
+    """Read the manifest, and refuse it unless a trusted participant signed it."""
     with _opened(path) as archive:
         content, signature = (_read_small(archive, name) for name in (_MANIFEST, _SIGNATURE))
         claimed = orjson.loads(content)
         sender, format = str(claimed["letter"]["sender"]), claimed["format"]
     if sender not in keys.public:
         raise ParcelRefusedError(
-            path, "it is from an unknown site", f"{sender[:64]!r} is not a member of this federation."
+            path, "it is from an unknown site", f"{sender[:64]!r} is not a site of this federation."
         )
     if not keys.signed_by(sender, content, signature):
         raise ParcelRefusedError(
@@ -102,15 +107,15 @@ def read_manifest(path: Path, keys: Keyring) -> Manifest:
             "Install the same release of clinlab at every site.",
         )
     try:
-        return Manifest.model_validate(claimed)
+        return ParcelManifest.model_validate(claimed)
     except ValidationError:
         raise ParcelRefusedError(
             path, "its manifest is malformed", f"Check the release of clinlab at {sender}."
         ) from None
 
 
-def unpack(path: Path, manifest: Manifest, into: WeightStore) -> None:
-    """Write out the weights, which must be those that the manifest lists and no more."""
+def unpack(path: Path, manifest: ParcelManifest, into: WeightStore) -> None:
+    """Write out the parcel's tensors, which must be exactly those that the manifest lists."""
     with _opened(path) as archive:
         listed = [*(name + SUFFIX for name in manifest.files), _MANIFEST, _SIGNATURE]
         if sorted(archive.namelist()) != sorted(listed) or set(manifest.files) != set(manifest.letter.weights):
@@ -125,7 +130,7 @@ def unpack(path: Path, manifest: Manifest, into: WeightStore) -> None:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
-    again = "Copy it again; its sender writes it anew when run once more."
+    again = "Copy it again. Its sender writes it anew if the sender's command is run once more."
     with path.open("rb") as file:
         # A zip's index comes last, so a file that stops early has none.
         if not zipfile.is_zipfile(file):
@@ -145,9 +150,9 @@ def _read_small(archive: zipfile.ZipFile, name: str) -> bytes:
     return archive.read(name)
 
 
-def _copy(source: IO[bytes], target: IO[bytes]) -> Listing:
+def _copy(source: IO[bytes], target: IO[bytes]) -> FileChecksum:
     hash, size = hashlib.sha256(), 0
     while block := source.read(_BLOCK):
         hash.update(block)
         size += target.write(block)
-    return Listing(bytes=size, sha256=hash.hexdigest())
+    return FileChecksum(bytes=size, sha256=hash.hexdigest())

@@ -1,11 +1,11 @@
-"""What every member of a real federation does: keep its state, check each parcel, and write its own."""
+"""What the sites and the server of a real federation have in common: saved state, and checks on each parcel."""
 
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -13,18 +13,25 @@ from clinlab.core.errors import ClinlabError
 from clinlab.core.files import scratch_folder
 from clinlab.federation.checkpoint import load_state, save_state
 from clinlab.federation.keys import Keyring
-from clinlab.federation.parcels import Kind, ParcelMessage, ParcelRefusedError, read_manifest, unpack, write_parcel
-from clinlab.federation.progress import Name, Progress, Record
+from clinlab.federation.parcels import (
+    ParcelKind,
+    ParcelMessage,
+    ParcelRefusedError,
+    read_manifest,
+    unpack,
+    write_parcel,
+)
+from clinlab.federation.progress import OMIT_IF_EMPTY, FederationProgress, Name, StateRecord
 from clinlab.federation.rounds import Federation
 from clinlab.federation.selection import Score
 from clinlab.federation.settings import RoundSettings
-from clinlab.federation.site import Weights
-from clinlab.federation.weights import WeightStore, is_finite
+from clinlab.federation.strategies import Shapes, Weights
+from clinlab.federation.weights import WeightStore, is_finite, shapes_of
 
 
 @dataclass(frozen=True)
 class FederationSpec:
-    """The federation as every member must see it."""
+    """The description of a federation, which must be the same at every site and at the server."""
 
     settings: RoundSettings
     sites: list[str]
@@ -33,24 +40,29 @@ class FederationSpec:
     experiment: dict[str, Any]
     """Every setting that shapes the result, by its dotted key."""
 
-    def federation(self, shelf: WeightStore) -> Federation:
-        return Federation(self.settings, self.sites, self.seed, self.score, shelf)
+    def federation(self, store: WeightStore) -> Federation:
+        return Federation(self.settings, self.sites, self.seed, self.score, store)
 
 
-class ParticipantState(Record):
+class ParticipantState(StateRecord):
+    """What a site or a server saves, so that it can go on after a kill."""
+
     identity: dict[str, Any]
-    """Who this is, and of which experiment."""
-    progress: Progress
+    """The participant's name and role, and the terms of the federation."""
+    progress: FederationProgress
     run: str | None = None
     serial: int = 0
-    """Of the last parcel that a site took, or of the last requests that a coordinator sent."""
+    """The number of the last parcel that a site took, or of the last requests that a server sent."""
     held: dict[str, list[Name]] = Field(default_factory=dict)
     outgoing: list[ParcelMessage] = Field(default_factory=list)
-    """Kept until they are answered, so that a lost parcel can be written again."""
+    """These messages are kept until they are answered, so that a lost parcel can be written again."""
     site_state: Name | None = None
+    """The site's own state, such as its optimizer's moments."""
+    strategy_states: Annotated[list[Name], OMIT_IF_EMPTY] = Field(default_factory=list)
+    """The strategy's state at the site as of the last parcel, and any newer ones, which may never be accepted."""
     closed: bool = False
     skip_after: float | None = None
-    """Of the last request that a site took."""
+    """The server's rule for skipping, from the last request that a site took."""
 
 
 def difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> tuple[str, Any, Any] | None:
@@ -65,15 +77,18 @@ def difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> tuple[str,
 
 
 class Participant:
-    takes: ClassVar[Kind]
+    """A site or the server of a real federation."""
+
+    takes: ClassVar[ParcelKind]
+    """The kind of parcel that it receives."""
     stored_role: ClassVar[str]
     """The word for its role in saved states, which must never change."""
 
     def __init__(self, spec: FederationSpec, keys: Keyring, folder: Path, identity: Mapping[str, Any] = {}) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.spec, self.keys, self.name, self.folder = spec, keys, keys.name, folder
-        self.shelf = WeightStore(folder)
-        self.federation = spec.federation(self.shelf)
+        self.store = WeightStore(folder)
+        self.federation = spec.federation(self.store)
         self.senders = spec.sites
         identity = {"the party": f"{self.name} ({self.stored_role})", **spec.experiment, **identity}
         self.saved = ParticipantState(identity=identity, progress=self.federation.progress)
@@ -87,21 +102,21 @@ class Participant:
                     "Change it back, or set another output_dir."
                 )
             else:
-                self.shelf.keep_on_disk(())
+                self.store.keep_on_disk(())
 
     @property
     def done(self) -> bool:
         raise NotImplementedError
 
     def take(self, parcel: Path) -> None:
-        """Act on a parcel, or raise `Refused` with nothing changed."""
+        """Act on a parcel, or raise ParcelRefusedError with nothing changed."""
         raise NotImplementedError
 
     def start(self) -> None:
         self.saved.run = secrets.token_hex(16)
 
-    def write(self, letter: ParcelMessage, path: Path) -> None:
-        write_parcel(path, letter, self.shelf, self.keys)
+    def write(self, message: ParcelMessage, path: Path) -> None:
+        write_parcel(path, message, self.store, self.keys)
 
     @contextmanager
     def scratch(self, name: str) -> Iterator[Path]:
@@ -109,7 +124,7 @@ class Participant:
         with scratch_folder(self.folder) as folder:
             yield folder / name
 
-    def letter(self, kind: Kind, recipient: str, serial: int, **content: Any) -> ParcelMessage:
+    def message(self, kind: ParcelKind, recipient: str, serial: int, **content: Any) -> ParcelMessage:
         assert self.saved.run
         experiment = self.spec.experiment
         addressed: dict[str, Any] = {
@@ -121,64 +136,81 @@ class Participant:
         return ParcelMessage(kind=kind, serial=serial, **addressed, **content).model_copy(deep=True)
 
     def commit(self) -> None:
+        """Save the state, and delete the tensors that nothing needs any more."""
         saved, progress = self.saved, self.federation.progress
         saved.progress = progress
-        sending = (name for letter in saved.outgoing for name in letter.weights)
-        save_state(self.shelf, saved, {*progress.live(), *sending, *filter(None, [saved.site_state])})
-        self.shelf.keep_in_memory(progress.working())
+        sending = (name for message in saved.outgoing for name in message.weights)
+        own_states = filter(None, [saved.site_state, *saved.strategy_states])
+        save_state(self.store, saved, {*progress.live(), *sending, *own_states})
+        self.store.keep_in_memory(progress.working())
 
     def receive(self, parcel: Path) -> ParcelMessage:
-        """Check a parcel in full, and only then put its weights on the shelf."""
+        """Check a parcel in full, and only then put its tensors in the store."""
         manifest = read_manifest(parcel, self.keys)
-        letter = manifest.letter
-        self._check_address(parcel, letter)
-        self.check(parcel, letter)
+        message = manifest.letter
+        self._check_address(parcel, message)
+        self.check(parcel, message)
         with self.scratch("weights") as scratch:
             arrived = WeightStore(scratch.parent)
             unpack(parcel, manifest, arrived)
-            for name in letter.weights:
-                self._check_weights(parcel, letter, arrived, name)
-            for name in letter.weights:
+            for name in message.weights:
+                self._check_tensors(parcel, message, arrived, name)
+            for name in message.weights:
                 arrived.path(name).chmod(0o600)
-                arrived.path(name).replace(self.shelf.path(name))
-        return letter
+                arrived.path(name).replace(self.store.path(name))
+        return message
 
-    def check(self, parcel: Path, letter: ParcelMessage) -> None:
-        """Refuse a letter that does not follow from the last one."""
+    def check(self, parcel: Path, message: ParcelMessage) -> None:
+        """Refuse a message that does not follow from the last one."""
         raise NotImplementedError
 
     def example(self) -> Weights | None:
-        """Weights with the names and shapes that all must have."""
+        """Weights with the model's names and shapes. A server has none before the first site has sent them."""
         raise NotImplementedError
 
-    def _check_address(self, parcel: Path, letter: ParcelMessage) -> None:
-        if differs := difference(self.spec.experiment, letter.experiment):
+    def _check_address(self, parcel: Path, message: ParcelMessage) -> None:
+        if differs := difference(self.spec.experiment, message.experiment):
             key, ours, theirs = differs
-            detail = f"{key} is {theirs} at {letter.sender} and {ours} here. Give every site the same config."
+            detail = f"{key} is {theirs} at {message.sender} and {ours} here. Give every site the same config."
             raise ParcelRefusedError(parcel, "it is for another experiment", detail)
         greeting = self.federation.progress.phase == "greeting"
-        invitation = greeting and letter.progress is not None and self.name not in letter.progress.greetings
-        if letter.run != self.saved.run and not invitation:
+        # Until it has greeted, a site joins whichever run asks it to.
+        invitation = greeting and message.progress is not None and self.name not in message.progress.greetings
+        if message.run != self.saved.run and not invitation:
             detail = "It belongs to another run of this config. Give each run its own folder of parcels."
             raise ParcelRefusedError(parcel, "it is for another experiment", detail)
-        if letter.recipient != self.name:
+        if message.recipient != self.name:
             raise ParcelRefusedError(
-                parcel, "it is out of turn", f"It is for {letter.recipient}, and this is {self.name}."
+                parcel, "it is out of turn", f"It is for {message.recipient}, and this is {self.name}."
             )
-        if letter.kind != self.takes or letter.sender not in self.senders:
+        if message.kind != self.takes or message.sender not in self.senders:
             raise ParcelRefusedError(
-                parcel, "it is out of turn", f"{self.name} expects no {letter.kind} from {letter.sender}."
+                parcel, "it is out of turn", f"{self.name} expects no {message.kind} from {message.sender}."
             )
 
-    def _check_weights(self, parcel: Path, letter: ParcelMessage, arrived: WeightStore, name: str) -> None:
-        misfit = ParcelRefusedError(parcel, "its weights do not fit the model", f"Check the config at {letter.sender}.")
+    def _check_tensors(self, parcel: Path, message: ParcelMessage, arrived: WeightStore, name: str) -> None:
+        def refusal(fault: str, detail: str) -> ParcelRefusedError:
+            what = "weights" if extra_shapes is None else "extra tensors"
+            return ParcelRefusedError(parcel, f"its {what} {fault}", detail)
+
+        example = self.example()
+        extra_shapes = self._extra_shapes(message, name, example or {})
+        misfit = refusal("do not fit the model", f"Check the config at {message.sender}.")
         try:
-            weights = arrived.read(name)
+            tensors = arrived.read(name)
         except ClinlabError:
             raise misfit from None
-        example = self.example() or weights
-        shapes = [{key: tensor.shape for key, tensor in each.items()} for each in (weights, example)]
-        if not weights or shapes[0] != shapes[1] or any(t.dtype != self.federation.dtype for t in weights.values()):
+        expected = shapes_of(example or tensors) if extra_shapes is None else extra_shapes
+        dtypes = {tensor.dtype for tensor in tensors.values()}
+        if shapes_of(tensors) != expected or dtypes != {self.federation.dtype}:
             raise misfit
-        if not is_finite(weights):
-            raise ParcelRefusedError(parcel, "its weights are not finite", f"Training has diverged at {letter.sender}.")
+        if not is_finite(tensors):
+            raise refusal("are not finite", f"Training has diverged at {message.sender}.")
+
+    def _extra_shapes(self, message: ParcelMessage, name: str, example: Weights) -> Shapes | None:
+        """The shapes that the tensors of this name must have, if the message uses them as a strategy's extras."""
+        if any(answer.extras == name for answer in message.answers):
+            return self.federation.extra_shapes(example).to_server
+        if message.progress and any(model.broadcast == name for model in message.progress.models.values()):
+            return self.federation.extra_shapes(example).to_site
+        return None

@@ -1,96 +1,150 @@
-"""Which weights go to which site, and what a whole federation will therefore send."""
+"""Which tensors go to which site, and so what a whole federation will send."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import prod
 
 import torch
 
 from clinlab.federation.participant import FederationSpec
-from clinlab.federation.progress import Task, TaskResult
+from clinlab.federation.progress import SiteTask, TaskResult
 from clinlab.federation.rounds import Federation
+from clinlab.federation.strategies import Shapes, Weights
 from clinlab.federation.weights import WeightStore
 
 Held = Mapping[str, Sequence[str]]
+"""The names of the tensors that each site already has."""
 
 
 def can_relay(federation: Federation) -> bool:
-    """Whether one site trains at a time, so that the whole federation can travel in one parcel."""
+    """Whether one site trains at a time, so that the whole federation can travel in one parcel without a server."""
     return federation.strategy.shares_weights and not federation.strategy.parallel
 
 
-def due_at(federation: Federation, site: str) -> list[Task]:
-    return [task for task in federation.due() if task.site == site]
-
-
 def next_turn(federation: Federation, held: Held) -> tuple[str, list[str]]:
-    """The site that a relay goes to next, and the weights that it lacks. Sites score as the relay passes to train."""
+    """The site that a relay goes to next, and the tensors that it lacks.
+
+    Training tasks decide the route. A site does its scoring when the relay comes to it for training.
+    """
     site = min(federation.due(), key=lambda task: task.kind != "train").site
     return site, sorted(federation.progress.live() - set(held.get(site, ())))
 
 
 def next_requests(federation: Federation, held: Held) -> dict[str, list[str]]:
-    """The sites that have tasks due, each with the weights that it lacks for them."""
+    """The sites that have tasks due, each with the tensors that it lacks for them."""
     needed: dict[str, set[str]] = {}
     for task in federation.due():
-        needed.setdefault(task.site, set()).update(filter(None, [task.weights]))
+        needed.setdefault(task.site, set()).update(federation.inputs(task))
     return {site: sorted(names - set(held.get(site, ()))) for site, names in needed.items()}
 
 
 @dataclass(frozen=True)
 class TransferPlan:
+    """What a whole federation will send, if no site is skipped and training does not stop early."""
+
     transfers: int
+    """The number of parcels."""
     copies: int
-    """Of the model's trainable weights, in all transfers together."""
-    bytes_per_weight: int
+    """The copies of the model's trainable weights in all parcels together."""
+    extras: int
+    """The sets of a strategy's extras in all parcels together."""
+    bytes_per_copy: int | None
+    """It is None at a server, which has no model before the first site sends one."""
+    extra_bytes: int
 
-    def describe(self, parameters: int | None) -> str:
-        said = f"The plan needs {self.transfers:,} transfers, which carry {self.copies:,} copies of the weights"
-        if parameters is None:
-            return f"{said}."
-        each = parameters * self.bytes_per_weight
-        return f"{said} at {each / 1e6:,.2f} MB each: {each * self.copies:,} bytes in all."
+    @property
+    def bytes(self) -> int:
+        return self.copies * (self.bytes_per_copy or 0) + self.extra_bytes
+
+    def describe(self) -> str:
+        text = f"The plan needs {self.transfers:,} transfers, which carry {self.copies:,} copies of the weights"
+        if self.bytes_per_copy is not None:
+            text += f" at {self.bytes_per_copy / 1e6:,.2f} MB each"
+        if self.extras:
+            text += f", and {self.extras:,} sets of the strategy's extra tensors"
+        return f"{text}." if self.bytes_per_copy is None else f"{text}: {self.bytes:,} bytes in all."
 
 
-def make_plan(spec: FederationSpec, coordinator: str | None) -> TransferPlan:
-    """Play every round through with one weight and no data. With no coordinator, it is a relay.
+def make_plan(spec: FederationSpec, server: str | None, weights: Weights | None = None) -> TransferPlan:
+    """Count what the federation will send for a model with these weights. Without a server, it is a relay.
 
-    Stopping early needs fewer transfers, and a site that rejoins needs a few more copies.
+    Stopping early needs fewer transfers, and a site that comes back after a skip needs a few more copies.
     """
-    strategy = spec.settings.strategy
-    unreachable = {"patience": strategy.patience and spec.settings.rounds + 1, "target": strategy.target and 1}
-    settings = spec.settings.model_copy(update={"strategy": strategy.model_copy(update=unreachable)})
-    federation = Federation(settings, spec.sites, spec.seed, lambda counts: 0, WeightStore())
-    cargoes = list(_relay(federation) if coordinator is None else _hub(federation, coordinator))
-    return TransferPlan(len(cargoes), sum(cargoes), federation.dtype.itemsize)
+    federation = _DryFederation(spec)
+    parcels = list(_relay_parcels(federation) if server is None else _server_parcels(federation, server))
+    sent = Counter(federation.contents(name) for parcel in parcels for name in parcel)
+    bytes_per_copy, extra_bytes, itemsize = None, 0, federation.dtype.itemsize
+    if weights:
+        shapes = federation.extra_shapes(weights)
+        bytes_per_copy = itemsize * sum(tensor.numel() for tensor in weights.values())
+        extra_bytes = itemsize * (sent["to_site"] * _size(shapes.to_site) + sent["to_server"] * _size(shapes.to_server))
+    return TransferPlan(len(parcels), sent["weights"], sent["to_site"] + sent["to_server"], bytes_per_copy, extra_bytes)
 
 
-def _relay(federation: Federation) -> Iterator[int]:
+def _size(shapes: Shapes) -> int:
+    return sum(map(prod, shapes.values()))
+
+
+class _DryFederation(Federation):
+    """Goes through every round with a model of one weight and no data."""
+
+    def __init__(self, spec: FederationSpec) -> None:
+        # A stopping criterion changes the route, so it stays set, but to a value that is never reached.
+        strategy = spec.settings.strategy
+        unreachable = {"patience": strategy.patience and spec.settings.rounds + 1, "target": strategy.target and 1}
+        settings = spec.settings.model_copy(update={"strategy": strategy.model_copy(update=unreachable)})
+        super().__init__(settings, spec.sites, spec.seed, lambda counts: 0, WeightStore())
+        self._extras: dict[str, str] = {}
+
+    def contents(self, name: str) -> str:
+        """Whether a name stands for weights, or for extras to_site or to_server."""
+        return self._extras.get(name, "weights")
+
+    def pack_extras(self, extras: Weights, declared: Shapes, sender: str) -> Weights:
+        # These are computed from made-up weights, so their values mean nothing and are not checked.
+        return extras
+
+    def pretend(self, task: SiteTask) -> list[str]:
+        """Accept a made-up answer to a task, and return the names of the tensors that it would send."""
+        answer = TaskResult(size=1, counts={"validation": {}})
+        weights = {"weight": torch.zeros(1, dtype=self.dtype)}
+        if self.makes_weights(task):
+            answer.weights = task.key
+            self.store[task.key] = weights
+        if task.kind == "train":
+            if broadcast := self.progress.models[task.model].broadcast:
+                self._extras[broadcast] = "to_site"
+            if shapes := self.extra_shapes(weights).to_server:
+                answer.extras = task.extras_key
+                self.store[answer.extras] = {name: torch.ones(shape) for name, shape in shapes.items()}
+                self._extras[answer.extras] = "to_server"
+        self.accept(task, answer)
+        return answer.sent()
+
+
+def _relay_parcels(federation: _DryFederation) -> Iterator[list[str]]:
+    """The names of the tensors in each parcel of a relay."""
     site, held = federation.sites[0], {}
     while True:
-        while tasks := due_at(federation, site):
-            _pretend(federation, tasks[0])
+        while tasks := federation.due_at(site):
+            federation.pretend(tasks[0])
         if not federation.due():
             return
         held[site] = sorted(federation.progress.live())
-        site, cargo = next_turn(federation, held)
-        yield len(cargo)
+        site, lacking = next_turn(federation, held)
+        yield lacking
 
 
-def _hub(federation: Federation, coordinator: str) -> Iterator[int]:
+def _server_parcels(federation: _DryFederation, server: str) -> Iterator[list[str]]:
+    """The names of the tensors in each request and each reply. A site that is also the server sends itself nothing."""
     held: dict[str, list[str]] = {site: [] for site in federation.sites}
     while requests := next_requests(federation, held):
         live = federation.progress.live()
-        made = [(task.site, _pretend(federation, task)) for task in federation.due()]
-        for site, cargo in requests.items():
-            returned = [name for maker, name in made if name and maker == site]
-            held[site] = [*(live & {*held[site], *cargo}), *returned]
-            if site != coordinator:
-                yield from (len(cargo), len(returned))
-
-
-def _pretend(federation: Federation, task: Task) -> str | None:
-    name = task.key if federation.makes_weights(task) else None
-    if name:
-        federation.shelf[name] = {"weight": torch.zeros(1, dtype=federation.dtype)}
-    federation.accept(task, TaskResult(size=1, weights=name, counts={"validation": {}}))
-    return name
+        replies: dict[str, list[str]] = {site: [] for site in requests}
+        for task in federation.due():
+            replies[task.site] += federation.pretend(task)
+        for site, request in requests.items():
+            held[site] = [*(live & {*held[site], *request}), *replies[site]]
+            if site != server:
+                yield from (request, replies[site])

@@ -1,4 +1,4 @@
-"""What a real federation began with, read from a party's state without importing torch."""
+"""Reading what a real federation began with from a participant's saved state, without importing torch."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,22 +13,24 @@ STATE = "federation.json"
 
 
 @dataclass(frozen=True)
-class Beginning:
+class AgreedTerms:
+    """The settings and data with which a federation began to train. They may not change until it ends."""
+
     terms: dict[str, Any]
     """Each setting by its dotted key, and the hashes on which the sites agreed."""
     about: dict[str, Any]
-    """What each site said of its data."""
+    """How each site described its data in its greeting."""
 
 
-def read_beginning(folder: Path) -> Beginning | None:
-    """None unless a party under this folder has begun to train."""
+def read_agreed_terms(folder: Path) -> AgreedTerms | None:
+    """The terms, or None if no participant under this folder has begun to train."""
     for path in sorted(folder.glob(f"*/{STATE}")):
         saved = read_json(path)
         check_format(saved, path, FORMAT)
-        # A state that lacks these is damaged, which the party itself will say.
+        # A state that lacks these keys is damaged. The participant reports that when it loads the state.
         with suppress(LookupError, TypeError):
             progress = saved["state"]["progress"]
             if progress["phase"] != "greeting":
                 about = {site: greeting["about"] for site, greeting in progress["greetings"].items()}
-                return Beginning(saved["state"]["identity"], about)
+                return AgreedTerms(saved["state"]["identity"], about)
     return None

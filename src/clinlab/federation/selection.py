@@ -6,50 +6,56 @@ from math import inf
 from statistics import fmean
 
 from clinlab.core.records import Counts
-from clinlab.federation.progress import Progress, Trial
+from clinlab.federation.progress import FederationProgress, Snapshot
 from clinlab.federation.settings import RoundSettings
 
 Score = Callable[[Counts], float]
+"""Turns a site's counts into the number by which rounds are compared. Higher is better."""
 
 
 @dataclass(frozen=True)
-class Selection:
+class RoundSelector:
+    """Keeps the best snapshot of each model for each site, and applies the stopping criteria."""
+
     settings: RoundSettings
     sites: Sequence[str]
-    teams: dict[str, list[str]]
+    model_sites: dict[str, list[str]]
     score: Score
 
-    def judge(self, progress: Progress) -> None:
-        """Keep each scored trial wherever it is the best so far, and apply the stopping criteria."""
+    def update(self, progress: FederationProgress) -> None:
+        """Take account of the snapshots that the sites have just scored."""
         strategy = self.settings.strategy
-        gains = [self._offer(progress, model, site) for model in progress.trials for site in self.sites]
-        # A new tagger finds nothing at all for its first rounds, which is no plateau.
-        begun = any(self.score(c) for best in progress.best.values() for t in best.values() for c in t.counts.values())
-        progress.stale = progress.stale + 1 if begun and max(gains) <= strategy.min_gain else 0
+        gains = [self._keep_if_best(progress, model, site) for model in progress.snapshots for site in self.sites]
+        # A new model finds nothing at all in its first rounds, and that must not use up the patience.
+        best = [snapshot for by_site in progress.best.values() for snapshot in by_site.values()]
+        has_learnt = any(self.score(counts) for snapshot in best for counts in snapshot.counts.values())
+        progress.stale = progress.stale + 1 if has_learnt and max(gains) <= strategy.min_gain else 0
         if strategy.patience is not None and progress.stale >= strategy.patience:
             progress.stopped = "patience"
         if strategy.target is not None and all(
-            site in trial.counts and self.score(trial.counts[site]) >= strategy.target
-            for model, trial in progress.trials.items()
-            for site in self._owners(model)
+            site in snapshot.counts and self.score(snapshot.counts[site]) >= strategy.target
+            for model, snapshot in progress.snapshots.items()
+            for site in self._data_sites(model)
         ):
             progress.stopped = "target"
 
-    def _offer(self, progress: Progress, model: str, site: str) -> float:
-        trial, best = progress.trials[model], progress.best.setdefault(model, {})
-        judges = [site] if self.settings.select == "per_site" else self._owners(model)
-        gain = self._gain(trial, best[site], judges) if site in best else inf
+    def _keep_if_best(self, progress: FederationProgress, model: str, site: str) -> float:
+        """Returns the gain over the best snapshot so far."""
+        snapshot, best = progress.snapshots[model], progress.best.setdefault(model, {})
+        # Only per_site, as in the paper, lets a site choose the round of a model that it did not train.
+        deciding = [site] if self.settings.select == "per_site" else self._data_sites(model)
+        gain = self._gain(snapshot, best[site], deciding) if site in best else inf
         if gain > 0:
-            best[site] = trial
+            best[site] = snapshot
         return gain
 
-    def _owners(self, model: str) -> Sequence[str]:
-        """The sites whose data the model is trained on. Only `per_site`, as in the paper, lets others choose."""
-        return [site for site in self.teams[model] if site in self.sites] or self.sites
+    def _data_sites(self, model: str) -> Sequence[str]:
+        """The sites whose data the model is trained on. For a pooled model, these are all sites."""
+        return [site for site in self.model_sites[model] if site in self.sites] or self.sites
 
-    def _gain(self, trial: Trial, best: Trial, judges: Sequence[str]) -> float:
-        # Only sites that scored both are heard, or a round would win because a hard site was away.
-        heard = [site for site in judges if site in trial.counts and site in best.counts]
-        if not heard:
-            return 0 if any(site in best.counts for site in judges) else inf
-        return fmean(self.score(trial.counts[site]) - self.score(best.counts[site]) for site in heard)
+    def _gain(self, new: Snapshot, best: Snapshot, deciding: Sequence[str]) -> float:
+        # Only sites that scored both snapshots count. Otherwise a round could win because a hard site was skipped.
+        scored_both = [site for site in deciding if site in new.counts and site in best.counts]
+        if not scored_both:
+            return 0 if any(site in best.counts for site in deciding) else inf
+        return fmean(self.score(new.counts[site]) - self.score(best.counts[site]) for site in scored_both)

@@ -8,6 +8,7 @@ from clinlab.core.components import BY_KIND, ComponentSettings, default_kind
 from clinlab.core.effects import NO_EFFECT, ActiveIf
 from clinlab.core.plugins import Registry
 from clinlab.core.settings import Settings
+from clinlab.federation.hooks import LocalHooks, LocalRound
 
 if TYPE_CHECKING:
     from clinlab.federation.strategies import Strategy
@@ -101,3 +102,7 @@ class RoundSettings(Settings):
     def federated(self) -> bool:
         """Whether training moves weights between sites."""
         return self.strategy.shares_weights
+
+    def study_hooks(self, local: LocalRound) -> list[LocalHooks]:
+        """The hooks that a study's own keys add to those of any strategy. They have no extras and no state."""
+        return []

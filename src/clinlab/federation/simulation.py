@@ -9,23 +9,25 @@ from tqdm import tqdm
 from clinlab.core.hashing import digest
 from clinlab.core.records import RoundRecord
 from clinlab.federation.checkpoint import load_state, save_state
-from clinlab.federation.progress import Name, Progress, Record
+from clinlab.federation.progress import FederationProgress, Name, StateRecord
 from clinlab.federation.rounds import Federation
 from clinlab.federation.selection import Score
 from clinlab.federation.settings import RoundSettings
 from clinlab.federation.site import Site, Weights
-from clinlab.federation.weights import WeightStore
-from clinlab.federation.work import perform
+from clinlab.federation.tasks import perform
+from clinlab.federation.weights import WeightStore, device_of
 
 LEAST_SECONDS_APART = 60.0
 _SHARE_OF_TIME = 0.03
-"""What saving may take. A large model is therefore saved less often."""
+"""The fraction of the time that saving may take. A large model is therefore saved less often."""
 
 
-class SimulationState(Record):
-    progress: Progress
+class SimulationState(StateRecord):
+    """What a simulation saves between rounds."""
+
+    progress: FederationProgress
     sites: dict[str, Name]
-    """The name of each site's own state."""
+    """The name of each site's own state, such as its optimizer's moments."""
 
 
 def simulate(
@@ -41,18 +43,18 @@ def simulate(
 ) -> Federation:
     """Run every round, going on from the last one saved in `folder`, and conclude at each site.
 
-    `pooled` trains for `strategy=pooled`. `on_records` gets each new evaluated round's records.
+    `pooled` is the strategy's pooled site, if it has one. `on_records` gets the records of each newly evaluated round.
     """
     by_name = {site.name: site for site in sites} | ({pooled.name: pooled} if pooled else {})
     federation = Federation(settings, [site.name for site in sites], seed, score, WeightStore(folder))
-    federation.shelf.device = next(iter(initial.values())).device
+    federation.store.device = device_of(initial)
     if folder and (saved := load_state(folder, SimulationState)):
         federation.progress = saved.progress
-        # Damage is to show now, and not when the best round's weights are read at the end.
-        for name in saved.progress.live():
-            federation.shelf.read(name)
+        # Read every file, so that damage shows now and not when the best round's weights are read at the end.
+        for name in saved.progress.live_with_states():
+            federation.store.read(name)
         for name, state in saved.sites.items():
-            by_name[name].restore(federation.shelf.read(state))
+            by_name[name].restore(federation.store.read(state))
     # The first round is saved, so that a disk that is too small is found at once.
     progress, next_save = federation.progress, monotonic()
     with tqdm(total=settings.rounds, initial=progress.round, desc="rounds", leave=False, disable=None) as bar:
@@ -72,11 +74,13 @@ def simulate(
 
 
 def _save(federation: Federation, sites: Mapping[str, Site]) -> None:
-    progress, shelf = federation.progress, federation.shelf
-    # A site's state is named by its number of turns, so one that sat the round out is not written again.
-    states = {name: digest("state", name, seen.rounds) for name, seen in progress.attendance.items() if seen.rounds}
+    progress, store = federation.progress, federation.store
+    # A site's state is named by the number of rounds that it trained, so an unchanged state is not written again.
+    states = {name: digest("state", name, seen.rounds) for name, seen in progress.participation.items() if seen.rounds}
     for name, state in states.items():
-        if state not in shelf:
-            shelf[state] = sites[name].state()
-    save_state(shelf, SimulationState(progress=progress, sites=states), {*progress.live(), *states.values()})
-    shelf.keep_in_memory(progress.working())
+        if state not in store:
+            store[state] = sites[name].state()
+    save_state(
+        store, SimulationState(progress=progress, sites=states), {*progress.live_with_states(), *states.values()}
+    )
+    store.keep_in_memory(progress.working())

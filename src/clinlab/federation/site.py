@@ -1,27 +1,27 @@
 """What the round loop asks of a site. The same object serves a simulation and a real federation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from clinlab.core.records import Counts, Split
+from clinlab.federation.hooks import LocalHooks, Weights
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-Weights = dict[str, "Tensor"]
-"""The trainable tensors by name. A site only reads those that it is handed."""
+__all__ = ["LocalUpdate", "Site", "Weights"]
 
 
 @dataclass(frozen=True)
-class Update:
+class LocalUpdate:
+    """The result of one round of training at one site."""
+
     weights: Weights
-    """On the site's device. They may be views of its model: the loop copies them before its next call."""
+    """They are on the site's device, and may be views of its model. The loop copies them before its next call."""
     samples: int
-    """The training examples seen in this turn."""
+    """The number of training examples that the site saw."""
 
 
 class Site(Protocol):
-    """One holder of data. Weights may reach it on any device."""
+    """One holder of data. The weights that it is given may be on any device, and it must not change them."""
 
     @property
     def name(self) -> str: ...
@@ -30,17 +30,20 @@ class Site(Protocol):
     def size(self) -> int:
         """The number of training examples."""
 
-    def train(self, weights: Weights, round: int) -> Update:
-        """Train for one round, counted from 1, with all randomness derived from (seed, site, round)."""
+    def train(self, weights: Weights, round: int, hooks: Sequence[LocalHooks]) -> LocalUpdate:
+        """Train for one round, counted from 1, with all randomness derived from (seed, site, round).
+
+        In each step, call `penalty`, `before_step` and `after_step` of each of the hooks, in their order.
+        """
 
     def evaluate(self, weights: Weights) -> Counts:
-        """Score on the site's fixed validation sample. Has no effect on later training."""
+        """Score on the site's fixed validation sample. This must have no effect on later training."""
 
     def conclude(self, model: str, weights: Weights) -> dict[Split, Counts]:
-        """Score the weights chosen for this site on every evaluated split, in full. Called after the last round."""
+        """Score the weights that were chosen for this site on every evaluated split, after the last round."""
 
     def state(self) -> Weights:
-        """What the site carries from round to round, such as its optimizer's moments. It is written out at once."""
+        """What the site keeps from round to round, such as its optimizer's moments. It is saved at once."""
 
     def restore(self, state: Weights) -> None:
-        """Take back what `state` gave, on the CPU. An empty one is the state before the first round."""
+        """Take back what `state` gave, now on the CPU. An empty state is that of a site before its first round."""

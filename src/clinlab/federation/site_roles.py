@@ -1,4 +1,4 @@
-"""A site in a real federation: one that answers a coordinator's requests, or one in a relay with no coordinator."""
+"""A site in a real federation. It either answers a server's requests, or is part of a relay, which has no server."""
 
 import logging
 from collections.abc import Callable
@@ -10,92 +10,104 @@ from clinlab.core.hashing import digest
 from clinlab.federation.keys import Keyring
 from clinlab.federation.parcels import ParcelMessage, ParcelRefusedError
 from clinlab.federation.participant import FederationSpec, Participant, difference
-from clinlab.federation.progress import Task, TaskResult
+from clinlab.federation.progress import FederationProgress, SiteTask, TaskResult
 from clinlab.federation.rounds import Federation
-from clinlab.federation.routes import due_at, next_turn
+from clinlab.federation.routes import next_turn
 from clinlab.federation.site import Site, Weights
-from clinlab.federation.work import perform
+from clinlab.federation.tasks import perform
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class LocalSite:
-    """What a hospital brings to a federation."""
+    """The site that this process runs, with all that the study knows about it."""
 
     site: Site
     initial: Weights
+    """The untrained weights, on the site's device."""
     terms: dict[str, Any] = field(default_factory=dict)
-    """What every site must have alike."""
+    """The values that must be the same at every site."""
     about: dict[str, Any] = field(default_factory=dict)
     """Counts and hashes for the result. They are sent to the other sites."""
     inputs: dict[str, str] = field(default_factory=dict)
     """The hashes of what the site reads, which may not change during a federation. They stay here."""
     close: Callable[[Federation, str], None] = lambda federation, model: None
-    """Called with the site's own model's name when all results are in."""
+    """It is called with the name of the site's own model when all results are in."""
     prepare: Callable[[Federation], None] = lambda federation: None
-    """Called before each task, so that the site can follow what all sites said when they greeted."""
+    """It is called before each task, so that the site can adapt to the greetings of all sites."""
 
 
 class SiteParticipant(Participant):
-    def __init__(self, spec: FederationSpec, keys: Keyring, folder: Path, host: LocalSite) -> None:
-        super().__init__(spec, keys, folder, {**host.terms, **host.inputs})
-        self.host = host
+    """Checks the parcels for one site and does their tasks. A subclass decides where the results go."""
+
+    def __init__(self, spec: FederationSpec, keys: Keyring, folder: Path, local: LocalSite) -> None:
+        super().__init__(spec, keys, folder, {**local.terms, **local.inputs})
+        self.local = local
         if self.saved.site_state:
-            host.site.restore(self.shelf.read(self.saved.site_state))
+            local.site.restore(self.store.read(self.saved.site_state))
 
     @property
     def done(self) -> bool:
         return self.saved.closed
 
     def example(self) -> Weights:
-        return self.host.initial
+        return self.local.initial
 
-    def check(self, parcel: Path, letter: ParcelMessage) -> None:
-        if letter.run == self.saved.run and letter.serial <= self.saved.serial:
+    def check(self, parcel: Path, message: ParcelMessage) -> None:
+        if message.run == self.saved.run and message.serial <= self.saved.serial:
             raise ParcelRefusedError(
                 parcel, "it is replayed", f"{self.name} has already taken parcel {self.saved.serial}."
             )
-        if letter.progress is None:
+        if message.progress is None:
             raise ParcelRefusedError(parcel, "it is out of turn", f"It has no work for {self.name}.")
-        for site, greeting in letter.progress.greetings.items():
-            if differs := difference(self.host.terms, greeting.terms):
+        for site, greeting in message.progress.greetings.items():
+            if differs := difference(self.local.terms, greeting.terms):
                 raise ParcelRefusedError(parcel, *disagreement(self.name, site, differs))
-        theirs = self.spec.federation(self.shelf)
-        theirs.progress = letter.progress
-        tasks = due_at(theirs, self.name)
+        theirs = self.spec.federation(self.store)
+        theirs.progress = message.progress
+        tasks = theirs.due_at(self.name)
         if not tasks:
             raise ParcelRefusedError(parcel, "it is out of turn", f"It has no work for {self.name}.")
-        if any(
-            task.weights and task.weights not in self.shelf and task.weights not in letter.weights for task in tasks
-        ):
+        needed = [name for task in tasks for name in theirs.inputs(task)]
+        if any(task.kind == "train" for task in tasks):
+            needed += self._accepted_state(message.progress)
+        if any(name not in self.store and name not in message.weights for name in needed):
             detail = f"It builds on weights that {self.folder} lacks. Restore that folder's latest copy."
             raise ParcelRefusedError(parcel, "it is out of turn", detail)
 
-    def adopt(self, letter: ParcelMessage) -> None:
-        assert letter.progress
-        self.federation.progress = letter.progress
-        self.saved.run, self.saved.serial, self.saved.held = letter.run, letter.serial, letter.held
-        self.saved.outgoing, self.saved.skip_after = [], letter.skip_after
+    def _accepted_state(self, progress: FederationProgress) -> list[str]:
+        """The name of the strategy's state at this site, if it has one."""
+        return [progress.site_states[self.name]] if self.name in progress.site_states else []
 
-    def do(self, task: Task) -> TaskResult:
-        self.host.prepare(self.federation)
-        answer = perform(task, self.host.site, self.federation, self.host.initial)
+    def adopt(self, message: ParcelMessage) -> None:
+        """Take the message's view of the federation for the site's own."""
+        assert message.progress
+        self.federation.progress = message.progress
+        self.saved.run, self.saved.serial, self.saved.held = message.run, message.serial, message.held
+        self.saved.outgoing, self.saved.skip_after = [], message.skip_after
+        self.saved.strategy_states = self._accepted_state(message.progress)
+
+    def do(self, task: SiteTask) -> TaskResult:
+        self.local.prepare(self.federation)
+        answer = perform(task, self.local.site, self.federation, self.local.initial)
         match task.kind:
             case "greet":
-                answer.terms, answer.about = self.host.terms, self.host.about
+                answer.terms, answer.about = self.local.terms, self.local.about
             case "train":
                 self.saved.site_state = digest("state", task.key)
-                self.shelf[self.saved.site_state] = self.host.site.state()
-                self.shelf.save([self.saved.site_state])
+                self.store[self.saved.site_state] = self.local.site.state()
+                self.store.save([self.saved.site_state])
+                self.saved.strategy_states += filter(None, [answer.state])
                 log.info("%s trained round %d of %d.", self.name, task.round, self.spec.settings.rounds)
             case "close":
-                self.host.close(self.federation, task.model)
+                self.local.close(self.federation, task.model)
                 self.saved.closed = True
         return answer
 
 
 def disagreement(one: str, other: str, differs: tuple[str, Any, Any]) -> tuple[str, str]:
+    """The reason and the details for a message about two sites whose terms differ."""
     key, first, second = differs
     fix = "Give every site the same one."
     if key == "labels":
@@ -109,23 +121,23 @@ class ClientSite(SiteParticipant):
     takes = "request"
     stored_role = "member"
 
-    def __init__(self, spec: FederationSpec, keys: Keyring, folder: Path, host: LocalSite, coordinator: str) -> None:
-        super().__init__(spec, keys, folder, host)
-        self.senders = [coordinator]
+    def __init__(self, spec: FederationSpec, keys: Keyring, folder: Path, local: LocalSite, server: str) -> None:
+        super().__init__(spec, keys, folder, local)
+        self.senders = [server]
 
     def take(self, parcel: Path) -> None:
         request = self.receive(parcel)
         self.adopt(request)
-        answers = [self.do(task) for task in due_at(self.federation, self.name)]
-        made = [answer.weights for answer in answers if answer.weights]
-        held = {self.name: sorted({*made, *(name for name in self.federation.progress.live() if name in self.shelf)})}
-        reply = self.letter("reply", request.sender, request.serial, answers=answers, weights=made, held=held)
+        answers = [self.do(task) for task in self.federation.due_at(self.name)]
+        made = [name for answer in answers for name in answer.sent()]
+        held = {self.name: sorted({*made, *(name for name in self.federation.progress.live() if name in self.store)})}
+        reply = self.message("reply", request.sender, request.serial, answers=answers, weights=made, held=held)
         self.saved.outgoing = [reply]
         self.commit()
 
 
 class RelaySite(SiteParticipant):
-    """Takes the whole federation in a parcel, does all that is due here, and hands it on."""
+    """Receives the whole federation in a parcel, does all that is due at this site, and passes the turn on."""
 
     takes = "turn"
     stored_role = "relay"
@@ -139,27 +151,27 @@ class RelaySite(SiteParticipant):
         saved, federation = self.saved, self.federation
         if saved.run is None or saved.outgoing or not federation.due():
             return
-        while tasks := due_at(federation, self.name):
+        while tasks := federation.due_at(self.name):
             federation.accept(tasks[0], self.do(tasks[0]))
             if tasks[0].kind == "train":
                 self.commit()
-        self._hand_on(saved.serial + 1)
+        self._pass_on(saved.serial + 1)
 
     def skip(self) -> None:
-        """Take the turn back from the site that it was handed to, and give it to the next."""
+        """Take the turn back from the site that it was passed to, and give it to the next."""
         late = self.saved.outgoing[0]
-        for task in due_at(self.federation, late.recipient):
+        for task in self.federation.due_at(late.recipient):
             self.federation.skip(task)
-        # It may yet work on the withdrawn parcel, and drop weights as it does.
+        # That site may still work on the withdrawn parcel, and delete tensors as it does so.
         self.saved.held.pop(late.recipient, None)
-        self._hand_on(late.serial + 1)
+        self._pass_on(late.serial + 1)
 
-    def _hand_on(self, serial: int) -> None:
+    def _pass_on(self, serial: int) -> None:
         saved, progress = self.saved, self.federation.progress
         live = progress.live()
         saved.held = {site: sorted(live.intersection(names)) for site, names in saved.held.items()}
         saved.held[self.name], saved.outgoing = sorted(live), []
         if self.federation.due():
-            site, cargo = next_turn(self.federation, saved.held)
-            saved.outgoing = [self.letter("turn", site, serial, progress=progress, weights=cargo, held=saved.held)]
+            site, lacking = next_turn(self.federation, saved.held)
+            saved.outgoing = [self.message("turn", site, serial, progress=progress, weights=lacking, held=saved.held)]
         self.commit()

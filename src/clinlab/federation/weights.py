@@ -1,18 +1,26 @@
-"""Arithmetic on weights, and the shelf that holds them by name."""
+"""Arithmetic on weights, and the store that holds them by name."""
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import torch
 
-from clinlab.federation.site import Weights
+from clinlab.federation.strategies import Shapes, Weights
 from clinlab.modeling.tensors import load_tensors, save_tensors
 
 SUFFIX = ".safetensors"
 
 
-def cast(weights: Weights, dtype: torch.dtype, *, copy: bool = False) -> Weights:
-    return {name: tensor.detach().to(dtype, copy=copy) for name, tensor in weights.items()}
+def cast(weights: Weights, dtype: torch.dtype, device: torch.device | None = None, *, copy: bool = False) -> Weights:
+    return {name: tensor.detach().to(device, dtype, copy=copy) for name, tensor in weights.items()}
+
+
+def device_of(weights: Weights) -> torch.device:
+    return next(iter(weights.values())).device
+
+
+def shapes_of(weights: Weights) -> Shapes:
+    return {name: tuple(tensor.shape) for name, tensor in weights.items()}
 
 
 def size_in_bytes(weights: Weights) -> int:
@@ -20,12 +28,13 @@ def size_in_bytes(weights: Weights) -> int:
 
 
 def is_finite(weights: Weights) -> bool:
-    # A sum carries any NaN or infinity along, and needs no mask as large as the model.
-    return bool(torch.stack([tensor.sum(dtype=torch.float32) for tensor in weights.values()]).isfinite().all())
+    # Any NaN or infinity shows in a sum, and a sum needs no mask as large as the model.
+    sums = [tensor.sum(dtype=torch.float32) for tensor in weights.values()]
+    return not sums or bool(torch.stack(sums).isfinite().all())
 
 
 def add_to_mean(mean: Weights | None, weights: Weights, fraction: float) -> Weights:
-    """Update a running mean in place; `fraction` is the newcomer's share of all so far. A mean of one is exact."""
+    """Update a running mean in place. `fraction` is the new weights' part of the mean. A mean of one is exact."""
     if mean is None:
         return cast(weights, torch.float32, copy=True)
     for name, tensor in mean.items():
@@ -42,11 +51,12 @@ def mean_of(models: Iterable[Weights]) -> Weights:
 
 
 class WeightStore:
-    """Weights under names that never change their meaning, in memory and, once saved, in a folder."""
+    """Holds sets of tensors in memory and, once they are saved, in a folder. A name always means the same tensors."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
         self.device = torch.device("cpu")
+        """Where tensors go when they are loaded from the folder."""
         self._memory: dict[str, Weights] = {}
 
     def path(self, name: str) -> Path:
@@ -65,11 +75,11 @@ class WeightStore:
         return self._memory[name]
 
     def read(self, name: str, device: torch.device | str = "cpu") -> Weights:
-        """The saved copy, which the shelf does not hold on to."""
+        """Read the saved copy, without keeping it in memory."""
         return {key: tensor.to(device) for key, tensor in load_tensors(self.path(name)).items()}
 
     def save(self, names: Iterable[str]) -> None:
-        """Write those of the names that are in memory alone."""
+        """Write those of the names that are in memory and not yet in the folder."""
         for name in names:
             if name in self._memory and not self.path(name).exists():
                 save_tensors(self.path(name), self._memory[name])

@@ -1,76 +1,71 @@
-"""Training for one round. What a round draws depends on (seed, site, round) alone."""
+"""Training a tagger for one round. The examples of a round depend only on the seed, the site and the round."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
-from math import isfinite
-from typing import Any
 
 import torch
-from torch.optim import AdamW, Optimizer
+from torch.optim import Optimizer
 
-from clinlab.core.errors import ClinlabError
 from clinlab.core.hashing import derive_seed
-from clinlab.federation.site import Update, Weights
-from clinlab.modeling.learner import make_adamw
+from clinlab.federation.hooks import LocalHooks
+from clinlab.federation.site import LocalUpdate, Weights
+from clinlab.modeling.learner import make_adamw, parameter_groups
 from clinlab.ner.examples import TrainingWindow, TrainingWindows, draw_from
-from clinlab.ner.module import Turn
+from clinlab.ner.module import LocalFit
 from clinlab.ner.runtime import TaggerRuntime
-from clinlab.ner.settings import Rates, TaggerSettings
+from clinlab.ner.settings import ResolvedOptimizer, TaggerSettings
 
 
 @dataclass(frozen=True)
 class TrainingPlan:
-    """A course of training."""
+    """The settings of a tagger's whole training, over all rounds."""
 
     seed: int
     rounds: int
     steps_per_round: int
     batch_size: int
-    optimizer: Rates
+    optimizer: ResolvedOptimizer
     tagger: TaggerSettings
     from_union: bool = True
-    """Whether the examples of several sites are drawn as one set, and not equally many from each."""
+    """Whether the examples of several sites are drawn as one set. If not, equally many are drawn from each."""
 
-    def rate(self, progress: float) -> float:
-        """The share of the full learning rates when this share of the training is done."""
+    def schedule(self, round: int, steps: int) -> list[float]:
+        """For each step of a round, the share of the full learning rates. It is taken at the middle of the step."""
         if self.tagger.schedule == "constant":
-            return 1.0
+            return [1.0] * steps
         warmup = self.tagger.warmup
-        return progress / warmup if progress < warmup else (1 - progress) / (1 - warmup)
+        fractions_done = [(round - 1 + (step + 0.5) / steps) / self.rounds for step in range(steps)]
+        return [done / warmup if done < warmup else (1 - done) / (1 - warmup) for done in fractions_done]
 
 
 class SiteTrainer:
-    """Trains on one site's examples or, pooled, on those of several for as many steps as they take together."""
+    """Trains on one site's examples. Given those of several sites, it takes as many steps as they would together."""
 
     def __init__(self, runtime: TaggerRuntime, sources: Sequence[TrainingWindows], plan: TrainingPlan) -> None:
         self._runtime, self._sources, self._plan = runtime, sources, plan
         self._optimizer: Optimizer | None = None
         self.loss: float | None = None
-        """The mean over the latest round."""
+        """The mean loss of the latest round."""
 
-    def train(self, weights: Weights, round: int) -> Update:
-        """The weights that come back are the engine's own, and hold until it is next used."""
-        plan, tagger = self._plan, self._plan.tagger
-        mixed = self._draw(round)
-        batches = [mixed[start : start + plan.batch_size] for start in range(0, len(mixed), plan.batch_size)]
-        rates = [plan.rate((round - 1 + (step + 0.5) / len(batches)) / plan.rounds) for step in range(len(batches))]
+    def train(self, weights: Weights, round: int, hooks: Sequence[LocalHooks] = ()) -> LocalUpdate:
+        """Train one round. The returned weights are the runtime's own, and are valid until it is next used."""
+        plan, module = self._plan, self._runtime.module
+        examples = self._draw(round)
+        batches = [examples[start : start + plan.batch_size] for start in range(0, len(examples), plan.batch_size)]
         seed = derive_seed(plan.seed, *(source.site for source in self._sources), round)
-        turn = Turn(self._optimizer or self._new_optimizer(), rates, seed, tagger.proximal, tagger.adversarial)
+        optimizer = self._optimizer or self._new_optimizer()
+        fit = LocalFit(optimizer, plan.schedule(round, len(batches)), seed, plan.tagger.adversarial, hooks)
 
         self._runtime.load(weights)
-        self._runtime.fit(batches, turn)
-        self._optimizer = turn.optimizer if tagger.keep_optimizer else None
-        self.loss = torch.stack(turn.losses).mean().item()
-        if not isfinite(self.loss):
-            raise ClinlabError(
-                f"Training diverged in round {round}: the loss is {self.loss}. "
-                f"Lower optimizer.lr (now {plan.optimizer.lr:g}) and optimizer.head_lr ({plan.optimizer.head_lr:g}), "
-                "or set trainer.precision=32-true."
-            )
-        return Update({name: weight.detach() for name, weight in self._runtime.module.trainable.items()}, turn.samples)
+        self._runtime.fit(batches, fit)
+        self._optimizer = optimizer if plan.tagger.keep_optimizer else None
+        # The loss is checked once a round, because reading it makes the process wait for a GPU.
+        self.loss = torch.stack(fit.losses).mean().item()
+        module.check_loss(self.loss, f"in round {round}")
+        return LocalUpdate({name: weight.detach() for name, weight in module.trainable.items()}, fit.samples)
 
     def state(self) -> Weights:
+        """The optimizer's moments, each under the position of its weight and its own name."""
         moments = self._optimizer.state_dict()["state"] if self._optimizer else {}
         return {f"{number}.{name}": value for number, held in moments.items() for name, value in held.items()}
 
@@ -92,16 +87,7 @@ class SiteTrainer:
         drawn = [source.draw(plan.seed, (round - 1) * count, count, share) for source in self._sources]
         return [example for together in zip(*drawn, strict=True) for example in together]
 
-    def _new_optimizer(self) -> AdamW:
-        module, rates = self._runtime.module, self._plan.optimizer
-        head = set(module.network.classifier.parameters())
-        # Biases and the gains of layer norms are not decayed, as in BERT's own training.
-        groups: list[dict[str, Any]] = [
-            {
-                "params": [w for w in module.trainable.values() if (w.ndim > 1, w in head) == (matrix, in_head)],
-                "weight_decay": rates.weight_decay if matrix else 0.0,
-                "initial_lr": rates.head_lr if in_head else rates.lr,
-            }
-            for matrix, in_head in product((True, False), (False, True))
-        ]
+    def _new_optimizer(self) -> Optimizer:
+        network, given = self._runtime.module.network, self._plan.optimizer
+        groups = parameter_groups(network, given.lr, given.weight_decay, network.classifier, given.head_lr)
         return make_adamw(groups, self._runtime.hardware.precision)

@@ -5,43 +5,50 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from lightning.pytorch import LightningModule
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 from transformers import PreTrainedModel
 
+from clinlab.federation.hooks import LocalHooks, LocalStep
+from clinlab.federation.weights import is_finite
+from clinlab.modeling.learner import TrainingModule
 from clinlab.modeling.packing import hidden_states
 from clinlab.ner.windows import WindowBatch
 
 _LOSS_SCALE = 256
-"""Keeps the slopes of a mean over many tokens from underflowing in fp16."""
+"""It keeps the gradients of a mean over many tokens from underflowing in fp16."""
 
 
 @dataclass
-class Turn:
-    """What one fit needs besides its batches, and what it leaves."""
+class LocalFit:
+    """One round of training at one site: what it needs besides its batches, and what it has seen so far."""
 
     optimizer: Optimizer
-    rates: Sequence[float]
-    """For each step, the share of each parameter group's `initial_lr`."""
+    schedule: Sequence[float]
+    """For each batch, the share of the full learning rates."""
     seed: int
-    proximal: float = 0.0
     adversarial: float = 0.0
+    hooks: Sequence[LocalHooks] = ()
     losses: list[Tensor] = field(default_factory=list)
     samples: int = 0
+    hooked_steps: int = 0
+    """The number of steps for which the hooks have been called."""
 
 
-class TaggerModule(LightningModule):
+class TaggerModule(TrainingModule):
     """BIO token classification with a Hugging Face model, on sequences without padding."""
 
-    turn: Turn
+    lr_key = "optimizer.lr and optimizer.head_lr"
+    local_fit: LocalFit
 
     def __init__(self, network: PreTrainedModel) -> None:
         super().__init__()
         self.network = network
-        self.trainable = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
-        self._anchor: list[Tensor] = []
+        self.trainable: dict[str, Tensor] = {
+            name: weight for name, weight in network.named_parameters() if weight.requires_grad
+        }
+        self._step: LocalStep | None = None
 
     def forward(self, batch: WindowBatch) -> Tensor:
         states = hidden_states(self.network.base_model, batch.sequences)[batch.tagged]
@@ -59,62 +66,73 @@ class TaggerModule(LightningModule):
         return logits.cpu()
 
     def configure_optimizers(self) -> Optimizer:
-        return self.turn.optimizer
+        return self.local_fit.optimizer
 
-    def on_fit_start(self) -> None:
-        self.train()
+    def learning_rate_share(self, batch_idx: int) -> float:
+        return self.local_fit.schedule[batch_idx]
 
-    def on_train_start(self) -> None:
-        torch.manual_seed(self.turn.seed)
-        self._anchor = [weight.detach().clone() for weight in self.trainable.values()] if self.turn.proximal else []
+    def dropout_seed(self) -> int:
+        return self.local_fit.seed
 
-    def training_step(self, batch: WindowBatch, step: int) -> Tensor:
-        for group in self.turn.optimizer.param_groups:
-            group["lr"] = group["initial_lr"] * self.turn.rates[step]
-        loss, objective = self._with_adversary(batch) if self.turn.adversarial else [self._loss(batch)] * 2
-        self.turn.losses.append(loss.detach())
-        self.turn.samples += len(batch.sequences.lengths)
+    def training_step(self, batch: WindowBatch, batch_idx: int) -> Tensor:
+        fit = self.local_fit
+        loss, objective = self._adversarial_loss(batch) if fit.adversarial else [self._loss(batch)] * 2
+        fit.losses.append(loss.detach())
+        fit.samples += len(batch.sequences.lengths)
+        for hooks in fit.hooks:
+            with torch.autocast(self.device.type, enabled=False):
+                objective = objective + hooks.penalty(self.trainable)
         return objective
 
     @torch.no_grad()
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
-        # The gradient of FedProx's mu / 2 * |w - w0|^2 (Li et al., 2020), without a graph over every weight.
-        for weight, anchor in zip(self.trainable.values(), self._anchor, strict=False):
-            if weight.grad is not None:
-                weight.grad.add_(weight - anchor, alpha=self.turn.proximal)
+        fit = self.local_fit
+        if not fit.hooks:
+            return
+        gradients = {name: weight.grad for name, weight in self.trainable.items() if weight.grad is not None}
+        # In fp16, a step whose gradients overflowed is left out. Such gradients would ruin any sum that a hook keeps.
+        if self.trainer.precision == "16-mixed" and not is_finite(gradients):
+            return
+        lr_of = {weight: group["lr"] for group in optimizer.param_groups for weight in group["params"]}
+        learning_rates = {name: lr_of[weight] for name, weight in self.trainable.items()}
+        self._step = LocalStep(fit.hooked_steps, self.trainable, gradients, learning_rates)
+        fit.hooked_steps += 1
+        for hooks in fit.hooks:
+            hooks.before_step(self._step)
 
-    def configure_gradient_clipping(
-        self, optimizer: Optimizer, gradient_clip_val: float | None = None, gradient_clip_algorithm: Any = None
-    ) -> None:
-        # Lightning refuses to clip for a fused optimizer under mixed precision, even where no loss is scaled.
-        if gradient_clip_val:
-            by_value = gradient_clip_algorithm == "value"
-            clip: Any = torch.nn.utils.clip_grad_value_ if by_value else torch.nn.utils.clip_grad_norm_
-            clip(self.trainable.values(), gradient_clip_val)
+    @torch.no_grad()
+    def on_train_batch_end(self, outputs: Any, batch: WindowBatch, batch_idx: int) -> None:
+        step, self._step = self._step, None
+        if step:
+            for hooks in self.local_fit.hooks:
+                hooks.after_step(step)
 
     def on_train_end(self) -> None:
+        # Free the gradients, and the copies of the model that hooks may hold.
         self.zero_grad()
-        self._anchor = []
+        self.local_fit.hooks = ()
 
     def _loss(self, batch: WindowBatch) -> Tensor:
         assert batch.tags is not None
         return cross_entropy(self(batch), batch.tags)
 
-    def _with_adversary(self, batch: WindowBatch) -> tuple[Tensor, Tensor]:
-        """The loss, and an objective that adds the loss under the worst small push to the word embeddings.
+    def _adversarial_loss(self, batch: WindowBatch) -> tuple[Tensor, Tensor]:
+        """The loss, and the objective of adversarial training (Miyato, Dai and Goodfellow, 2017).
 
-        After Miyato, Dai and Goodfellow (2017).
+        That objective is the mean of the loss, and of the loss under the worst small change to the word embeddings.
         """
         embedding, weights, seen = self.network.get_input_embeddings(), list(self.trainable.values()), []
         with embedding.register_forward_hook(lambda _, __, words: seen.append(words.requires_grad_())):
             loss = self._loss(batch)
         with torch.autocast(self.device.type, enabled=False):
-            slope, *slopes = torch.autograd.grad(loss * _LOSS_SCALE, [*seen, *weights], materialize_grads=True)
-            # This has the loss's gradient, and spares going back through the network for it again.
-            plain = sum(weight.flatten() @ each.flatten() for weight, each in zip(weights, slopes, strict=True))
-        # Padding has no slope, and must not count towards the size either.
-        size = self.turn.adversarial * seen[0].detach()[slope.any(dim=-1)].norm()
-        push = slope * (size / slope.norm().clamp(min=1e-12))
-        with embedding.register_forward_hook(lambda _, __, words: words + push):
-            pushed = self._loss(batch)
-        return loss, (pushed + plain / _LOSS_SCALE) / 2
+            word_gradient, *gradients = torch.autograd.grad(
+                loss * _LOSS_SCALE, [*seen, *weights], materialize_grads=True
+            )
+            # This linear term has the same gradient as the loss, and saves a second pass back through the network.
+            linear = sum(weight.flatten() @ each.flatten() for weight, each in zip(weights, gradients, strict=True))
+        # Padding has no gradient, and must not count towards the size of the embeddings either.
+        size = self.local_fit.adversarial * seen[0].detach()[word_gradient.any(dim=-1)].norm()
+        perturbation = word_gradient * (size / word_gradient.norm().clamp(min=1e-12))
+        with embedding.register_forward_hook(lambda _, __, words: words + perturbation):
+            perturbed_loss = self._loss(batch)
+        return loss, (perturbed_loss + linear / _LOSS_SCALE) / 2

@@ -16,7 +16,7 @@ from clinlab.modeling.hardware import choose_device, choose_hardware
 from clinlab.modeling.settings import TrainerSettings
 from clinlab.modeling.trainer import KeepOnDevice, make_predictor, make_trainer
 from clinlab.ner.examples import TrainingWindow
-from clinlab.ner.module import TaggerModule, Turn
+from clinlab.ner.module import LocalFit, TaggerModule
 from clinlab.ner.tokenizer import TaggerTokenizer
 from clinlab.ner.tokens import Tokens, in_chunks
 from clinlab.ner.windows import WindowBatch
@@ -44,9 +44,9 @@ class TaggerRuntime:
         for name, weight in self.module.trainable.items():
             weight.copy_(weights[name])
 
-    def fit(self, batches: Iterable[Sequence[TrainingWindow]], turn: Turn) -> None:
+    def fit(self, batches: Iterable[Sequence[TrainingWindow]], local_fit: LocalFit) -> None:
         """Take one step on each batch."""
-        self.module.turn = turn
+        self.module.local_fit = local_fit
         self._trainer.fit_loop.max_epochs = self._trainer.current_epoch + 1
         # A site's seed must not leak into the caller's random numbers.
         with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):

@@ -8,12 +8,12 @@ from clinlab.core.effects import ActiveIf, Neutral
 from clinlab.core.settings import Settings
 
 SPECIAL_TOKENS = 2
-"""The most that an encoder puts around one sequence."""
+"""The most special tokens that an encoder puts around one sequence."""
 
 _WITH_SCHEDULE = ActiveIf(lambda own: own.schedule != "constant", "tagger.schedule=constant")
 
 
-class Rates(NamedTuple):
+class ResolvedOptimizer(NamedTuple):
     """AdamW's settings, with every auto resolved."""
 
     lr: float
@@ -29,9 +29,9 @@ class TaggingSettings(Settings):
     overlap: NonNegativeInt = 64
     """The tokens that two neighbouring windows share. Each tags its own half of them."""
     decoding: Literal["constrained", "greedy"] = "constrained"
-    """constrained takes the likeliest valid tag sequence; greedy, the likeliest tag of each word's first token."""
+    """constrained takes the likeliest valid tag sequence. greedy takes the likeliest tag of each word's first token."""
     margin: FiniteFloat = 0.0
-    """Added to the log odds of O at each token. Above 0, doubtful spans and their doubtful edges are left out."""
+    """It is added to the log odds of the tag O at each token. A higher value trades recall for precision."""
 
     @model_validator(mode="after")
     def _windows_advance(self) -> Self:
@@ -44,32 +44,33 @@ class TaggingSettings(Settings):
 
 
 class TaggerSettings(TaggingSettings):
-    """How the tagger is trained, too."""
+    """How the tagger is trained, in addition to how it tags."""
 
     margin: Annotated[FiniteFloat, Neutral(0.0)] = 0.5
+    """It is added to the log odds of the tag O at each token. A higher value trades recall for precision."""
     schedule: Literal["linear", "constant"] = "linear"
     """linear warms the learning rate up over the first `warmup` of the rounds, then lowers it to 0 at the last."""
     warmup: Annotated[float, Field(ge=0, lt=1), _WITH_SCHEDULE] = 0.1
     """The fraction of the rounds over which the learning rate rises."""
     empty_share: Annotated[float, Field(ge=0, le=1)] = 0.3
-    """The share of the windows without an entity that each pass over a site's data takes. 1 favours none."""
+    """The fraction of the windows without an entity that is used in each pass over a site's data. 1 uses all."""
     dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
-    """In place of every dropout rate of the backbone."""
+    """One rate for all of the backbone's dropout. None keeps the backbone's own rates."""
     adversarial: NonNegativeFloat = 0.0
-    """Train on word embeddings that are pushed, by this share of their size, the way that raises the loss most."""
+    """Above 0, also train on word embeddings that are moved by this fraction of their norm to raise the loss most."""
     train_embeddings: bool = False
     """Whether the table of word embeddings is trained, and so sent between sites."""
     keep_optimizer: bool = True
     """Whether a site keeps Adam's moments from one round to the next."""
-    proximal: NonNegativeFloat = 0.0
-    """FedProx's mu: how hard a site's weights are pulled towards those that it was sent."""
     finetune_rounds: NonNegativeInt = 0
-    """Rounds that each site trains alone after a federation, for a model of its own."""
+    """The rounds that each site trains alone after the federation, to get a model of its own."""
     validation_sample: PositiveInt | None = 400
     """Between rounds, a site scores as many of its notes as make up this many windows. None is all of them."""
 
 
 class LoraSettings(Settings):
+    """Low-rank adaptation (LoRA): training small adapters in place of the backbone's weights."""
+
     rank: NonNegativeInt = 0
     """Above 0, only adapters of this rank and the head are trained and sent between sites."""
     scale: Annotated[PositiveFloat, ActiveIf(lambda own: own.rank, "lora.rank=0")] = 2.0

@@ -13,7 +13,8 @@ from clinlab.core.hashing import derive_seed, digest
 from clinlab.core.records import Counts, Split
 from clinlab.core.timing import Stopwatch
 from clinlab.corpus.document import Corpus, Document
-from clinlab.federation.site import Update, Weights
+from clinlab.federation.hooks import LocalHooks
+from clinlab.federation.site import LocalUpdate, Weights
 from clinlab.modeling.tensors import load_tensors, save_tensors
 from clinlab.ner.examples import TrainingWindows
 from clinlab.ner.folder import save_engine
@@ -23,18 +24,18 @@ from clinlab.ner.runtime import TaggerRuntime
 from clinlab.ner.tokens import Tokens
 from clinlab.scoring.ner import SCORING, row_scores
 
-_FINETUNE_RATE = 0.3
-"""Of the learning rates: fine-tuning is to adjust the shared model, not to forget it."""
+_FINETUNE_LR_SHARE = 0.3
+"""Fine-tuning uses this share of the learning rates, so that it adjusts the shared model without forgetting it."""
 
 
 def strict_f1(counts: Counts) -> float:
-    """What rounds are chosen by."""
+    """The score by which the best round is chosen."""
     return row_scores(counts["strict"]["micro"])["f1"] or 0.0
 
 
 @dataclass(frozen=True)
 class SharedTagger:
-    """What the sites in one process have in common."""
+    """The network, initial weights and plan that all sites in one process use."""
 
     runtime: TaggerRuntime
     initial: Weights
@@ -48,51 +49,54 @@ class TaggerSite:
 
     def __init__(self, corpus: Corpus, shared: SharedTagger, folder: Path | None = None) -> None:
         self.name, self.corpus, self.folder = corpus.name, corpus, folder
-        self._shop, self._runtime = shared, shared.runtime
+        self._shared, self._runtime = shared, shared.runtime
         self.scoring = SCORING
+        """The version of the rules by which spans are counted."""
 
     @cached_property
     def sources(self) -> Sequence[TrainingWindows]:
-        with self._shop.stopwatch("tokenize"):
+        with self._shared.stopwatch("tokenize"):
             return [
-                TrainingWindows(self.name, self.corpus.splits.get("train", []), self._runtime.reader, self._shop.cache)
+                TrainingWindows(
+                    self.name, self.corpus.splits.get("train", []), self._runtime.reader, self._shared.cache
+                )
             ]
 
     @cached_property
-    def learner(self) -> SiteTrainer:
-        return SiteTrainer(self._runtime, self.sources, self._shop.plan)
+    def trainer(self) -> SiteTrainer:
+        return SiteTrainer(self._runtime, self.sources, self._shared.plan)
 
     @property
     def size(self) -> int:
         return sum(map(len, self.sources))
 
     def initial_weights(self) -> Weights:
-        return self._shop.initial
+        return self._shared.initial
 
-    def train(self, weights: Weights, round: int) -> Update:
-        with self._shop.stopwatch("train"):
-            return self.learner.train(weights, round)
+    def train(self, weights: Weights, round: int, hooks: Sequence[LocalHooks] = ()) -> LocalUpdate:
+        with self._shared.stopwatch("train"):
+            return self.trainer.train(weights, round, hooks)
 
     def state(self) -> Weights:
-        return self.learner.state()
+        return self.trainer.state()
 
     def restore(self, state: Weights) -> None:
-        self.learner.restore(state)
+        self.trainer.restore(state)
 
     def evaluate(self, weights: Weights) -> Counts:
-        with self._shop.stopwatch("validate"):
+        with self._shared.stopwatch("validate"):
             documents, texts = self._sample
             self._runtime.load(weights)
             tagged = zip(documents, self._runtime.tag_tokens(texts), strict=True)
             return count_tagged(tagged, self._runtime.reader.labels, self.scoring)
 
     def conclude(self, model: str, weights: Weights) -> dict[Split, Counts]:
-        if self._shop.plan.tagger.finetune_rounds:
+        if self._shared.plan.tagger.finetune_rounds:
             weights = self._finetune(weights)
         scorer = PredictionCounter(model, self.name, self._runtime.reader.labels, self.scoring)
         scored = {split: documents for split, documents in self.corpus.splits.items() if split != "train"}
         rows = chain.from_iterable(scorer.rows(split, self._runtime.tag(each)) for split, each in scored.items())
-        with self._shop.stopwatch("evaluate"):
+        with self._shared.stopwatch("evaluate"):
             self._runtime.load(weights)
             if self.folder:
                 write_jsonl(self.predictions(model), rows, private=True)
@@ -102,6 +106,7 @@ class TaggerSite:
         return scorer.counts
 
     def predictions(self, model: str) -> Path:
+        """The file in which `conclude` leaves a model's predictions at this site."""
         assert self.folder
         return self.folder / f"predictions-{digest(model, self.name)}.jsonl"
 
@@ -112,7 +117,7 @@ class TaggerSite:
 
     @property
     def finetuned(self) -> Path | None:
-        """The site's own weights, if fine-tuning gained on validation."""
+        """The file of the site's own weights, if fine-tuning improved the score on validation."""
         return self._tuned_file if self.folder and self._tuned_file.exists() else None
 
     @property
@@ -121,20 +126,20 @@ class TaggerSite:
         return self.folder / f"finetuned-{digest(self.name)}.weights"
 
     def _finetune(self, shared: Weights) -> Weights:
-        plan = self._shop.plan
+        plan = self._shared.plan
         short = replace(
             plan,
             seed=derive_seed(plan.seed, "finetune"),
             rounds=plan.tagger.finetune_rounds,
             optimizer=plan.optimizer._replace(
-                lr=plan.optimizer.lr * _FINETUNE_RATE, head_lr=plan.optimizer.head_lr * _FINETUNE_RATE
+                lr=plan.optimizer.lr * _FINETUNE_LR_SHARE, head_lr=plan.optimizer.head_lr * _FINETUNE_LR_SHARE
             ),
-            tagger=plan.tagger.model_copy(update={"proximal": 0.0, "keep_optimizer": True}),
+            tagger=plan.tagger.model_copy(update={"keep_optimizer": True}),
         )
-        learner, weights = SiteTrainer(self._runtime, self.sources, short), shared
-        with self._shop.stopwatch("train"):
+        trainer, weights = SiteTrainer(self._runtime, self.sources, short), shared
+        with self._shared.stopwatch("train"):
             for round in range(1, short.rounds + 1):
-                weights = learner.train(weights, round).weights
+                weights = trainer.train(weights, round).weights
         tuned = self._runtime.weights()
         if strict_f1(self.evaluate(tuned)) <= strict_f1(self.evaluate(shared)):
             return shared
@@ -147,9 +152,9 @@ class TaggerSite:
         return [document for document, _ in sample], [tokens for _, tokens in sample]
 
     def _draw_sample(self) -> Iterator[tuple[Document, Tokens]]:
-        """The same notes for every seed and strategy, so that their curves can be compared."""
+        """The validation sample. It is the same for every seed and strategy, so that their curves can be compared."""
         documents, reader = self.corpus.splits.get("validation", []), self._runtime.reader
-        limit, windows = self._shop.plan.tagger.validation_sample, 0
+        limit, windows = self._shared.plan.tagger.validation_sample, 0
         for document in Random(derive_seed(self.name, "sample")).sample(documents, len(documents)):
             [tokens] = reader.tokenize([document])
             yield document, tokens
@@ -159,7 +164,7 @@ class TaggerSite:
 
 
 class PooledSite(TaggerSite):
-    """All sites' notes in one place."""
+    """Trains on the notes of all sites together."""
 
     def __init__(self, name: str, sites: Sequence[TaggerSite], shared: SharedTagger) -> None:
         super().__init__(Corpus(name, {}), shared)

@@ -12,7 +12,7 @@ from clinlab.core.files import read_json, write_json, write_jsonl
 from clinlab.core.nested import flatten
 from clinlab.core.records import MODEL, PREDICTIONS, RESULT, ROUNDS
 from clinlab.federation.keys import SERVER, Keyring
-from clinlab.federation.saved_terms import read_beginning
+from clinlab.federation.saved_terms import read_agreed_terms
 from clinlab.runs import folders, history
 from clinlab.runs.composing import compose_point
 from clinlab.runs.devices import announce
@@ -50,7 +50,7 @@ class FederationCommand:
         self.settings = settings = self.point.settings
         self.folder = settings.output_dir or self.point.output_dir / f"{name}-{settings.strategy.kind}-{settings.seed}"
         self.device: dict[str, Any] = {}
-        self.begun = read_beginning(self.folder / STATE)
+        self.begun = read_agreed_terms(self.folder / STATE)
         if self.begun:
             shared = {key: value for key, value in self.begun.terms.items() if key not in _OWN_KEYS}
             self.point = history.as_agreed(self.point, shared)
@@ -88,7 +88,7 @@ class FederationCommand:
         from clinlab.federation.routes import make_plan
 
         spec = self._spec()
-        print(make_plan(spec, SERVER).describe(None), flush=True)
+        print(make_plan(spec, SERVER).describe(), flush=True)
         if keys:
             with self._own_folder():
                 FlowerServer(Coordinator(spec, keys, self.folder / STATE / "hub")).run(host, port, self._publish)
@@ -98,15 +98,15 @@ class FederationCommand:
         keys = self._keyring(self.sites)
         if keys and not files.folder.is_dir():
             raise ClinlabError(f"The folder {files.folder} does not exist. Make it, or check that it is mounted.")
-        from clinlab.federation.by_files import FileSite, coordinator_by_files
-        from clinlab.federation.exchange import Exchange
+        from clinlab.federation.by_files import FileSite, server_by_files
+        from clinlab.federation.exchange import ParcelFolder
 
         spec, state = self._spec(), self.folder / STATE
         with self._own_folder():
-            host = self._host(spec, coordinator_by_files(spec))
+            host = self._host(spec, server_by_files(spec))
             if not keys:
                 return
-            site = FileSite(spec, keys, state, host, Exchange(files.folder, state / "parcels", keep))
+            site = FileSite(spec, keys, state, host, ParcelFolder(files.folder, state / "parcels", keep))
             (site.watch if files.watch else site.turn)(files.parcel)
         if site.done:
             self._say_finished()
@@ -155,8 +155,7 @@ class FederationCommand:
         self.device = announce(settings)
         greeting = self.begun.about.get(self.name) if self.begun else None
         host = open_host(settings, self.name, self.folder, self.folder / STATE / "scored", self._publish, greeting)
-        parameters = sum(tensor.numel() for tensor in host.initial.values())
-        print(make_plan(spec, coordinator).describe(parameters), flush=True)
+        print(make_plan(spec, coordinator, host.initial).describe(), flush=True)
         return host
 
     def _resolved_settings(self) -> NerSettings:

@@ -89,11 +89,11 @@ def test_pooled_training_sees_as_many_samples_as_a_federation_and_sends_nothing(
 def test_a_run_that_breaks_within_a_round_resumes_to_the_same_weights(run, clinlab, arguments, monkeypatch, options):
     options, turns, train = [*options, "evaluate_every=3"], [], TaggerSite.train
 
-    def break_once(site, weights, round):
+    def break_once(site, weights, round, hooks):
         turns.append(round)
         if turns == [1, 1, 2, 2]:
             raise OSError("The disk is gone.")
-        return train(site, weights, round)
+        return train(site, weights, round, hooks)
 
     unbroken = run("unbroken", *options)
     monkeypatch.setattr(TaggerSite, "train", break_once)

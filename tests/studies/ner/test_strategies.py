@@ -35,9 +35,9 @@ def test_pooled_training_draws_from_the_union_of_the_sites(
             overrides = [*overrides, f"data.sites.{site}.{split}={site}-{split}.jsonl"]
     tagged_tokens, fit = [], TaggerRuntime.fit
 
-    def noting(runtime, batches, turn):
+    def noting(runtime, batches, local_fit):
         tagged_tokens.extend(example.tags.astype(bool).sum() for batch in batches for example in batch)
-        fit(runtime, batches, turn)
+        fit(runtime, batches, local_fit)
 
     monkeypatch.setattr(TaggerRuntime, "fit", noting)
 

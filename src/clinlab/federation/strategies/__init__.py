@@ -3,7 +3,18 @@
 Settings are checked by importing a strategy's class, so these modules import torch only inside their methods.
 """
 
-from clinlab.federation.strategies.base import Strategy
+from clinlab.federation.hooks import LocalHooks, LocalRound, LocalStep, Weights
+from clinlab.federation.strategies.base import ExtraShapes, ReceivedUpdate, Shapes, Strategy
 from clinlab.federation.strategies.fedavg import FedAvg
 
-__all__ = ["FedAvg", "Strategy"]
+__all__ = [
+    "ExtraShapes",
+    "FedAvg",
+    "LocalHooks",
+    "LocalRound",
+    "LocalStep",
+    "ReceivedUpdate",
+    "Shapes",
+    "Strategy",
+    "Weights",
+]

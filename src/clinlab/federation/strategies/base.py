@@ -1,11 +1,61 @@
 """The base of every strategy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from random import Random
 from typing import ClassVar
 
+from clinlab.federation.hooks import LocalHooks, LocalRound, Weights
 from clinlab.federation.settings import StrategySettings
-from clinlab.federation.site import Weights
+
+Shapes = Mapping[str, tuple[int, ...]]
+"""The shape of each tensor, by its name."""
+
+
+@dataclass(frozen=True)
+class ExtraShapes:
+    """The names and shapes of a strategy's extras: the tensors that it sends besides the model's weights."""
+
+    to_site: Shapes = field(default_factory=dict)
+    to_server: Shapes = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # A shape may be given as a list, which would not equal the tuple that a tensor has.
+        for direction, shapes in vars(self).items():
+            vars(self)[direction] = {name: tuple(shape) for name, shape in shapes.items()}
+
+
+@dataclass(frozen=True)
+class ReceivedUpdate:
+    """One site's accepted answer, as the server sees it. Its tensors are float32, and must not be changed."""
+
+    site: str
+    share_of_all: float
+    """The site's `share`, divided by the sum over all sites, including those that do not train in this round."""
+    # These are in the type in which they travel. Most strategies never read them, so they are converted on demand.
+    _start: Weights
+    _weights: Weights
+    _extras: Weights
+
+    @cached_property
+    def start(self) -> Weights:
+        """The weights from which the site started."""
+        return _as_float32(self._start)
+
+    @cached_property
+    def weights(self) -> Weights:
+        """The weights that the site trained."""
+        return _as_float32(self._weights)
+
+    @cached_property
+    def extras(self) -> Weights:
+        """What the site's hooks gave as `extras`."""
+        return _as_float32(self._extras)
+
+
+def _as_float32(tensors: Weights) -> Weights:
+    return {name: tensor.float() for name, tensor in tensors.items()}
 
 
 class Strategy:
@@ -48,7 +98,23 @@ class Strategy:
         """How many times the weights travel when `site` trains them after `previous` did."""
         return 2 if self.parallel else int(previous not in (None, site))
 
-    # The server's methods. They are called only if the strategy is parallel.
+    def local_hooks(self, local: LocalRound) -> LocalHooks | None:
+        """How one site's training changes in one round, what extras it sends back, and what state it keeps."""
+        return None
+
+    # The methods below are called only if the strategy is parallel. `memory` is the strategy's state at the server.
+    # It is empty at first, may be changed in place, and lasts from round to round.
+
+    def extra_shapes(self, model: Shapes) -> ExtraShapes:
+        """The extras that travel in every round, for a model of these shapes. Any others are refused."""
+        return ExtraShapes()
+
+    def broadcast(self, weights: Weights, memory: Weights) -> Weights:
+        """The extras that each site receives with `weights` when a round starts."""
+        return {}
+
+    def collect(self, update: ReceivedUpdate, memory: Weights) -> None:
+        """Note in `memory` what the server needs from one site's answer. It is called just before `gather`."""
 
     def share(self, size: int) -> float:
         """How much a site with `size` training examples counts."""
@@ -64,8 +130,5 @@ class Strategy:
         return add_to_mean(gathered, update, fraction)
 
     def merge(self, start: Weights, gathered: Weights, memory: Weights) -> Weights:
-        """The weights that the round ends in. `gathered` may be changed in place.
-
-        `memory` is the server's state. It starts empty, is changed in place, and lasts from round to round.
-        """
+        """The weights that the round ends in. `gathered` may be changed in place."""
         return gathered

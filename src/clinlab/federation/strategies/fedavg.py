@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import PositiveFloat
 
 from clinlab.core.effects import ActiveIf
-from clinlab.federation.site import Weights
+from clinlab.federation.hooks import Weights
 from clinlab.federation.strategies.base import Strategy
 
 _WITH_ADAM = ActiveIf(lambda own: own.server_optimizer == "adam", "strategy.server_optimizer=none")

@@ -61,7 +61,9 @@ def open_host(
     }
 
     def close(federation: Federation, model: str) -> None:
-        join_files(folder / PREDICTIONS, filter(Path.exists, map(site.predictions, federation.teams)), private=True)
+        join_files(
+            folder / PREDICTIONS, filter(Path.exists, map(site.predictions, federation.model_sites)), private=True
+        )
         site.save(federation.chosen(model, name), folder / MODEL)
         publish(federation)
 

@@ -3,14 +3,16 @@
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from clinlab.core.effects import ActiveIf, Neutral
+from clinlab.federation.hooks import LocalHooks, LocalRound
 from clinlab.federation.settings import IF_FEDERATED, IF_TRAINED, RoundSettings
+from clinlab.federation.strategies.fedprox import ProximalTerm
 from clinlab.llm.settings import LlmSettings
 from clinlab.modeling.settings import ModelSettings, OptimizerSettings, TrainerSettings
 from clinlab.ner.prompting.settings import PromptingSettings
-from clinlab.ner.settings import LoraSettings, Rates, TaggerSettings
+from clinlab.ner.settings import LoraSettings, ResolvedOptimizer, TaggerSettings
 from clinlab.studies.base import StudySettings
 from clinlab.studies.ner.data_settings import NerDataSettings
 
@@ -23,19 +25,30 @@ _MINILM_RATE, _MINILM_HEAD_RATE, _MINILM_WIDTH = 2e-4, 1e-2, 384
 
 
 class TaggerOptimizerSettings(OptimizerSettings):
-    lr: PositiveFloat | Literal["auto"] = "auto"  # type: ignore[assignment]
-    """auto falls with the backbone's width, since a rate that suits MiniLM makes a larger model diverge."""
-    head_lr: Annotated[PositiveFloat | Literal["auto"] | None, Neutral(None)] = "auto"
-    """For the tagging head, which starts from nothing and at `lr` holds the rest back. None is `lr`."""
+    """AdamW's settings for a tagger, with a separate learning rate for the tagging head."""
 
-    def for_width(self, width: int) -> Rates:
+    lr: PositiveFloat | Literal["auto"] = "auto"  # type: ignore[assignment]
+    """The learning rate. auto is lower for a wider backbone, which would diverge at a rate that suits MiniLM."""
+    head_lr: Annotated[PositiveFloat | Literal["auto"] | None, Neutral(None)] = "auto"
+    """The learning rate of the tagging head, which is untrained and so needs a higher one. None uses `lr`."""
+
+    def for_width(self, width: int) -> ResolvedOptimizer:
         narrowing = min(1.0, _MINILM_WIDTH / width)
         lr = _MINILM_RATE * narrowing**2 if self.lr == "auto" else self.lr
         head_lr = _MINILM_HEAD_RATE * narrowing if self.head_lr == "auto" else self.head_lr
-        return Rates(lr, head_lr or lr, self.weight_decay)
+        return ResolvedOptimizer(lr, head_lr or lr, self.weight_decay)
+
+
+class StudyTaggerSettings(TaggerSettings):
+    """The keys under `tagger`: those of the tagger itself, and one that the study passes to the federation."""
+
+    proximal: NonNegativeFloat = 0.0
+    """Adds FedProx's proximal term, with this weight mu, to any strategy that shares weights."""
 
 
 class NerSettings(StudySettings, RoundSettings):
+    """All keys of the NER study."""
+
     data: NerDataSettings = NerDataSettings()
     labels: Annotated[list[str], Field(min_length=1)] | None = None
     """The entity types to tag and score; others are left out. By default, all that the sites' train splits have."""
@@ -48,10 +61,15 @@ class NerSettings(StudySettings, RoundSettings):
     """The windows of text in one step."""
     optimizer: Annotated[TaggerOptimizerSettings, IF_TRAINED] = TaggerOptimizerSettings()
     trainer: Annotated[TrainerSettings, _EPOCHS_UNUSED] = TrainerSettings()
-    tagger: Annotated[TaggerSettings, IF_TRAINED, _FEDERATED_KEYS, _EMBEDDINGS_WITHOUT_LORA] = TaggerSettings()
+    tagger: Annotated[StudyTaggerSettings, IF_TRAINED, _FEDERATED_KEYS, _EMBEDDINGS_WITHOUT_LORA] = (
+        StudyTaggerSettings()
+    )
     lora: Annotated[LoraSettings, IF_TRAINED] = LoraSettings()
     llm: Annotated[LlmSettings, _IF_PROMPTED] = LlmSettings()
     prompting: Annotated[PromptingSettings, _IF_PROMPTED] = PromptingSettings()
+
+    def study_hooks(self, local: LocalRound) -> list[LocalHooks]:
+        return [ProximalTerm(local.start, self.tagger.proximal)] if self.tagger.proximal and self.federated else []
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:

@@ -19,9 +19,10 @@ from clinlab.studies.ner.settings import NerSettings
 
 
 def open_shared_tagger(settings: NerSettings, labels: Sequence[str], cache: StageCache) -> SharedTagger:
+    """Load the backbone, and give it a new tagging head for these labels."""
     folder, tagger = locate(settings.backbone).folder, settings.tagger
     if not settings.federated:
-        tagger = tagger.model_copy(update={"finetune_rounds": 0, "proximal": 0.0})
+        tagger = tagger.model_copy(update={"finetune_rounds": 0})
     network = new_network(folder, labels, tagger, settings.lora, settings.seed)
     runtime = TaggerRuntime(network, TaggerTokenizer(folder, labels, tagger), settings.trainer)
     optimizer = settings.optimizer.for_width(network.config.hidden_size)
@@ -34,7 +35,7 @@ def open_shared_tagger(settings: NerSettings, labels: Sequence[str], cache: Stag
 def open_site(
     settings: NerSettings, name: str, cache: StageCache, labels: Sequence[str] | None = None, folder: Path | None = None
 ) -> TaggerSite:
-    """One site, from its own files alone. `labels` are the whole federation's; `folder` takes its predictions."""
+    """Open one site from its own files. `labels` are those of the whole federation. Predictions go in `folder`."""
     [corpus] = load_sites(settings.data, settings.splits, cache, only=name)
     wanted = labels or settings.labels
     shared = open_shared_tagger(settings, choose_labels([corpus], wanted, every_site=False), cache)

@@ -29,12 +29,13 @@ TIMED_NOTES = 20
 def run_taggers(
     settings: NerSettings, cache: StageCache, corpora: Sequence[Corpus], labels: Sequence[str], run: RunContext
 ) -> Outcome:
+    """Simulate the strategy over the sites, and write the rounds, predictions and models into the run's folder."""
     shared = open_shared_tagger(settings, labels, cache)
     sites = [TaggerSite(corpus, shared, run.state / "sites") for corpus in corpora]
     done = train_sites(settings, sites, shared, run.state / "rounds", partial(_track, run, sites))
 
     write_jsonl(run.folder / ROUNDS, done.records())
-    parts = (site.predictions(model) for model in done.teams for site in sites)
+    parts = (site.predictions(model) for model in done.model_sites for site in sites)
     join_files(run.folder / PREDICTIONS, parts, private=True)
     if run.export:
         _export(done, sites, run.folder / MODEL)
@@ -43,7 +44,7 @@ def run_taggers(
     cost = {**weight_memory(shared.runtime.module), "seconds_per_note": seconds}
     details: dict[str, Any] = {
         "selected": done.selected(),
-        "cost": dict.fromkeys(done.teams, cost),
+        "cost": dict.fromkeys(done.model_sites, cost),
         "training": {site.name: site.sources[0].counts for site in sites},
         "lr": shared.plan.optimizer.lr,
         "stopped": done.progress.stopped,
@@ -55,7 +56,8 @@ def run_taggers(
 
 
 def _track(run: RunContext, sites: Sequence[TaggerSite], records: list[RoundRecord]) -> None:
-    curves = {f"train/{site.name}/loss": site.learner.loss for site in sites}
+    """Send the losses and validation scores of one evaluated round to the tracker."""
+    curves = {f"train/{site.name}/loss": site.trainer.loss for site in sites}
     for record in records:
         for scheme in SCHEMES:
             name = f"validation/{record['model']}/{record['site']}/{scheme}_f1"
@@ -67,7 +69,7 @@ def _track(run: RunContext, sites: Sequence[TaggerSite], records: list[RoundReco
 
 
 def _export(done: Federation, sites: Sequence[TaggerSite], folder: Path) -> None:
-    """One folder if all sites end with the same model, or else one inside it for each site."""
+    """Write one model folder if all sites end with the same model, and otherwise one inside it for each site."""
     own = {site.name: done.own_model(site.name) for site in sites}
     distinct = {site.finetuned or done.progress.best[own[site.name]][site.name].weights for site in sites}
     if len(distinct) == 1:
@@ -80,7 +82,7 @@ def _export(done: Federation, sites: Sequence[TaggerSite], folder: Path) -> None
 
 
 def _time_notes(runtime: TaggerRuntime, documents: Sequence[Document]) -> dict[str, float]:
-    """From text to spans, one note at a time, after one call to warm up."""
+    """Time the way from text to spans, one note at a time, after one call to warm up."""
     seconds = []
     for document in [documents[0], *documents[:TIMED_NOTES]]:
         start = perf_counter()
