@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> int:
         epilog=_ROLES,
     )
     parser.add_argument("role", choices=["keys", "site", "server"])
-    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="the role's own")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="the arguments of that role")
     chosen = parser.parse_args(arguments)
     {"keys": _keys, "site": _site, "server": _server}[chosen.role](chosen.arguments)
     return 0
@@ -50,19 +50,19 @@ def _keys(arguments: list[str]) -> None:
 def _site(arguments: list[str]) -> None:
     own = argparse.ArgumentParser(add_help=False)
     own.add_argument("name", metavar="NAME", help="this site, as the config names it")
-    way = own.add_mutually_exclusive_group()
-    way.add_argument("--folder", type=Path, metavar="DIR", help="where parcels arrive and leave")
-    way.add_argument("--server", type=_address, metavar="HOST:PORT", help="the Flower server")
+    transport = own.add_mutually_exclusive_group()
+    transport.add_argument("--folder", type=Path, metavar="DIR", help="where parcels arrive and leave")
+    transport.add_argument("--server", type=_address, metavar="HOST:PORT", help="the Flower server")
     own.add_argument("--watch", action="store_true", help="take turns until the end, not just one")
-    own.add_argument("--parcel", type=Path, metavar="FILE", help="take this parcel, wherever it lies")
+    own.add_argument("--parcel", type=Path, metavar="FILE", help="take this parcel, which may be outside the folder")
     own.add_argument("--keep", action="store_true", help="keep every parcel, for an audit")
     options = _parse("site", own, arguments)
     if not options.folder and (options.watch or options.parcel):
         raise ClinlabError("--watch and --parcel are for a federation by files. Add --folder DIR.")
 
-    from clinlab.runs.federating import FederationCommand, Files
+    from clinlab.runs.federating import FederationCommand, FileTransport
 
-    files = options.folder and Files(options.folder, options.watch, options.parcel)
+    files = options.folder and FileTransport(options.folder, options.watch, options.parcel)
     FederationCommand(to_request("ner", options), options.name, options.keys).run_site(
         files or options.server, keep=options.keep
     )
@@ -83,7 +83,9 @@ def _server(arguments: list[str]) -> None:
 
 def _parse(role: str, own: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
     prog = f"clinlab federate {role}"
-    own.add_argument("--keys", type=Path, metavar="DIR", help="this party's folder of keys (default: keys/NAME)")
+    own.add_argument(
+        "--keys", type=Path, metavar="DIR", help="the folder of this site's or server's keys (default: keys/NAME)"
+    )
     parser = argparse.ArgumentParser(prog=prog, parents=[own, make_parser("ner", prog)], add_help=False)
     return parser.parse_intermixed_args(arguments)
 

@@ -6,12 +6,14 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from clinlab.core.components import BY_KIND, ComponentSettings, default_kind
 from clinlab.core.effects import NO_EFFECT, ActiveIf
+from clinlab.core.errors import ClinlabError
 from clinlab.core.plugins import Registry
 from clinlab.core.settings import Settings
 from clinlab.federation.hooks import LocalHooks, LocalRound
 
 if TYPE_CHECKING:
     from clinlab.federation.strategies import Strategy
+    from clinlab.federation.study import FederatedStudy
 
 STRATEGIES = Registry("clinlab.strategies", "clinlab.federation.strategies")
 
@@ -106,3 +108,7 @@ class RoundSettings(Settings):
     def study_hooks(self, local: LocalRound) -> list[LocalHooks]:
         """The hooks that a study's own keys add to those of any strategy. They have no extras and no state."""
         return []
+
+    def across_sites(self) -> "FederatedStudy":
+        """The study with these settings, as `clinlab federate` runs it."""
+        raise ClinlabError("This study can only be simulated. It cannot run across real sites.")

@@ -1,4 +1,4 @@
-"""Running one party of a real federation from a request: its checks, its folder and its result."""
+"""Running one site or the server of a real federation: its checks, its folder and its result."""
 
 import logging
 from collections.abc import Iterator
@@ -13,12 +13,14 @@ from clinlab.core.nested import flatten
 from clinlab.core.records import MODEL, PREDICTIONS, RESULT, ROUNDS
 from clinlab.federation.keys import SERVER, Keyring
 from clinlab.federation.saved_terms import read_agreed_terms
+from clinlab.federation.settings import RoundSettings, StrategySettings
+from clinlab.federation.study import FederatedStudy
 from clinlab.runs import folders, history
 from clinlab.runs.composing import compose_point
 from clinlab.runs.devices import announce
 from clinlab.runs.job import kept_private
 from clinlab.runs.studies import RunRequest
-from clinlab.studies.ner.settings import NerSettings
+from clinlab.studies.base import StudySettings
 
 if TYPE_CHECKING:
     from clinlab.federation.participant import FederationSpec
@@ -30,58 +32,65 @@ log = logging.getLogger(__name__)
 STATE = "federation"
 COUNTS = "counts"
 _RESOLVED = "resolved.json"
-_OWN_KEYS = frozenset(["data", "labels", "backbone", "trainer.accelerator", "trainer.devices", "trainer.precision"])
-"""What sites may set differently. They agree on labels and backbone by content, wherever their copies lie."""
 
 
 @dataclass(frozen=True)
-class Files:
+class FileTransport:
+    """How a site of a federation by files gets its parcels."""
+
     folder: Path
     watch: bool = False
+    """Whether the site keeps running until the end. If not, it takes one turn."""
     parcel: Path | None = None
+    """A parcel to take first, which may lie outside the folder."""
 
 
 class FederationCommand:
-    """Torch is imported only once the config and the keys have been checked."""
+    """One run of `clinlab federate site` or `server`. It imports torch only after checking the config and the keys."""
 
     def __init__(self, request: RunRequest, name: str, keys: Path | None) -> None:
         self.point, self.name, self.keys = compose_point(request), name, keys or Path("keys", name)
-        assert isinstance(self.point.settings, NerSettings)
-        self.settings = settings = self.point.settings
-        self.folder = settings.output_dir or self.point.output_dir / f"{name}-{settings.strategy.kind}-{settings.seed}"
+        default_folder = self.point.output_dir / f"{name}-{self.strategy.kind}-{self.point.settings.seed}"
+        self.folder = self.point.settings.output_dir or default_folder
         self.device: dict[str, Any] = {}
-        self.begun = read_agreed_terms(self.folder / STATE)
-        if self.begun:
-            shared = {key: value for key, value in self.begun.terms.items() if key not in _OWN_KEYS}
+        self.agreed = read_agreed_terms(self.folder / STATE)
+        if self.agreed:
+            own_keys = self.study.own_keys
+            shared = {key: value for key, value in self.agreed.terms.items() if key not in own_keys}
             self.point = history.as_agreed(self.point, shared)
-            self.settings = settings = cast(NerSettings, self.point.settings)
-        self.sites = settings.data.site_names
-        if settings.strategy.trains and settings.strategy.build().pooled_site:
+        self.sites = self.study.sites
+        if self.strategy.trains and self.strategy.build().pooled_site:
             raise ClinlabError(
-                f"strategy={settings.strategy.kind} needs all notes in one place. Run it with `clinlab ner`."
+                f"strategy={self.strategy.kind} needs all notes in one place. Run it with `clinlab {request.study}`."
             )
-        if len(self.sites) < 2 and settings.strategy.trains:
-            raise ClinlabError(
-                "A federation needs two sites or more. List every site under data.sites, at each of them."
-            )
-        if SERVER in (site.lower() for site in self.sites):
-            raise ClinlabError(f"No site may be named {SERVER}. Rename data.sites.{SERVER}.")
+        self.study.check(name)
 
-    def run_site(self, way: Files | tuple[str, int] | None, *, keep: bool = False) -> None:
+    @property
+    def strategy(self) -> StrategySettings:
+        return cast(RoundSettings, self.point.settings).strategy
+
+    @property
+    def study(self) -> FederatedStudy:
+        return cast(RoundSettings, self.point.settings).across_sites()
+
+    def run_site(self, transport: FileTransport | tuple[str, int] | None, *, keep: bool = False) -> None:
+        """Run a site by files, or over Flower if `transport` is a server's address and port."""
         if self.name not in self.sites:
             raise ClinlabError(f"There is no site {self.name}. {suggest(self.name, self.sites)}")
-        if not self.settings.strategy.trains:
-            self._run_llm()
-        elif isinstance(way, Files):
-            self._run_by_files(way, keep)
-        elif way:
-            self._run_over_flower(*way, keep)
+        if not self.strategy.trains:
+            self._run_alone()
+        elif isinstance(transport, FileTransport):
+            self._run_by_files(transport, keep)
+        elif transport:
+            self._run_over_flower(*transport, keep)
         else:
             raise ClinlabError("Say how weights travel: --folder DIR by files, or --server HOST:PORT over Flower.")
 
     def run_server(self, host: str, port: int) -> None:
-        if not self.settings.strategy.trains:
-            raise ClinlabError("strategy=llm needs no server. Run `clinlab federate site` at each site.")
+        if not self.strategy.trains:
+            raise ClinlabError(
+                f"strategy={self.strategy.kind} needs no server. Run `clinlab federate site` at each site."
+            )
         keys = self._keyring(self.sites)
         from clinlab.federation.coordinator import Coordinator
         from clinlab.federation.flower.server import FlowerServer
@@ -94,7 +103,7 @@ class FederationCommand:
                 FlowerServer(Coordinator(spec, keys, self.folder / STATE / "hub")).run(host, port, self._publish)
             self._say_finished()
 
-    def _run_by_files(self, files: Files, keep: bool) -> None:
+    def _run_by_files(self, files: FileTransport, keep: bool) -> None:
         keys = self._keyring(self.sites)
         if keys and not files.folder.is_dir():
             raise ClinlabError(f"The folder {files.folder} does not exist. Make it, or check that it is mounted.")
@@ -103,10 +112,10 @@ class FederationCommand:
 
         spec, state = self._spec(), self.folder / STATE
         with self._own_folder():
-            host = self._host(spec, server_by_files(spec))
+            local = self._open_site(spec, server_by_files(spec))
             if not keys:
                 return
-            site = FileSite(spec, keys, state, host, ParcelFolder(files.folder, state / "parcels", keep))
+            site = FileSite(spec, keys, state, local, ParcelFolder(files.folder, state / "parcels", keep))
             (site.watch if files.watch else site.turn)(files.parcel)
         if site.done:
             self._say_finished()
@@ -120,59 +129,64 @@ class FederationCommand:
 
         spec = self._spec()
         with self._own_folder():
-            host = self._host(spec, SERVER)
+            local = self._open_site(spec, SERVER)
             if keys:
-                member = ClientSite(spec, keys, self.folder / STATE / "site", host, SERVER)
-                FlowerClient(member, address, port, self.folder / "parcels" if keep else None).run()
+                site = ClientSite(spec, keys, self.folder / STATE / "site", local, SERVER)
+                FlowerClient(site, address, port, self.folder / "parcels" if keep else None).run()
                 self._say_finished()
 
-    def _run_llm(self) -> None:
-        if self.settings.dry_run:
-            raise ClinlabError(f"For an LLM's calls and tokens, run `clinlab ner` with data.include={self.name}.")
-        from clinlab.studies.ner.federate import run_llm_alone
-
+    def _run_alone(self) -> None:
         with self._own_folder():
-            self.device = announce(self.settings)
-            inputs, outcome = run_llm_alone(self.settings, self.name, self.folder)
+            self.device = announce(self.point.settings)
+            inputs, outcome = self.study.run_alone(self.name, self.folder)
             folders.drop_state(self.folder)
             folders.write_result(self.folder / COUNTS, self.point, inputs, outcome, self.device)
         self._say_finished()
 
     def _keyring(self, trusted: list[str]) -> Keyring | None:
-        """None for a dry run, which only says the plan."""
-        return None if self.settings.dry_run else Keyring(self.keys, self.name, trusted)
+        """The keys. A dry run only prints the plan, so it has none."""
+        return None if self.point.settings.dry_run else Keyring(self.keys, self.name, trusted)
 
     def _spec(self) -> "FederationSpec":
-        from clinlab.studies.ner.federate import make_spec
+        from clinlab.federation.participant import FederationSpec
 
-        return make_spec(self.settings, flatten(self.point.config, self.point.ignored | _OWN_KEYS, lists=True))
+        point, study = self.point, self.study
+        terms = {"the list of sites": self.sites} | flatten(point.config, point.ignored | study.own_keys, lists=True)
+        # Earlier releases gave FedAvg's keys to every outside strategy, and a federation keeps the terms it began with.
+        for key, value in self.agreed.terms.items() if self.agreed else ():
+            group, _, name = key.partition(".")
+            if group == "strategy" and not hasattr(self.strategy, name.partition(".")[0]):
+                terms[key] = value
+        return FederationSpec(cast(RoundSettings, point.settings), self.sites, point.settings.seed, study.score, terms)
 
-    def _host(self, spec: "FederationSpec", coordinator: str | None) -> "LocalSite":
+    def _open_site(self, spec: "FederationSpec", server: str | None) -> "LocalSite":
+        """Load this site's data and model, and print what the federation will send."""
         from clinlab.federation.routes import make_plan
-        from clinlab.studies.ner.federate import open_host
 
         settings = self._resolved_settings()
         self.device = announce(settings)
-        greeting = self.begun.about.get(self.name) if self.begun else None
-        host = open_host(settings, self.name, self.folder, self.folder / STATE / "scored", self._publish, greeting)
-        print(make_plan(spec, coordinator, host.initial).describe(), flush=True)
-        return host
+        greeting = self.agreed.about.get(self.name) if self.agreed else None
+        study = cast(RoundSettings, settings).across_sites()
+        local = study.open_site(self.name, self.folder, self.folder / STATE / "scored", self._publish, greeting)
+        print(make_plan(spec, server, local.initial).describe(), flush=True)
+        return local
 
-    def _resolved_settings(self) -> NerSettings:
-        """The settings, with each auto as it stood when training began. A site may move to other hardware."""
-        record, resolved = self.folder / STATE / _RESOLVED, self.settings.resolved()
-        if self.begun:
+    def _resolved_settings(self) -> StudySettings:
+        """The settings, with each auto as it was when training began. Only the precision follows new hardware."""
+        record, resolved = self.folder / STATE / _RESOLVED, self.point.settings.resolved()
+        if self.agreed:
             earlier = read_json(record) if record.exists() else history.FIRST_RESOLVED
             resolved |= {key: earlier[key] for key in resolved.keys() & earlier.keys() - {"trainer.precision"}}
         write_json(record, resolved)
         self.point = replace(self.point, resolved=resolved)
-        return cast(NerSettings, history.pinned(self.point, resolved).settings)
+        return history.pinned(self.point, resolved).settings
 
     @contextmanager
     def _own_folder(self) -> Iterator[None]:
+        """Lock the output folder. The details of an unexpected error stay in it, since they may quote a note."""
         state = self.folder / STATE
         taken = [name for name in (RESULT, MODEL, PREDICTIONS, COUNTS) if (self.folder / name).exists()]
-        if taken and not (state.exists() and self.settings.strategy.trains):
+        if taken and not (state.exists() and self.strategy.trains):
             raise ClinlabError(f"{self.folder} already has the {taken[0]} of a run. Set output_dir to a new folder.")
         with folders.locked(self.folder):
             state.mkdir(mode=0o700, exist_ok=True)
@@ -184,12 +198,9 @@ class FederationCommand:
                 raise kept_private(error, state / "failure.txt") from error
 
     def _publish(self, federation: "Federation") -> None:
-        from clinlab.studies.ner.federate import federated_outcome
-
+        """Write the result, which holds only counts."""
         write_jsonl(self.folder / COUNTS / ROUNDS, federation.records())
-        folders.write_result(
-            self.folder / COUNTS, self.point, *federated_outcome(self.settings, federation), self.device
-        )
+        folders.write_result(self.folder / COUNTS, self.point, *self.study.outcome(federation), self.device)
 
     def _say_finished(self) -> None:
-        print(f"Finished. {self.folder / COUNTS} holds counts alone and may be shared; `clinlab report` reads it.")
+        print(f"Finished. {self.folder / COUNTS} holds only counts and may be shared. `clinlab report` reads it.")

@@ -1,118 +1,149 @@
-"""The NER study at one real site, and the count-only result that a federation ends in."""
+"""The NER study across real sites. Its methods import torch late, so that a wrong config or key fails at once."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from clinlab.core.cache import StageCache
+from clinlab.core.errors import ClinlabError
 from clinlab.core.files import join_files
 from clinlab.core.hashing import digest, digest_path
-from clinlab.core.records import MODEL, PREDICTIONS, Outcome
+from clinlab.core.records import MODEL, PREDICTIONS, Counts, Outcome
 from clinlab.corpus.statistics import describe
-from clinlab.federation.participant import FederationSpec
-from clinlab.federation.rounds import Federation
-from clinlab.federation.site_roles import LocalSite
+from clinlab.federation.keys import SERVER
 from clinlab.modeling.hub import locate
-from clinlab.ner.site import strict_f1
-from clinlab.ner.tokenizer import TaggerTokenizer
 from clinlab.scoring.ner import EARLIER_SCORING, SCORING
 from clinlab.studies.base import RunContext
 from clinlab.studies.ner.data import hash_inputs, load_sites
 from clinlab.studies.ner.labels import choose_labels, keep_labels
-from clinlab.studies.ner.outcome import metrics_of, protocol
 from clinlab.studies.ner.settings import NerSettings
-from clinlab.studies.ner.sites import open_site
-from clinlab.studies.ner.study import run_llm
+
+if TYPE_CHECKING:
+    from clinlab.federation.rounds import Federation
+    from clinlab.federation.site_roles import LocalSite
 
 
-def make_spec(settings: NerSettings, experiment: Mapping[str, Any]) -> FederationSpec:
-    sites = settings.data.site_names
-    return FederationSpec(settings, sites, settings.seed, strict_f1, {"the list of sites": sites, **experiment})
+@dataclass(frozen=True)
+class FederatedNer:
+    """The NER study's FederatedStudy. Its result holds only counts, so that it may leave a site."""
+
+    settings: NerSettings
+
+    # Sites compare their labels and backbones by content, so each may name its own copy.
+    own_keys = frozenset(["data", "labels", "backbone", "trainer.accelerator", "trainer.devices", "trainer.precision"])
+
+    @property
+    def sites(self) -> list[str]:
+        return self.settings.data.site_names
+
+    def check(self, name: str) -> None:
+        trains = self.settings.strategy.trains
+        if trains and len(self.sites) < 2:
+            raise ClinlabError(
+                "A federation needs two sites or more. List every site under data.sites, at each of them."
+            )
+        if SERVER in (site.lower() for site in self.sites):
+            raise ClinlabError(f"No site may be named {SERVER}. Rename data.sites.{SERVER}.")
+        if not trains and self.settings.dry_run and name in self.sites:
+            raise ClinlabError(f"For an LLM's calls and tokens, run `clinlab ner` with data.include={name}.")
+
+    def score(self, counts: Counts) -> float:
+        from clinlab.ner.site import strict_f1
+
+        return strict_f1(counts)
+
+    def open_site(
+        self,
+        name: str,
+        folder: Path,
+        scratch: Path,
+        publish: Callable[["Federation"], None],
+        greeting: Mapping[str, Any] | None,
+    ) -> "LocalSite":
+        from clinlab.federation.site_roles import LocalSite
+        from clinlab.ner.tokenizer import TaggerTokenizer
+        from clinlab.studies.ner.outcome import protocol
+        from clinlab.studies.ner.sites import open_site
+
+        settings = self.settings
+        cache, backbone = StageCache(settings.cache_dir), locate(settings.backbone)
+        # Every site can read all simulated notes, so their labels need not be given.
+        simulated = load_sites(settings.data, ["train"], cache) if settings.data.kind == "acuity" else []
+        wanted = choose_labels(simulated, settings.labels) if simulated else settings.labels
+        site = open_site(settings, name, cache, wanted, scratch)
+        labels = choose_labels([site.corpus], wanted, every_site=False)
+        about: dict[str, Any] = {
+            "inputs": hash_inputs(settings.data, settings.splits, cache, only=name) | {"backbone": backbone.key},
+            "statistics": describe(site.corpus),
+            "protocol": protocol(settings, [site.corpus]),
+        }
+        weight_files = sorted(file for file in backbone.folder.iterdir() if file.suffix in (".safetensors", ".bin"))
+        terms = {
+            "labels": labels,
+            "backbone": digest([digest_path(file) for file in weight_files]),
+            "tokenizer": TaggerTokenizer(backbone.folder, labels, settings.tagger).key,
+        }
+
+        def close(federation: "Federation", model: str) -> None:
+            parts = filter(Path.exists, map(site.predictions, federation.model_sites))
+            join_files(folder / PREDICTIONS, parts, private=True)
+            site.save(federation.chosen(model, name), folder / MODEL)
+            publish(federation)
+
+        def prepare(federation: "Federation") -> None:
+            site.scoring = _scoring(federation)
+
+        # A later release may count more kinds of things that its readers leave out. That changes no document, so the
+        # hash of the data keeps the counts with which the federation began.
+        first_counts = {"counts": (greeting or about)["statistics"]["counts"]}
+        inputs = {"the site's data": digest(about["inputs"], about["statistics"] | first_counts)}
+        return LocalSite(site, site.initial_weights(), terms, about, inputs, close, prepare)
+
+    def outcome(self, federation: "Federation") -> tuple[dict[str, str], Outcome]:
+        from clinlab.studies.ner.outcome import metrics_of
+
+        progress = federation.progress
+        about = {site: progress.greetings[site].about for site in federation.sites}
+        details: dict[str, Any] = {
+            "sites": {site: each["statistics"] for site, each in about.items()},
+            "counts": progress.counts,
+            "selected": federation.selected(),
+            "stopped": progress.stopped,
+        }
+        if self.settings.federated:
+            details["participation"] = federation.participation()
+        inputs = {key: hash for each in about.values() for key, hash in each["inputs"].items()}
+        joint = _joint_protocol({site: each["protocol"] for site, each in about.items()})
+        joint["scoring"] = _scoring(federation)
+        return inputs, Outcome(metrics=metrics_of(progress.counts), seconds={}, protocol=joint, details=details)
+
+    def run_alone(self, name: str, folder: Path) -> tuple[dict[str, str], Outcome]:
+        from clinlab.studies.ner import llm
+        from clinlab.studies.ner.study import run_llm
+
+        settings, cache = self.settings, StageCache(self.settings.cache_dir)
+        inputs = hash_inputs(settings.data, settings.splits, cache, only=name) | llm.inputs(settings)
+        [corpus] = load_sites(settings.data, settings.splits, cache, only=name)
+        labels = choose_labels([corpus], settings.labels, every_site=False)
+        outcome = run_llm(settings, cache, [keep_labels(corpus, settings.labels)], labels, RunContext(folder))
+        # The result leaves the site, so it may not hold the ids of notes. The site's log has them.
+        del outcome["details"]["filtered_documents"]
+        return inputs, outcome
 
 
-def open_host(
-    settings: NerSettings,
-    name: str,
-    folder: Path,
-    scratch: Path,
-    publish: Callable[[Federation], None],
-    greeting: Mapping[str, Any] | None = None,
-) -> LocalSite:
-    """The site, from its own files alone. At the end it leaves its model and predictions in `folder`.
-
-    `greeting` is what the site said of its data when the federation began, if it has.
-    """
-    cache, backbone = StageCache(settings.cache_dir), locate(settings.backbone)
-    # Simulated notes are every site's to read, so their labels need not be given.
-    simulated = load_sites(settings.data, ["train"], cache) if settings.data.kind == "acuity" else []
-    wanted = choose_labels(simulated, settings.labels) if simulated else settings.labels
-    site = open_site(settings, name, cache, wanted, scratch)
-    labels = choose_labels([site.corpus], wanted, every_site=False)
-    about: dict[str, Any] = {
-        "inputs": hash_inputs(settings.data, settings.splits, cache, only=name) | {"backbone": backbone.key},
-        "statistics": describe(site.corpus),
-        "protocol": protocol(settings, [site.corpus]),
+def _joint_protocol(protocols: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    """The protocol of the whole federation, from that of each site."""
+    site_data = {site: own["site_data"][site] for site, own in protocols.items()}
+    return next(iter(protocols.values())) | {
+        "site_data": site_data,
+        "test_data": digest(site_data),
+        "unit": {site: own["unit"][site] for site, own in protocols.items()},
+        "precision": " and ".join(sorted({own["precision"] for own in protocols.values()})),
     }
-    weight_files = sorted(file for file in backbone.folder.iterdir() if file.suffix in (".safetensors", ".bin"))
-    terms = {
-        "labels": labels,
-        "backbone": digest([digest_path(file) for file in weight_files]),
-        "tokenizer": TaggerTokenizer(backbone.folder, labels, settings.tagger).key,
-    }
-
-    def close(federation: Federation, model: str) -> None:
-        join_files(
-            folder / PREDICTIONS, filter(Path.exists, map(site.predictions, federation.model_sites)), private=True
-        )
-        site.save(federation.chosen(model, name), folder / MODEL)
-        publish(federation)
-
-    def prepare(federation: Federation) -> None:
-        site.scoring = _scoring(federation)
-
-    # A later release may count more of what its readers leave out, which changes no document.
-    left_out = {"counts": (greeting or about)["statistics"]["counts"]}
-    own = {"the site's data": digest(about["inputs"], about["statistics"] | left_out)}
-    return LocalSite(site, site.initial_weights(), terms, about, own, close, prepare)
 
 
-def _scoring(federation: Federation) -> str:
-    """A federation that any site began under the earlier rule ends under it, so that all its counts mean the same."""
+def _scoring(federation: "Federation") -> str:
+    """If any site began under the earlier scoring rules, all keep to them, so that all counts mean the same."""
     rules = {greeting.about["protocol"]["scoring"] for greeting in federation.progress.greetings.values()}
     return EARLIER_SCORING if EARLIER_SCORING in rules else SCORING
-
-
-def federated_outcome(settings: NerSettings, federation: Federation) -> tuple[dict[str, str], Outcome]:
-    """The inputs' hashes and the outcome, from nothing but what the sites have sent."""
-    progress = federation.progress
-    about = {site: progress.greetings[site].about for site in federation.sites}
-    protocols = [each["protocol"] for each in about.values()]
-    site_data, unit = ({site: about[site]["protocol"][key][site] for site in about} for key in ("site_data", "unit"))
-    precision = " and ".join(sorted({each["precision"] for each in protocols}))
-    merged = {"site_data": site_data, "test_data": digest(site_data), "unit": unit, "precision": precision}
-    merged["scoring"] = _scoring(federation)
-    details: dict[str, Any] = {
-        "sites": {site: each["statistics"] for site, each in about.items()},
-        "counts": progress.counts,
-        "selected": federation.selected(),
-        "stopped": progress.stopped,
-    }
-    if settings.federated:
-        details["participation"] = federation.participation()
-    inputs = {key: hash for each in about.values() for key, hash in each["inputs"].items()}
-    metrics = metrics_of(progress.counts)
-    return inputs, Outcome(metrics=metrics, seconds={}, protocol=protocols[0] | merged, details=details)
-
-
-def run_llm_alone(settings: NerSettings, name: str, folder: Path) -> tuple[dict[str, str], Outcome]:
-    """`strategy=llm` at one site. Nothing is trained, so nothing travels but the result."""
-    from clinlab.studies.ner import llm
-
-    cache = StageCache(settings.cache_dir)
-    inputs = hash_inputs(settings.data, settings.splits, cache, only=name) | llm.inputs(settings)
-    [corpus] = load_sites(settings.data, settings.splits, cache, only=name)
-    labels = choose_labels([corpus], settings.labels, every_site=False)
-    outcome = run_llm(settings, cache, [keep_labels(corpus, settings.labels)], labels, RunContext(folder))
-    # The result leaves the site, and ids may not. The site's log has them.
-    del outcome["details"]["filtered_documents"]
-    return inputs, outcome

@@ -1,10 +1,11 @@
 """The config of `clinlab ner`."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from clinlab.core.components import BY_KIND, default_kind
 from clinlab.core.effects import ActiveIf, Neutral
 from clinlab.federation.hooks import LocalHooks, LocalRound
 from clinlab.federation.settings import IF_FEDERATED, IF_TRAINED, RoundSettings
@@ -15,6 +16,9 @@ from clinlab.ner.prompting.settings import PromptingSettings
 from clinlab.ner.settings import LoraSettings, ResolvedOptimizer, TaggerSettings
 from clinlab.studies.base import StudySettings
 from clinlab.studies.ner.data_settings import NerDataSettings
+
+if TYPE_CHECKING:
+    from clinlab.federation.study import FederatedStudy
 
 _IF_PROMPTED = ActiveIf(lambda own: not own.strategy.trains, "strategy={strategy.kind}")
 _EPOCHS_UNUSED = ActiveIf(lambda own: False, "rounds sets the length of training", keys=("max_epochs",))
@@ -65,15 +69,20 @@ class NerSettings(StudySettings, RoundSettings):
         StudyTaggerSettings()
     )
     lora: Annotated[LoraSettings, IF_TRAINED] = LoraSettings()
-    llm: Annotated[LlmSettings, _IF_PROMPTED] = LlmSettings()
+    llm: Annotated[LlmSettings, BY_KIND, _IF_PROMPTED] = default_kind()
     prompting: Annotated[PromptingSettings, _IF_PROMPTED] = PromptingSettings()
 
     def study_hooks(self, local: LocalRound) -> list[LocalHooks]:
         return [ProximalTerm(local.start, self.tagger.proximal)] if self.tagger.proximal and self.federated else []
 
+    def across_sites(self) -> "FederatedStudy":
+        from clinlab.studies.ner.federate import FederatedNer
+
+        return FederatedNer(self)
+
     @model_validator(mode="after")
     def _can_run(self) -> Self:
-        if not self.strategy.trains and self.llm.kind == "none":
+        if not self.strategy.trains and not self.llm.active:
             raise ValueError("strategy=llm needs a model. Set llm=openai, llm=local or llm=recorded.")
         if self.trainer.processes > 1 or self.trainer.strategy != "auto":
             raise ValueError(

@@ -1,0 +1,49 @@
+"""What `clinlab federate` asks of a study. Importing this module does not import torch."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from clinlab.core.records import Counts, Outcome
+
+if TYPE_CHECKING:
+    from clinlab.federation.rounds import Federation
+    from clinlab.federation.site_roles import LocalSite
+
+
+class FederatedStudy(Protocol):
+    """A study as it runs across real sites. Its settings make one, in `RoundSettings.across_sites`."""
+
+    @property
+    def own_keys(self) -> frozenset[str]:
+        """The keys that may differ from site to site, such as the paths of their data."""
+
+    @property
+    def sites(self) -> list[str]:
+        """The names of all sites, in the same order everywhere."""
+
+    def check(self, name: str) -> None:
+        """Refuse a config that cannot run across real sites. `name` is this site's, or the server's."""
+
+    def score(self, counts: Counts) -> float:
+        """The number by which rounds are compared. Higher is better."""
+
+    def open_site(
+        self,
+        name: str,
+        folder: Path,
+        scratch: Path,
+        publish: Callable[["Federation"], None],
+        greeting: Mapping[str, Any] | None,
+    ) -> "LocalSite":
+        """Open one site, from its own files alone. `scratch` is a private folder that survives a kill.
+
+        At the end, the site leaves its model and predictions in `folder`, and calls `publish`.
+        If the federation has already begun, `greeting` is how the site described its data then.
+        """
+
+    def outcome(self, federation: "Federation") -> tuple[dict[str, str], Outcome]:
+        """The hashes of the inputs, and the outcome. They come only from what the sites have sent."""
+
+    def run_alone(self, name: str, folder: Path) -> tuple[dict[str, str], Outcome]:
+        """The same for a strategy that trains nothing, which each site runs without the others."""
