@@ -13,6 +13,7 @@ from clinlab.corpus.document import Document, Span
 from clinlab.federation.site import Weights
 from clinlab.modeling.batching import batches_by_length
 from clinlab.modeling.hardware import choose_device, choose_hardware
+from clinlab.modeling.lightning_internals import allow_one_more_epoch
 from clinlab.modeling.settings import TrainerSettings
 from clinlab.modeling.trainer import KeepOnDevice, make_predictor, make_trainer
 from clinlab.ner.examples import TrainingWindow
@@ -47,7 +48,7 @@ class TaggerRuntime:
     def fit(self, batches: Iterable[Sequence[TrainingWindow]], local_fit: LocalFit) -> None:
         """Take one step on each batch."""
         self.module.local_fit = local_fit
-        self._trainer.fit_loop.max_epochs = self._trainer.current_epoch + 1
+        allow_one_more_epoch(self._trainer)
         # A site's seed must not leak into the caller's random numbers.
         with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
             self._trainer.fit(self.module, _Batches([self._labelled(batch) for batch in batches]))
