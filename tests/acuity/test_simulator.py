@@ -60,10 +60,10 @@ def test_a_pinhole_value_is_no_worse_than_its_base(sites):
     pairs = 0
     for note in sites["us"]["test"]:
         values = {span.label: to_logmar(note.quote(span)).logmar for span in note.spans}
-        for label, through in values.items():
-            if not has_prose(note) and label.endswith("PH") and through and label[:-2] in values:
+        for label, with_pinhole in values.items():
+            if not has_prose(note) and label.endswith("PH") and with_pinhole and label[:-2] in values:
                 pairs += 1
-                assert through <= values[label[:-2]]
+                assert with_pinhole <= values[label[:-2]]
     assert pairs > 100
 
 

@@ -30,16 +30,19 @@ _UK_LOW = {
 
 
 @dataclass(frozen=True)
-class Habits:
-    """What a site measures. The rates give the shares of the types in the paper's test sets."""
+class SitePractice:
+    """What a site measures. The rates are chosen to give the shares of the types in the paper's test sets."""
 
     corrections: dict[tuple[Condition, ...], float]
+    """How often the eyes are measured unaided, corrected, or both ways."""
     pinhole: dict[Condition, float]
+    """How often a pinhole is tried after each of those."""
     charts: dict[Chart, float]
+    """How often each kind of chart is used."""
 
 
-US = Habits({("SC",): 0.36, ("CC",): 0.56, ("SC", "CC"): 0.08}, {"SC": 0.46, "CC": 0.3}, {"feet": 1})
-UK = Habits(
+US = SitePractice({("SC",): 0.36, ("CC",): 0.56, ("SC", "CC"): 0.08}, {"SC": 0.46, "CC": 0.3}, {"feet": 1})
+UK = SitePractice(
     {("SC",): 0.72, ("CC",): 0.18, ("SC", "CC"): 0.1},
     {"SC": 0.36, "CC": 0},
     {"metres": 0.7, "logmar": 0.18, "letters": 0.12},
@@ -48,34 +51,37 @@ UK = Habits(
 
 @dataclass(frozen=True)
 class Exam:
+    """The acuities that were measured at one visit, as they are written."""
+
     chart: Chart
     corrections: tuple[Condition, ...]
     values: dict[tuple[Eye, Condition], str]
     earlier: dict[Eye, str]
-    """At the visit before, with the first of the corrections."""
+    """Each eye's value at the previous visit, with the first of the corrections."""
 
 
-def draw_exam(random: Random, habits: Habits, chart: Chart | None = None) -> Exam:
-    [drawn_chart] = random.choices(list(habits.charts), list(habits.charts.values()))
-    [corrections] = random.choices(list(habits.corrections), list(habits.corrections.values()))
+def draw_exam(random: Random, practice: SitePractice, chart: Chart | None = None) -> Exam:
+    """A random exam at a site. `chart` fixes the kind of chart, which is otherwise drawn too."""
+    [drawn_chart] = random.choices(list(practice.charts), list(practice.charts.values()))
+    [corrections] = random.choices(list(practice.corrections), list(practice.corrections.values()))
     chart = chart or drawn_chart
-    bases = {eye: _draw_acuity(random) for eye in EYES}
-    worse = max(EYES, key=bases.__getitem__)
+    true_logmar = {eye: _draw_acuity(random) for eye in EYES}
+    worse = max(EYES, key=true_logmar.__getitem__)
     values: dict[tuple[Eye, Condition], str] = {}
     for correction in corrections:
         # A pinhole is tried on both eyes or on one, and then mostly on the worse.
         tried: list[Eye] = []
-        if random.random() < habits.pinhole[correction] * 4 / 3:
+        if random.random() < practice.pinhole[correction] * 4 / 3:
             tried = list(EYES) if random.random() < 0.4 else [worse if random.random() < 0.8 else random.choice(EYES)]
         for eye in EYES:
-            values[eye, correction], shown = _write(random, bases[eye], chart)
+            values[eye, correction], shown = _write(random, true_logmar[eye], chart)
             if eye in tried:
-                text, through = _write(random, _improved(random, bases[eye]), chart)
+                text, pinhole_logmar = _write(random, _improved(random, true_logmar[eye]), chart)
                 no_gain = chart == "feet" or random.random() < 0.6
                 values[eye, PINHOLE[correction]] = (
-                    text if through < shown else "NI" if no_gain else values[eye, correction]
+                    text if pinhole_logmar < shown else "NI" if no_gain else values[eye, correction]
                 )
-            bases[eye] = _improved(random, bases[eye])
+            true_logmar[eye] = _improved(random, true_logmar[eye])
     earlier = {eye: _write(random, _draw_acuity(random), chart)[0] for eye in EYES}
     return Exam(chart, corrections, values, earlier)
 
@@ -91,7 +97,7 @@ def _improved(random: Random, logmar: float) -> float:
 
 
 def _write(random: Random, logmar: float, chart: Chart) -> tuple[str, float]:
-    """The value as written, and the logMAR that this writing stands for."""
+    """The value as it is written, and the logMAR that the written value stands for."""
     if logmar > _WORST_ON_A_CHART:
         return random.choice((_US_LOW if chart == "feet" else _UK_LOW)[logmar]), logmar
     letters = round((1.7 - logmar) / 0.02)

@@ -1,9 +1,11 @@
-"""The eight entity types."""
+"""The eight entity types: a distance acuity for each of two eyes under each of four conditions."""
 
 from typing import Literal
 
 Eye = Literal["OD", "OS"]
+"""OD is the right eye, and OS the left."""
 Condition = Literal["SC", "CC", "SCPH", "CCPH"]
+"""SC is without correction, and CC is with it. PH means through a pinhole."""
 
 EYES: tuple[Eye, Eye] = ("OD", "OS")
 CONDITIONS: tuple[Condition, ...] = ("SC", "CC", "SCPH", "CCPH")
@@ -11,6 +13,7 @@ PINHOLE: dict[Condition, Condition] = {"SC": "SCPH", "CC": "CCPH"}
 
 
 def label(eye: Eye, condition: Condition) -> str:
+    """The name of an entity type, such as VAODDISTSC."""
     return f"VA{eye}DIST{condition}"
 
 

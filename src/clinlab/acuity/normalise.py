@@ -4,9 +4,10 @@ import math
 import re
 from dataclasses import dataclass, replace
 
-from clinlab.acuity.context import Context, Notation
+from clinlab.acuity.context import Notation, NumberContext
 
 LETTER = 0.02
+"""The logMAR of one letter on a chart."""
 _BEST, _WORST = -0.5, 3.0
 _LONGEST_TEST_DISTANCE = 20
 _BEST_DECIMAL = 2
@@ -25,7 +26,7 @@ _SIGNS = str.maketrans("−–’′", "--''")
 
 @dataclass(frozen=True)
 class LowVision:
-    """The numbers given to vision too poor for a chart. Studies differ on them, and the last two are only ranks."""
+    """The logMAR given to vision that is too poor for a chart. Studies differ, and the last two are only ranks."""
 
     counting_fingers: float = 1.9
     hand_movements: float = 2.3
@@ -35,10 +36,14 @@ class LowVision:
 
 @dataclass(frozen=True)
 class Acuity:
+    """A visual acuity as logMAR, or the reason why a value could not be converted."""
+
     logmar: float | None
+    """The logarithm of the minimum angle of resolution. It is 0 for normal vision, and higher for worse."""
     notation: Notation | None = None
+    """How the value was written."""
     reason: str | None = None
-    """Why there is no number."""
+    """Why there is no logMAR, if there is none."""
     distance: str | None = None
     """How far away the fingers or the hand were. It does not change the number."""
 
@@ -50,12 +55,13 @@ def to_logmar(
     notation: Notation | None = None,
     low_vision: LowVision | None = None,
 ) -> Acuity:
-    """Read a value. `context` is a text that has it, or the texts before and after it.
+    """Convert a written value. `context` is a text that contains it, or a pair of the texts before and after it.
 
-    A bare integer counts letters only if `notation` or the context says so, and one of them must choose where a bare
-    number fits several notations. A number that the context shows to be another quantity has no logMAR.
+    A number without a unit may fit several notations. Then `notation` or the context must say which is meant. An
+    integer counts letters only if one of them says so. A number that the context shows to be another quantity, such as
+    a pressure, has no logMAR.
     """
-    text = " ".join(_tidy(value).split())
+    text = " ".join(_standardise(value).split())
     if text in ("ni", "niph", "no improvement"):
         return Acuity(None, reason="no improvement: the value is that eye's without the pinhole")
     for level, pattern in _LOW_VISION.items():
@@ -65,23 +71,23 @@ def to_logmar(
     if not (_SNELLEN.fullmatch(text) or _BARE.fullmatch(text)):
         return Acuity(None, reason="unreadable")
     if isinstance(context, str):
-        places = Context.around(text, _tidy(context))
+        contexts = NumberContext.around(text, _standardise(context))
     else:
-        places = [Context(_tidy(context[0]), text, _tidy(context[1]))]
-    readings = [_read(place, notation) for place in places]
+        contexts = [NumberContext(_standardise(context[0]), text, _standardise(context[1]))]
+    readings = [_read(each, notation) for each in contexts]
     if len({reading.logmar for reading in readings}) > 1:
         return Acuity(None, reason="ambiguous: the context has the value more than once, in different senses")
     return readings[0]
 
 
-def _tidy(text: str) -> str:
-    """Lower case, plain signs, single spaces and decimal points. Line breaks stay."""
+def _standardise(text: str) -> str:
+    """The text in lower case, with plain signs, single spaces and decimal points. Line breaks stay."""
     text = re.sub(r"[^\S\n]+", " ", text.lower().translate(_SIGNS))
-    # The commas of "70,65", "0.1,0.2" and "6/9,6/12" part two values.
+    # The commas of "70,65", "0.1,0.2" and "6/9,6/12" separate two values.
     return re.sub(r"(?<!\d\d)(?<!\.\d),(?=\d+(?![\d/]|\.\d))", ".", text)
 
 
-def _read(context: Context, notation: Notation | None) -> Acuity:
+def _read(context: NumberContext, notation: Notation | None) -> Acuity:
     if (bare := _BARE.fullmatch(context.number)) and bare[2]:
         unit = "logmar" if bare[2] == "logmar" else "letters"
         context = replace(context, number=bare[1], after=f" {unit}{context.after}")
@@ -93,6 +99,7 @@ def _read(context: Context, notation: Notation | None) -> Acuity:
 
 
 def _snellen(above: str, below: str, modifiers: str) -> Acuity:
+    """Convert a Snellen fraction. `modifiers` are the letters gained or missed, such as -2."""
     distance, line = float(above), float(below)
     if _is_on_a_chart(distance, line) and not re.search(r"\b(?<!\.)0\d", f"{above} {below}"):
         gained = sum(map(int, re.findall(r"[+-]\d", modifiers.replace(" ", ""))))
@@ -103,7 +110,10 @@ def _snellen(above: str, below: str, modifiers: str) -> Acuity:
 
 
 def _is_on_a_chart(distance: float, line: float) -> bool:
-    """Days and weeks (3/7, 2/52), a month of a year (6/2021) and most pairs of eye pressures (14/16) are not."""
+    """Whether a fraction can be a Snellen acuity.
+
+    Days and weeks (3/7, 2/52), a month of a year (6/2021) and most pairs of eye pressures (14/16) cannot.
+    """
     if not (0 < distance <= _LONGEST_TEST_DISTANCE and line > 0):
         return False
     if line == 52 or (line == 7 and distance < 6) or (1900 < line < 2100 and line != 2000):
@@ -113,7 +123,8 @@ def _is_on_a_chart(distance: float, line: float) -> bool:
     return usual_distance or line == 10 or line >= 50 or (distance == 14 and line % 3.5 == 0)
 
 
-def _bare(context: Context, given: Notation | None) -> Acuity:
+def _bare(context: NumberContext, given: Notation | None) -> Acuity:
+    """Convert a number that is not a fraction, if exactly one notation fits it."""
     written = context.number
     number, signed = float(written), written[0] in "+-"
     readings: dict[Notation, float] = {}
@@ -137,4 +148,4 @@ def _bare(context: Context, given: Notation | None) -> Acuity:
 
 
 def _rounded(logmar: float) -> float:
-    return round(logmar, 2) + 0.0
+    return round(logmar, 2) + 0.0  # Adding zero turns -0.0 into 0.0.

@@ -1,4 +1,4 @@
-"""Sentences that state an exam's acuities, and passages that only look as if they did."""
+"""Sentences that state an exam's acuities, and passages with numbers that only look like acuities."""
 
 import re
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from random import Random
 
 from clinlab.acuity.exam import Exam
 from clinlab.acuity.labels import EYES, PINHOLE, Condition, Eye, label
-from clinlab.acuity.writing import Piece, Slots, Value, choose_words, fill, templates, wording
+from clinlab.acuity.writing import Fragment, LabelledValue, Slots, choose_words, fill, templates, wording
 from clinlab.core.records import Split
 
 _LOOK_ALIKES = {
@@ -18,31 +18,32 @@ _METRIC_LOOK_ALIKES = ["6/6", "6/9", "6/12", "6/18", "6/60"]
 _FAMILIES = {"eye_first": 35, "value_first": 30, "unnamed": 11, "one_eye": 12, "change": 12}
 _EYE_SLOT = re.compile(r"\{(A|a_side|a_eye|a_in)\}")
 _RIGHT_FIRST_SHARE = 0.65
-"""Of the sentences that name an eye. In the others the right always comes first."""
-_UNSAID_SHARE = 0.55
-"""Of unaided measurements, those whose sentence names no correction."""
+"""The share of the sentences naming an eye that begin with the right one. All other sentences begin with it."""
+_UNSTATED_CORRECTION_SHARE = 0.55
+"""The share of unaided measurements whose sentence does not say that they are unaided."""
 
 
-def statement(random: Random, site: str, split: Split, exam: Exam, family: str = "") -> tuple[str, list[Piece]]:
-    """A sentence about the exam, and the id of its template."""
+def statement(random: Random, site: str, split: Split, exam: Exam, family: str = "") -> tuple[str, list[Fragment]]:
+    """The id of a template, and a sentence about the exam that is written from it."""
     family = family or _family(random, exam)
     name, pattern = random.choice(templates(site, family, split))
     order = EYES[::-1] if _EYE_SLOT.search(pattern) and random.random() >= _RIGHT_FIRST_SHARE else EYES
     return name, fill(random, pattern, _acuity_slots(random, site, exam, order))
 
 
-def passages(random: Random, site: str, part: str, most: int, exam: Exam) -> list[list[Piece]]:
+def passages(random: Random, site: str, part: str, most: int, exam: Exam) -> list[list[Fragment]]:
     """Up to `most` of the unlabelled passages that come before or after the measurements, in their usual order."""
     patterns = wording(site)[part]
-    places = sorted(random.sample(range(len(patterns)), min(len(patterns), random.randint(most // 2, most))))
+    indices = sorted(random.sample(range(len(patterns)), min(len(patterns), random.randint(most // 2, most))))
     slots = background_slots(random, site, exam)
-    return [fill(random, patterns[place], slots) for place in places]
+    return [fill(random, patterns[index], slots) for index in indices]
 
 
 def background_slots(random: Random, site: str, exam: Exam) -> Slots:
-    """Phrases, and numbers that are no acuity. Some of those equal one of the exam's values."""
+    """The slots for phrases and for numbers that are not acuities. Some numbers equal one of the exam's values."""
 
     def same_or(others: list[str]) -> str:
+        """One of `others`. If the exam has a value among them, it is that one, which makes the note harder."""
         return random.choice([text for text in exam.values.values() if text in others] or others)
 
     makers: dict[str, Callable[[], object]] = {
@@ -71,7 +72,7 @@ def background_slots(random: Random, site: str, exam: Exam) -> Slots:
 
 
 def _family(random: Random, exam: Exam) -> str:
-    """A kind of sentence that can say what was measured."""
+    """Choose a family of sentences that can state all that was measured."""
     if len(exam.corrections) > 1:
         return random.choices(["both_corrections", "refraction"], [4, 1])[0]
     if all((eye, PINHOLE[exam.corrections[0]]) in exam.values for eye in EYES) and random.random() < 0.5:
@@ -79,11 +80,11 @@ def _family(random: Random, exam: Exam) -> str:
     return random.choices(list(_FAMILIES), list(_FAMILIES.values()))[0]
 
 
-def _written(make: Callable[[], object]) -> list[Piece]:
+def _written(make: Callable[[], object]) -> list[Fragment]:
     return [str(make())]
 
 
-def _any_of(random: Random, patterns: list[str], slots: Slots) -> list[Piece]:
+def _any_of(random: Random, patterns: list[str], slots: Slots) -> list[Fragment]:
     return fill(random, random.choice(patterns), slots)
 
 
@@ -91,22 +92,24 @@ def _acuity_slots(random: Random, site: str, exam: Exam, order: tuple[Eye, ...])
     """The slots of a sentence about two eyes, a and b. sentences.yaml lists them."""
     words, slots = wording(site), background_slots(random, site, exam)
     names = dict(zip(EYES, random.choice(words["eye_names"]), strict=True))
-    plain_tail = choose_words(random, random.choice(words["pinhole_tails"]))
-    gain_tail = choose_words(random, random.choice([plain_tail, plain_tail, *words["pinhole_gain_tails"]]))
+    plain_phrase = choose_words(random, random.choice(words["pinhole_tails"]))
+    gain_phrase = choose_words(random, random.choice([plain_phrase, plain_phrase, *words["pinhole_gain_tails"]]))
     unit = choose_words(random, words["units"].get(exam.chart, ""))
     first = exam.corrections[0]
 
-    def bare(eye: Eye, condition: Condition, text: str = "") -> list[Piece]:
+    def bare(eye: Eye, condition: Condition, text: str = "") -> list[Fragment]:
+        """A labelled value, followed by its unit if it takes one."""
         text = text or exam.values[eye, condition]
-        return [Value(text, label(eye, condition)), unit if text[-1].isdigit() and "/" not in text else ""]
+        return [LabelledValue(text, label(eye, condition)), unit if text[-1].isdigit() and "/" not in text else ""]
 
-    def tail(eye: Eye, correction: Condition) -> list[Piece]:
-        if not (through := exam.values.get((eye, PINHOLE[correction]))):
+    def pinhole_phrase(eye: Eye, correction: Condition) -> list[Fragment]:
+        """The phrase that gives an eye's pinhole value, or nothing if no pinhole was tried."""
+        if not (with_pinhole := exam.values.get((eye, PINHOLE[correction]))):
             return []
-        gained = through not in ("NI", exam.values[eye, correction])
-        return fill(random, gain_tail if gained else plain_tail, {"p": partial(bare, eye, PINHOLE[correction])})
+        gained = with_pinhole not in ("NI", exam.values[eye, correction])
+        return fill(random, gain_phrase if gained else plain_phrase, {"p": partial(bare, eye, PINHOLE[correction])})
 
-    correction = [] if first == "SC" and random.random() < _UNSAID_SHARE else slots[first]()
+    correction = [] if first == "SC" and random.random() < _UNSTATED_CORRECTION_SHARE else slots[first]()
     slots["how"] = lambda: correction and [" ", *correction]
     slots["How"] = lambda: correction and [*slots[f"{first}_before"](), " "]
     slots["How_"] = lambda: correction and [*correction, random.choice([" ", ", "])]
@@ -120,9 +123,9 @@ def _acuity_slots(random: Random, site: str, exam: Exam, order: tuple[Eye, ...])
             name.upper(): partial(list, [names[eye]]),
             name: partial(bare, eye, first),
             f"{name}_was": partial(bare, eye, first, exam.earlier[eye]),
-            f"{name}_ph": partial(tail, eye, first),
+            f"{name}_ph": partial(pinhole_phrase, eye, first),
             f"{name}_pinhole": partial(bare, eye, PINHOLE[first]),
             f"{name}_cc": partial(bare, eye, "CC"),
-            f"{name}_cc_ph": partial(tail, eye, "CC"),
+            f"{name}_cc_ph": partial(pinhole_phrase, eye, "CC"),
         }
     return slots

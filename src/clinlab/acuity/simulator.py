@@ -15,19 +15,19 @@ from clinlab.corpus.document import Corpus, Document
 _WRITERS = {"us": us_notes.write_note, "uk": uk_notes.write_note}
 SITES = tuple(_WRITERS)
 VERSION = 2
-"""Goes up whenever the same settings would give other notes."""
+"""Raise this whenever the same settings would give other notes."""
 _UNMEASURED_SHARE = 0.1
 
 
 def simulate_site(
     site: str, settings: SimulatorSettings, splits: Sequence[Split] = SPLITS, limit: int | None = None
 ) -> Corpus:
-    """A site's notes. Each has its templates' ids in `meta`, and a weakly labelled one its true spans too."""
+    """A site's notes. A note's `meta` holds the ids of its templates and, if it is weakly labelled, its true spans."""
     return Corpus(site, {split: list(islice(_notes(site, split, settings), limit)) for split in splits})
 
 
 def _notes(site: str, split: Split, settings: SimulatorSettings) -> Iterator[Document]:
-    # Errors have a stream of their own, so that their rate changes no text.
+    # Errors in the labels have their own random generator, so that changing their rate changes no text.
     random, errors = (Random(derive_seed(settings.seed, site, split, stream)) for stream in ("text", "errors"))
     weak = settings.weak_labels and site == "us" and split != "test"
     for number in range(getattr(getattr(settings, site), split)):

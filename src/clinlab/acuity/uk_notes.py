@@ -7,7 +7,7 @@ from random import Random
 from clinlab.acuity.exam import UK, draw_exam
 from clinlab.acuity.sentences import passages, statement
 from clinlab.acuity.settings import SimulatorSettings
-from clinlab.acuity.writing import NoteBuilder, Piece, mistype
+from clinlab.acuity.writing import Fragment, NoteBuilder, mistype
 from clinlab.core.records import Split
 
 _EARLIER_VISIT_SHARE = 0.15
@@ -16,6 +16,7 @@ _CASES: list[Callable[[str], str]] = [str, str.lower, str.upper]
 
 
 def write_note(random: Random, split: Split, settings: SimulatorSettings, *, measured: bool) -> NoteBuilder:
+    """One note of the UK site. It states no acuity unless `measured`."""
     exam, draft, sections = draw_exam(random, UK), NoteBuilder(), settings.sections
     sentences = passages(random, "uk", "before", sections // 3, exam)
     after = passages(random, "uk", "after", max(sections // 2, 0 if measured else 2), exam)
@@ -29,10 +30,10 @@ def write_note(random: Random, split: Split, settings: SimulatorSettings, *, mea
     [recase] = random.choices(_CASES, [85, 12, 3])
     gap = random.choice([" ", " ", "\n", "\n\n"])
 
-    def typed(piece: Piece) -> Piece:
-        if isinstance(piece, str):
-            return recase(mistype(random, piece, _TYPING_ERROR_RATE))
-        return replace(piece, text=recase(piece.text))
+    def typed(fragment: Fragment) -> Fragment:
+        if isinstance(fragment, str):
+            return recase(mistype(random, fragment, _TYPING_ERROR_RATE))
+        return replace(fragment, text=recase(fragment.text))
 
     for sentence in [*sentences, *after]:
         draft.add([*map(typed, sentence), gap])

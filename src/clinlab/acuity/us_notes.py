@@ -9,7 +9,7 @@ from clinlab.acuity.exam import US, Exam, draw_exam
 from clinlab.acuity.labels import EYES, label
 from clinlab.acuity.sentences import background_slots, passages, statement
 from clinlab.acuity.settings import SimulatorSettings
-from clinlab.acuity.writing import NoteBuilder, Piece, Value, fill, templates
+from clinlab.acuity.writing import Fragment, LabelledValue, NoteBuilder, fill, templates
 from clinlab.core.records import Split
 from clinlab.corpus.document import Span
 
@@ -18,6 +18,7 @@ _MODIFIER = re.compile(r" ?[+-]\d$")
 
 
 def write_note(random: Random, split: Split, settings: SimulatorSettings, *, measured: bool) -> NoteBuilder:
+    """One note of the US site. It states no acuity unless `measured`."""
     exam, draft, sections = draw_exam(random, US), NoteBuilder(), settings.sections
     for passage in passages(random, "us", "before", sections // 2, exam):
         draft.add([*passage, "  "])
@@ -53,27 +54,29 @@ def weak_labels(random: Random, draft: NoteBuilder, rate: float) -> list[Span]:
     return sorted(kept, key=lambda span: span.start)
 
 
-def _table(random: Random, layout: dict[str, Any], exam: Exam) -> list[Piece]:
+def _table(random: Random, layout: dict[str, Any], exam: Exam) -> list[Fragment]:
+    """The table of acuities, flattened into one line as an export from a health record would have it."""
     slots = background_slots(random, "us", exam)
     row_gap, cell_gap = " " * layout["gaps"][0], " " * layout["gaps"][1]
-    pieces = [*fill(random, layout["title"], slots), row_gap, cell_gap.join(["Right", "Left"])]
+    fragments = [*fill(random, layout["title"], slots), row_gap, cell_gap.join(["Right", "Left"])]
     for condition in layout["order"].split():
         cells = [(eye, exam.values.get((eye, condition))) for eye in EYES]
         if not any(text for _, text in cells):
             continue
         blank = random.choice(EYES) if random.random() < _BLANK_SHARE and all(text for _, text in cells) else None
-        pieces += [
+        fragments += [
             row_gap,
             f"Dist {'ph ' if 'PH' in condition else ''}{condition[:2].lower()}{layout.get('colon', '')}",
         ]
         for eye, text in cells:
-            # Some exports keep the gap of an empty cell; in the others only the worse eye tells whose a lone value is.
+            # Some exports keep the gap of an empty cell. In the others, a single value most often belongs to the
+            # worse eye, and nothing else shows whose it is.
             if text and eye != blank:
-                pieces += [cell_gap, Value(text, label(eye, condition))]
+                fragments += [cell_gap, LabelledValue(text, label(eye, condition))]
             elif layout["keeps_blanks"]:
-                pieces.append(cell_gap + " ")
+                fragments.append(cell_gap + " ")
     if random.random() < 0.25:
-        pieces += [row_gap, *fill(random, "Near <cc|sc> <J1+ J2|J3 J1|{like} {like}|J2>", slots)]
+        fragments += [row_gap, *fill(random, "Near <cc|sc> <J1+ J2|J3 J1|{like} {like}|J2>", slots)]
     if "CC" in exam.corrections and random.random() < 0.8:
-        pieces += [row_gap, *fill(random, "Correction: <Glasses|Glasses|Contacts>", slots)]
-    return pieces
+        fragments += [row_gap, *fill(random, "Correction: <Glasses|Glasses|Contacts>", slots)]
+    return fragments

@@ -16,22 +16,26 @@ from clinlab.corpus.document import Span
 _CHOICE = re.compile(r"<([^<>]*)>")
 _SLOT = re.compile(r"\{(\w+)\}")
 _LONG_WORD = re.compile(r"[a-z]{6,}")
-_TURNS: tuple[Split, ...] = ("test", "train", "validation", "train", "train")
+_SPLIT_CYCLE: tuple[Split, ...] = ("test", "train", "validation", "train", "train")
 
 
 @dataclass(frozen=True)
-class Value:
+class LabelledValue:
+    """An acuity as it is written in a note, with its entity type."""
+
     text: str
     label: str
 
 
-Piece = str | Value
-Slots = dict[str, Callable[[], list[Piece]]]
+Fragment = str | LabelledValue
+"""A part of a note's text, with or without a label."""
+Slots = dict[str, Callable[[], list[Fragment]]]
+"""For each slot's name, the function that writes its text."""
 
 
 @cache
 def wording(site: str) -> dict[str, Any]:
-    """A site's patterns, with those that the sites share. In them <a|b> is a choice of words, and {name} is a slot."""
+    """A site's patterns, with those that the sites share. In a pattern, <a|b> is a choice, and {name} is a slot."""
     folder = files(__package__) / "wording"
     parts = [yaml.safe_load((folder / f"{name}.yaml").read_bytes()) for name in ("sentences", "words", site)]
     return {key: patterns for part in parts for key, patterns in part.items()}
@@ -41,43 +45,50 @@ def wording(site: str) -> dict[str, Any]:
 def templates(site: str, family: str, split: Split) -> list[tuple[str, Any]]:
     """The templates of a family that belong to one split, each with its id. No other split has them."""
     numbered = enumerate(wording(site)[family])
-    return [(f"{site}-{family}-{n}", template) for n, template in numbered if _TURNS[n % len(_TURNS)] == split]
+    return [
+        (f"{site}-{family}-{n}", template) for n, template in numbered if _SPLIT_CYCLE[n % len(_SPLIT_CYCLE)] == split
+    ]
 
 
 def choose_words(random: Random, pattern: str) -> str:
+    """The pattern with each <a|b> replaced by one of its choices."""
     while "<" in pattern:
         pattern = _CHOICE.sub(lambda found: random.choice(found[1].split("|")), pattern)
     return pattern
 
 
-def fill(random: Random, pattern: str, slots: Slots) -> list[Piece]:
+def fill(random: Random, pattern: str, slots: Slots) -> list[Fragment]:
+    """Write a pattern out: choose its words, and fill its slots."""
     parts = _SLOT.split(choose_words(random, pattern))
-    return [piece for place, part in enumerate(parts) for piece in (slots[part]() if place % 2 else [part])]
+    return [fragment for index, part in enumerate(parts) for fragment in (slots[part]() if index % 2 else [part])]
 
 
 def mistype(random: Random, text: str, rate: float) -> str:
     """Drop or double a letter in a few of the longer words."""
 
-    def slip(word: re.Match[str]) -> str:
+    def misspell(word: re.Match[str]) -> str:
         if random.random() >= rate:
             return word[0]
-        place = random.randrange(1, len(word[0]) - 1)
-        return word[0][:place] + random.choice(["", word[0][place] * 2]) + word[0][place + 1 :]
+        index = random.randrange(1, len(word[0]) - 1)
+        return word[0][:index] + random.choice(["", word[0][index] * 2]) + word[0][index + 1 :]
 
-    return _LONG_WORD.sub(slip, text)
+    return _LONG_WORD.sub(misspell, text)
 
 
 @dataclass
 class NoteBuilder:
+    """A simulated note while it is being written, with its spans and the ids of its templates."""
+
     text: str = ""
     spans: list[Span] = field(default_factory=list)
     templates: list[str] = field(default_factory=list)
     in_table: list[Span] = field(default_factory=list)
     """The spans that a structured field of the record also holds."""
 
-    def add(self, pieces: Sequence[Piece], *, table: bool = False) -> None:
-        for piece in pieces:
-            if isinstance(piece, Value):
-                self.spans.append(Span(len(self.text), len(self.text) + len(piece.text), piece.label))
+    def add(self, fragments: Sequence[Fragment], *, table: bool = False) -> None:
+        """Append text, and record a span for each labelled value."""
+        for fragment in fragments:
+            if isinstance(fragment, LabelledValue):
+                self.spans.append(Span(len(self.text), len(self.text) + len(fragment.text), fragment.label))
                 self.in_table += self.spans[-1:] if table else []
-            self.text += piece if isinstance(piece, str) else piece.text
+            self.text += fragment if isinstance(fragment, str) else fragment.text

@@ -15,10 +15,13 @@ SCORING = f"{EARLIER_SCORING}, mentions without a code left out"
 RANKS = (1, 5, 64)
 
 Verdict = Literal["correct", "misranked", "missed", "absent", "no_code"]
+"""A wrong answer is misranked if its code was among the candidates, and missed if it was not. It is absent if the
+terminology lacks the code, and no_code if a person found that no concept fits."""
 ERRORS: tuple[Verdict, ...] = ("misranked", "missed", "absent", "no_code")
 
 
 def is_composite(row: LinkPrediction) -> bool:
+    """Whether a mention has several different gold codes."""
     return len(row["gold"]) > 1 and len(set(row["gold"])) > 1
 
 
@@ -28,7 +31,7 @@ def has_one_code(row: LinkPrediction) -> bool:
 
 
 def judge(row: LinkPrediction) -> Verdict:
-    """Whether a one-code mention was linked correctly, and otherwise which stage lost it."""
+    """Whether a mention with one code was linked correctly, and if not, which stage lost the right code."""
     if row["gold"][0] == NO_CODE:
         return "no_code"
     if not row["in_terminology"]:
@@ -60,14 +63,14 @@ def score(rows: Iterable[LinkPrediction]) -> dict[str, Any]:
         "seen": _measures([row for row in single if row["seen"]]),
         "unseen": _measures([row for row in single if not row["seen"]]),
         "errors": {error: verdicts[error] for error in ERRORS},
-        "composite": {**_as_sets(composite), "false_splits": sum(len(_answer(row)) > 1 for row in single)},
+        "composite": {**_as_sets(composite), "false_splits": sum(len(_predicted_codes(row)) > 1 for row in single)},
     }
     if uncoded:
         metrics["uncoded"] = uncoded
-    if declined := [row for row in single if row["ranked"][:1] == [NO_CODE]]:
-        rightly = sum(judge(row) in ("absent", "no_code") for row in declined)
-        accuracy = share(verdicts["correct"] + rightly, len(single))
-        metrics["nil"] = {"answers": len(declined), "correct": rightly, "accuracy": accuracy}
+    if abstentions := [row for row in single if row["ranked"][:1] == [NO_CODE]]:
+        justified = sum(judge(row) in ("absent", "no_code") for row in abstentions)
+        accuracy = share(verdicts["correct"] + justified, len(single))
+        metrics["nil"] = {"answers": len(abstentions), "correct": justified, "accuracy": accuracy}
     return metrics
 
 
@@ -79,13 +82,13 @@ def _measures(rows: Sequence[LinkPrediction]) -> dict[str, Any]:
     }
 
 
-def _answer(row: LinkPrediction) -> set[str]:
+def _predicted_codes(row: LinkPrediction) -> set[str]:
     return set(row.get("codes") or row["ranked"][:1]) - {NO_CODE}
 
 
 def _as_sets(rows: Sequence[LinkPrediction]) -> dict[str, Any]:
-    """Accuracy asks for the whole set; precision, recall and F1 count codes."""
-    pairs = [(set(row["gold"]), _answer(row)) for row in rows]
+    """The measures of composite mentions. Accuracy needs the whole set right; precision, recall and F1 count codes."""
+    pairs = [(set(row["gold"]), _predicted_codes(row)) for row in rows]
     return {
         "mentions": len(rows),
         "accuracy": share(sum(gold == answer for gold, answer in pairs), len(rows)),

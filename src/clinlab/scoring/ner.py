@@ -1,15 +1,13 @@
-"""NER measures as nervaluate defines them, by way of counts that add up over documents and sites."""
+"""NER measures as nervaluate defines them, computed from counts that add up over documents and sites."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from statistics import fmean
 
-from nervaluate.entities import Entity
-from nervaluate.strategies import PartialEvaluation, StrictEvaluation
-
 from clinlab.core.errors import ClinlabError
 from clinlab.core.records import Counts, InvalidEntity, LabelledSpan
+from clinlab.scoring.nervaluate_matching import Triple, match_inexact
 from clinlab.scoring.ratios import Scores, f_measure
 
 EARLIER_SCORING = "nervaluate on character spans; nested gold kept, discontinuous gold as its extent"
@@ -20,12 +18,8 @@ SCHEMES = ("strict", "partial")
 AVERAGES = ("micro", "macro")
 OUTCOMES = ("correct", "incorrect", "partial", "missed", "spurious")
 
-Triple = tuple[int, int, str]
-"""Start, end (exclusive) and label."""
 Match = tuple[str, Triple | None, Triple | None]
 """An outcome, with its gold and its predicted span."""
-
-_STRATEGIES = {"strict": StrictEvaluation(), "partial": PartialEvaluation()}
 
 
 def count(
@@ -36,9 +30,11 @@ def count(
     invalid: Iterable[InvalidEntity] = (),
     scoring: str = SCORING,
 ) -> Counts:
-    """Count the outcomes, given each document's spans in any order, and the `invalid` entities of them all.
+    """Count the outcomes of each scheme and type.
 
-    Every one of `labels` gets a row. So does any other label that occurs, which nervaluate would drop.
+    `gold` and `predicted` hold each document's spans, in any order. The `invalid` entities, of all documents together,
+    count as spurious. Every one of `labels` gets a row. So does any other label that occurs, which nervaluate
+    would drop.
     """
     tallies: dict[str, dict[str, Counter[str]]] = {scheme: defaultdict(Counter) for scheme in SCHEMES}
     exact: Counter[str] = Counter()
@@ -83,9 +79,9 @@ def _match_within_types(gold: Sequence[Triple], predicted: Sequence[Triple], sch
 def set_aside_exact(
     gold: Sequence[LabelledSpan], predicted: Sequence[LabelledSpan]
 ) -> tuple[list[Triple], list[Triple], list[Triple]]:
-    """A document's exact matches, then its other gold and its other predicted spans.
+    """A document's exact matches, its other gold spans, and its other predicted spans.
 
-    nervaluate takes predictions as they come, so a near miss could use up the gold span of a later exact match.
+    nervaluate pairs predictions in the order given, so a near miss could take the gold span of a later exact match.
     """
     truth = [(span["start"], span["end"], span["label"]) for span in gold]
     found = [(span["start"], span["end"], span["label"]) for span in predicted]
@@ -104,44 +100,37 @@ def set_aside_exact(
 
 def match(gold: Sequence[Triple], predicted: Sequence[Triple], scheme: str) -> Iterator[Match]:
     """Pair the spans that `set_aside_exact` left: those with the same boundaries first, then from left to right."""
-    by_place: dict[tuple[int, int], deque[Triple]] = defaultdict(deque)
+    by_offsets: dict[tuple[int, int], deque[Triple]] = defaultdict(deque)
     for span in sorted(gold):
-        by_place[span[:2]].append(span)
+        by_offsets[span[:2]].append(span)
     shifted = []
     for span in sorted(predicted):
-        if twins := by_place.get(span[:2]):
-            yield ("incorrect" if scheme == "strict" else "correct"), twins.popleft(), span
+        if same_offsets := by_offsets.get(span[:2]):
+            yield ("incorrect" if scheme == "strict" else "correct"), same_offsets.popleft(), span
         else:
             shifted.append(span)
-    waiting = deque(span for spans in by_place.values() for span in spans)
+    waiting = deque(span for spans in by_offsets.values() for span in spans)
     for span in shifted:
         while waiting and waiting[0][1] <= span[0]:
             yield "missed", waiting.popleft(), None
-        yield _claim(waiting, span, scheme)
+        yield _take_gold_span(waiting, span, scheme)
     yield from (("missed", span, None) for span in waiting)
 
 
-def _claim(waiting: deque[Triple], span: Triple, scheme: str) -> Match:
-    # nervaluate compares every pair that it is given, so it is given only the gold spans within reach.
-    near = [_entity(other) for other in takewhile(lambda other: other[0] < span[1], waiting)]
-    if not near:
+def _take_gold_span(waiting: deque[Triple], span: Triple, scheme: str) -> Match:
+    """Pair a prediction with one of the gold spans that are still unpaired, and remove that one from `waiting`."""
+    # nervaluate compares every pair that it is given, so it gets only the gold spans that start before this one ends.
+    near = list(takewhile(lambda other: other[0] < span[1], waiting))
+    found = match_inexact(near, span, scheme) if near else None
+    if found is None:
         return "spurious", None, span
-    result, indices = _STRATEGIES[scheme].evaluate(near, [_entity(span)], tags=[])
-    if result.spurious:
-        return "spurious", None, span
-    (position,) = set(range(len(near))).difference(place for _, place in indices.missed_indices)
-    claimed = waiting[position]
-    del waiting[position]
-    return ("partial" if result.partial else "incorrect"), claimed, span
-
-
-def _entity(span: Triple) -> Entity:
-    start, end, label = span
-    return Entity(label, int(start), int(end) - 1)  # nervaluate's ends are inclusive.
+    outcome, index = found
+    del waiting[index]
+    return outcome, near[index], span
 
 
 def add(first: Counts, second: Counts) -> Counts:
-    """The counts of both sets of documents together. `{}` counts nothing."""
+    """The counts of two sets of documents together. An empty dict stands for no documents."""
     total: Counts = {}
     for counts in (first, second):
         for scheme, rows in counts.items():
@@ -153,7 +142,7 @@ def add(first: Counts, second: Counts) -> Counts:
 
 
 def measures(counts: Counts) -> dict[str, dict[str, Scores]]:
-    """Scheme -> micro, macro or a type -> precision, recall and F1.
+    """The precision, recall and F1 of each scheme: under micro, under macro, and under each type.
 
     They are None for a type with no gold example, which the macro average leaves out.
     """
@@ -168,6 +157,7 @@ def measures(counts: Counts) -> dict[str, dict[str, Scores]]:
 
 
 def row_scores(row: Mapping[str, int]) -> Scores:
+    """The precision, recall and F1 of one row of counts. A partial match counts as half."""
     paired = row["correct"] + row["incorrect"] + row["partial"]
     hits = row["correct"] + row["partial"] / 2
     return f_measure(hits, predicted=paired + row["spurious"], gold=paired + row["missed"])

@@ -1,9 +1,10 @@
-"""The arithmetic that both studies' measures share."""
+"""The arithmetic that the measures of all studies share."""
 
 Scores = dict[str, float | None]
 
 
 def share(part: float, whole: float) -> float | None:
+    """The part divided by the whole, or None if the whole is zero."""
     return part / whole if whole else None
 
 

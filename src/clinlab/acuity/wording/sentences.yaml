@@ -2,11 +2,11 @@
 #   {A} {B}                       the two eyes, by the note's own names
 #   {a_side} {a_eye} {a_in}       the same in words: "right", "her right eye", "on the right"
 #   {a} {b}                       their values; {a_was} is an earlier one, and {a_cc} the corrected one where both were taken
-#   {a_ph}                        a pinhole tail, if a pinhole was tried; {a_pinhole} is that value alone
+#   {a_ph}                        a phrase with the pinhole value, if a pinhole was tried; {a_pinhole} is that value alone
 #   {how} {How} {How_}            the correction: after a value, before a noun, opening a clause. Often nothing if unaided
 #   {HowVA}                       "corrected acuity", or a name such as BCVA that says both
 # Any other slot is one of the phrases in words.yaml, or a number from sentences.py.
-# The place of a pattern in its family decides its split, so add new ones at the end.
+# The position of a pattern in its family decides its split, so add new ones at the end.
 eye_first:
   - "{VA}{how}: {A} {a}{a_ph}, {B} {b}{b_ph}."
   - "{VA}{how} {A} {a}{a_ph} {B} {b}{b_ph}"

@@ -1,5 +1,5 @@
 # Words that both sites use. sentences.yaml explains the notation.
-# A phrase is drawn anew wherever it stands.
+# A phrase is drawn again each time that it is used.
 eye_phrases:
   side: ["{side}"]
   eye: ["<the|the|his|her> {side} eye", "<the|the|his|her> {side}<| eye>"]
