@@ -73,7 +73,7 @@ def test_old_answers_travel_on_in_a_new_export(clinlab, old_store, chat_server):
 
 
 def test_an_old_runs_receipt_still_finds_its_answers(old_store):
-    rows = AnswerStore(old_store.parent).redeem(RECEIPT)
+    rows = AnswerStore(old_store.parent).answers_of_receipt(RECEIPT)
 
     assert [row.entry.answer.text.split('"')[9] for row in rows] == ["feverish", "hot", "queasy", "dizzy"]
 

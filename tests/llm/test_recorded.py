@@ -2,7 +2,7 @@ import pytest
 
 from clinlab.core.cache import StageCache
 from clinlab.core.errors import ClinlabError
-from clinlab.llm.answers import Stored
+from clinlab.llm.answers import StoredAnswer
 from clinlab.llm.chat import Chat
 from clinlab.llm.protocol import Answer, Request
 from clinlab.llm.recorded import AnswerSource, write_export
@@ -39,9 +39,9 @@ def test_a_spreadsheets_table_gives_the_same_answers(tmp_path):
 def export(tmp_path):
     path = tmp_path / "answers.jsonl"
     entries = [
-        Stored("1", about("tos", "Other.").key, "tos", Answer("by mention")),
-        Stored("1", about("tos").key, "tos", Answer("by prompt")),
-        Stored("2", about("tos").key, "tos", Answer("of the large model")),
+        StoredAnswer("1", about("tos", "Other.").key, "tos", Answer("by mention")),
+        StoredAnswer("1", about("tos").key, "tos", Answer("by prompt")),
+        StoredAnswer("2", about("tos").key, "tos", Answer("of the large model")),
     ]
     sources = [
         AnswerSource(id="1", model="small", context_tokens=512),

@@ -191,7 +191,7 @@ def test_a_proxy_and_an_address_in_the_environment_are_ignored(start_server, mon
     assert (server.questions, other.questions) == (["a"], [])
 
 
-def test_a_redirect_is_followed_only_with_leave(start_server):
+def test_a_redirect_is_followed_only_with_permission(start_server):
     server, other = start_server(), start_server()
     server.reply = lambda question: (307, "", ("location", f"{other.url}/chat/completions"))
     with pytest.raises(ClinlabError, match="redirects"):

@@ -1,4 +1,4 @@
-"""`clinlab answers`: look after stored LLM answers, and carry them from one machine to another."""
+"""`clinlab answers`: manage stored LLM answers, and move them from one machine to another."""
 
 import argparse
 from pathlib import Path
@@ -21,7 +21,7 @@ def main(arguments: list[str]) -> int:
     export.add_argument("--out", type=Path, default=Path("answers.jsonl"), help="default: %(default)s")
     add = commands.add_parser("import", help="add exported answers to this machine's store")
     add.add_argument("files", nargs="+", type=Path, metavar="FILE")
-    retry = commands.add_parser("retry", help="have some runs' cut-off, empty and filtered answers asked for again")
+    retry = commands.add_parser("retry", help="mark some runs' cut-off, empty and filtered answers to be asked again")
     assign = commands.add_parser("assign", help="say which server gave the answers that were stored without an address")
     assign.add_argument("id", help="the model's id, which a run that uses such answers prints")
     assign.add_argument("address", help="the server's llm.base_url")
@@ -72,7 +72,7 @@ def _retry(folders: list[Path], cache_dir: Path | None) -> None:
         unusable = [row for row in rows if fault_of(row.entry.answer)]
         store.ask_again(unusable)
         marked |= {row.entry for row in unusable}
-    print(f"{len(marked):,} prompts will be asked again. Give the run's command with a new output_dir.")
+    print(f"{len(marked):,} prompts will be asked again. Repeat the run's command with a new output_dir.")
 
 
 def _assign(model: str, address: str, cache_dir: Path | None) -> None:
@@ -80,7 +80,7 @@ def _assign(model: str, address: str, cache_dir: Path | None) -> None:
 
     if not is_web_address(address):
         raise ClinlabError("Give the server's address as its llm.base_url is written, like http://127.0.0.1:8000/v1.")
-    _open_store(cache_dir).claim(model, standard_spelling(address), overrule=True)
+    _open_store(cache_dir).assign_origin(model, standard_spelling(address), overwrite=True)
     print(f"The answers of {model} that have no address now belong to {address}.")
 
 
@@ -104,7 +104,7 @@ def _answers_of_runs(
             continue
         root = cache_dir or Path(result["config"].get("cache_dir") or default_cache_dir())
         store = _open_store(root) if root.is_dir() else None
-        if store is None or (rows := store.redeem(used["receipt"])) is None:
+        if store is None or (rows := store.answers_of_receipt(used["receipt"])) is None:
             raise ClinlabError(f"{root} lacks the answers of {run}. Give --cache-dir the cache that the run used.")
         if rows:
             found.append((store, AnswerSource.model_validate({**used, "origin": rows[0].entry.origin}), rows))

@@ -1,1 +1,1 @@
-"""The chat protocol, its backends and the answer store."""
+"""Asking LLMs: requests and answers, the backends, and the answer store."""

@@ -1,4 +1,4 @@
-"""The answer store. Answers cost money, so no stage version is in their keys and none is ever changed or deleted."""
+"""The answer store. Answers cost money, so an upgrade keeps their keys, and none is ever changed or deleted."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -33,7 +33,9 @@ _IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class StoredAnswer:
+    """An answer, with the model and the prompt under which it is stored."""
+
     model: str
     """The hash of the model and its decoding settings."""
     prompt: str
@@ -41,23 +43,28 @@ class Stored:
     mention: str | None
     answer: Answer
     origin: str = ""
-    """The server or plug-in that the answer is stored under. Format 1 has none, and a local model needs none."""
+    """The server or plug-in that the answer is stored under. It is empty in format 1, and for a local model."""
     answered_by: str | None = None
-    """Who gave the answer, which differs from `origin` under llm.same_model_as. Format 1 does not say."""
+    """Who gave the answer. It differs from `origin` if llm.same_model_as was set. Format 1 does not record it."""
 
 
 @dataclass(frozen=True, slots=True)
 class AnswerRow:
+    """A row of the answer store. `ask_again` marks an answer that the next run should replace."""
+
     id: int
-    entry: Stored
+    entry: StoredAnswer
     ask_again: bool
 
 
-_STORED = TypeAdapter(Stored)
+_STORED = TypeAdapter(StoredAnswer)
 
 
 class AnswerStore:
-    """One SQLite file, which threads and processes may share. A prompt that was asked again has several rows."""
+    """The answers of LLMs in one SQLite file, which threads and processes may share.
+
+    A prompt that was asked again has several rows.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE
@@ -75,8 +82,8 @@ class AnswerStore:
         with self._open() as database:
             return self._read(database.execute(query, (model, _as_list(prompts))))
 
-    def add(self, entries: Iterable[Stored]) -> int:
-        """Write answers to disk, all or none, and say how many were new or were waiting to be asked again."""
+    def add(self, entries: Iterable[StoredAnswer]) -> int:
+        """Write the answers in one transaction. Returns how many were new or were marked to be asked again."""
         with self._writing, self._open() as database:
             return _insert(database, entries)
 
@@ -85,42 +92,42 @@ class AnswerStore:
         with self._writing, self._open() as database:
             database.execute(f"UPDATE answers SET ask_again = 1 WHERE id {_IN_LIST}", (_as_list(r.id for r in rows),))
 
-    def claimant(self, model: str) -> str | None:
-        """The origin that a model's answers without an origin belong to, if that has been settled."""
+    def assigned_origin(self, model: str) -> str | None:
+        """The origin to which a model's answers of format 1 were assigned, if they were."""
         with self._open() as database:
             row = database.execute("SELECT origin FROM claims WHERE model = ?", (model,)).fetchone()
         return row[0] if row else None
 
-    def claim(self, model: str, origin: str, *, overrule: bool = False) -> None:
-        """Give a model's answers without an origin to this origin, unless another has them."""
+    def assign_origin(self, model: str, origin: str, *, overwrite: bool = False) -> None:
+        """Assign a model's answers of format 1 to this origin. An earlier assignment stays, unless `overwrite`."""
         with self._writing, self._open() as database:
             if not database.execute("SELECT 1 FROM answers WHERE model = ?", (model,)).fetchone():
                 raise ClinlabError(f"{self.path} has no answers under the id {model}. Check the id and --cache-dir.")
             database.execute(
-                f"INSERT OR {'REPLACE' if overrule else 'IGNORE'} INTO claims VALUES (?, ?)", (model, origin)
+                f"INSERT OR {'REPLACE' if overwrite else 'IGNORE'} INTO claims VALUES (?, ?)", (model, origin)
             )
 
     def issue_receipt(self, origin: str, rows: list[AnswerRow]) -> str:
-        """A short name for the answers that a run used, by which they can be exported later."""
+        """Record which answers a run used. Returns the receipt, a short id by which they can be exported later."""
         receipt = digest(origin, [row.entry for row in rows])
         with self._writing, self._open() as database:
             _insert_receipt(database, receipt, origin, [row.id for row in rows])
         return receipt
 
-    def redeem(self, receipt: str) -> list[AnswerRow] | None:
-        """The answers behind a receipt, in the order of their use; None if this store did not issue it."""
+    def answers_of_receipt(self, receipt: str) -> list[AnswerRow] | None:
+        """The answers that a run used, in the order of their use. None if this store did not issue the receipt."""
         with self._open() as database:
             issued = database.execute("SELECT origin, answers FROM receipts WHERE id = ?", (receipt,)).fetchone()
             if issued is None:
                 return None
             origin, ids = issued
             found = self._read(database.execute(f"SELECT {_COLUMNS} FROM answers WHERE id {_IN_LIST}", (ids,)))
-            # An answer of format 1 is given the origin that the run claimed it for.
+            # An answer of format 1 is given the origin that it was assigned to when the run used it.
             rows = {row.id: replace(row, entry=replace(row.entry, origin=origin)) for row in found}
             return [rows[number] for number in orjson.loads(ids)]
 
     def verify(self) -> None:
-        """Read the whole file. A damaged index hides answers without any error, and they would be paid for again."""
+        """Check the whole file. A damaged index hides answers without an error, and they would be paid for again."""
         with self._open() as database:
             _verify(database)
 
@@ -130,10 +137,10 @@ class AnswerStore:
         return found
 
     def _upgrade(self, database: sqlite3.Connection) -> None:
-        """Make the tables, and move into them what format 1 held. It is one transaction, so a kill loses nothing."""
+        """Create the tables, and move any answers of format 1 into them. One transaction, so a kill loses nothing."""
         found = self._format(database)
         if found == FORMAT:
-            return  # Another process was quicker.
+            return  # Another process upgraded the file first.
         entries, receipts = _take_format_1(database) if found else ([], [])
         for table in _TABLES:
             database.execute(table)
@@ -155,7 +162,7 @@ class AnswerStore:
     def _open(self) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self.path, timeout=_SECONDS_FOR_OTHER_WRITERS)) as database, database:
-                database.text_factory = bytes.decode  # SQLite's own error for damaged text quotes that text.
+                database.text_factory = bytes.decode  # SQLite's own decoder would quote damaged text in its error.
                 yield database
         except (sqlite3.Error, ValueError, KeyError) as error:
             cause = error if isinstance(error, sqlite3.Error) else "some of its content cannot be read"
@@ -165,13 +172,14 @@ class AnswerStore:
             ) from None
 
 
-def _take_format_1(database: sqlite3.Connection) -> tuple[list[Stored], list[tuple[str, str, bytes]]]:
+def _take_format_1(database: sqlite3.Connection) -> tuple[list[StoredAnswer], list[tuple[str, str, bytes]]]:
+    """Read the answers and receipts of format 1, and drop its tables."""
     _verify(database)
     entries = [
-        Stored(model, prompt, mention, Answer(text, bool(cut_off), *tokens))
+        StoredAnswer(model, prompt, mention, Answer(text, bool(cut_off), *tokens))
         for model, prompt, mention, text, cut_off, *tokens in database.execute("SELECT * FROM answers")
     ]
-    # Format 1 has no checksums. What a failed disk or copy leaves is most often a run of zero bytes.
+    # Format 1 has no checksums. A failed disk or copy most often leaves a run of zero bytes, so look for that.
     if any("\0\0" in f"{entry.mention}{entry.answer.text}" for entry in entries):
         raise sqlite3.DatabaseError("an answer holds zero bytes")
     receipts = database.execute("SELECT * FROM receipts").fetchall()
@@ -185,7 +193,7 @@ def _verify(database: sqlite3.Connection) -> None:
         raise sqlite3.DatabaseError("it fails SQLite's integrity check")
 
 
-def _insert(database: sqlite3.Connection, entries: Iterable[Stored]) -> int:
+def _insert(database: sqlite3.Connection, entries: Iterable[StoredAnswer]) -> int:
     encoded = ((entry, orjson.dumps(entry)) for entry in entries)
     return database.executemany(
         "INSERT INTO answers (model, prompt, checksum, entry) VALUES (?, ?, ?, ?) "

@@ -1,4 +1,4 @@
-"""Asking an LLM: each distinct prompt once, whichever run or process asks first."""
+"""Asking an LLM. Each distinct prompt is sent once, and its answer is then shared by all runs and processes."""
 
 import logging
 from collections import Counter
@@ -18,7 +18,7 @@ from tqdm import tqdm
 from clinlab.core.cache import StageCache
 from clinlab.core.errors import ClinlabError
 from clinlab.core.hashing import digest
-from clinlab.llm.answers import AnswerRow, AnswerStore, Stored
+from clinlab.llm.answers import AnswerRow, AnswerStore, StoredAnswer
 from clinlab.llm.backends.base import ChatModelSettings
 from clinlab.llm.lookup import AnswerLookup
 from clinlab.llm.protocol import Answer, Backend, Request
@@ -32,7 +32,7 @@ from clinlab.modeling.settings import TrainerSettings
 log = logging.getLogger(__name__)
 
 _UNUSABLE_FROM_THE_START = 50
-"""If a task's first answers are all unusable, a server is asked no more than about this many."""
+"""If a task's first answers are all unusable, a server is stopped after about this many."""
 
 
 class _NothingUsableError(Exception):
@@ -40,9 +40,10 @@ class _NothingUsableError(Exception):
 
 
 class Chat:
-    """No model is loaded and no connection made until the store lacks an answer.
+    """Answers requests with one LLM, through the answer store.
 
-    A dry run notes in `estimate` what it would have sent. A private chat leaves nothing in the cache.
+    No model is loaded and no connection is made until the store lacks an answer. A dry run sends nothing, and counts in
+    `estimate` what it would have sent. A private chat leaves nothing in the cache.
     """
 
     def __init__(
@@ -57,16 +58,19 @@ class Chat:
         self.settings, self.trainer, self.dry_run = settings, trainer or TrainerSettings(), dry_run
         self.estimate = UsageEstimate()
         self.seconds = 0.0
-        """The time that the backend has spent on answers."""
+        """The seconds that the backend has spent on answers."""
         self._scratch = TemporaryDirectory() if private else None
         self._cache = cache
-        self._used: dict[str, Stored | None] = {}
+        self._used: dict[str, StoredAnswer | None] = {}
+        """The answer to each request so far, or None if it has none."""
         self._rows: dict[str, AnswerRow] = {}
+        """The rows of the store that hold those answers."""
         self._sent = 0
         self._review: Review | None = None
 
     @cached_property
     def source(self) -> AnswerSource:
+        """The LLM whose answers this chat gives."""
         if self.recording:
             return self.recording.source
         llm = self._model_settings
@@ -77,15 +81,17 @@ class Chat:
 
     @cached_property
     def recording(self) -> Recording | None:
+        """The file that holds the answers, if they are recorded."""
         return self.settings.recording()
 
     @cached_property
     def backend(self) -> Backend:
+        """The backend, which is built when it is first needed."""
         backend: Backend = BACKENDS.load(self.settings.kind)(self.settings, self.trainer)
         return backend
 
     def ask(self, requests: Sequence[Request], *, timed: bool = False) -> list[Answer | None]:
-        """An answer for each request, less any thinking. None if a recording lacks it, or a dry run did not ask.
+        """An answer to each request, without any thinking. None if a recording lacks it or a dry run did not ask.
 
         Timed requests are sent one at a time, even if the store has their answers.
         """
@@ -106,7 +112,7 @@ class Chat:
 
     @contextmanager
     def reviewed(self, review: Review) -> Iterator[None]:
-        """Note in `review` the faults of all that is answered meanwhile, and fail as soon as they are beyond chance."""
+        """Record in `review` the faults of the answers in this block, and fail as soon as too many are unusable."""
         self._review = review
         try:
             yield
@@ -114,12 +120,12 @@ class Chat:
             self._review = None
 
     def require_usable(self, review: Review, tolerated: int = 0) -> None:
-        """Fail if most of the answers are unusable, and have the next run ask those again."""
+        """Fail if most of the answers are unusable, and mark those to be asked again by the next run."""
         if review.fails(tolerated) and not (self.dry_run or self.settings.accept_unusable):
             raise self._failure(review)
 
     def describe(self) -> dict[str, Any]:
-        """The run's `llm` (counts) and `answers` (where they came from, and the receipt that exports them)."""
+        """Two sections for a run's details: counts under `llm`, and where the answers came from under `answers`."""
         entries = [entry for entry in self._used.values() if entry]
         totals = ("prompt_tokens", "answer_tokens", "thinking_tokens", "cut_off", "filtered", "without_temperature")
         counts = {"prompts": len(self._used), "sent": self._sent, "not_recorded": len(self._used) - len(entries)}
@@ -147,24 +153,26 @@ class Chat:
 
     @cached_property
     def _lookup(self) -> AnswerLookup:
-        return AnswerLookup(self._store, self.source, may_claim=not self.dry_run)
+        return AnswerLookup(self._store, self.source, may_assign=not self.dry_run)
 
     def _fetch(self, requests: list[Request], timed: bool) -> None:
+        """Find an answer to each request: in the store, or else from the backend."""
         rows, missing = self._lookup.find(requests)
         if missing:
-            self._lookup.tell_of_other_origins(missing)
+            self._lookup.warn_of_other_origins(missing)
+        to_send = requests if timed else missing
         if self.dry_run:
-            for request in requests if timed else missing:
-                key = digest(self.source.id, self.source.origin, request.key)
-                self.estimate.requests[key] = (count_prompt_tokens(request), request.max_tokens)
+            self._add_to_estimate(to_send)
             for request in missing:
                 rows.pop(request.key, None)
-        elif to_send := requests if timed else missing:
-            with self._turn(to_send[0]):
-                for batch in [[request] for request in to_send] if timed else [self._lookup.find(missing)[1]]:
-                    # Stored answers show that the model can answer, so the rest are then asked to the end.
+        elif to_send:
+            with self._lock_for(to_send[0]):
+                # Another job may have stored some of the answers while this one waited for the lock.
+                batches = [[request] for request in to_send] if timed else [self._lookup.find(missing)[1]]
+                for batch in batches:
+                    # If some answers were stored, the model is known to be able to answer, so it is not stopped early.
                     self._send(batch, stop_early=len(batch) == len(requests))
-            # Reading back gives every job the one answer that the store prefers.
+            # A prompt can have several answers. Reading them back gives every job the one that the store prefers.
             rows |= self._lookup.find(to_send)[0]
             if lost := sum(request.key not in rows for request in requests):
                 raise ClinlabError(f"The backend llm={self.settings.kind} left {lost} requests without an answer.")
@@ -173,29 +181,37 @@ class Chat:
             if row := rows.get(request.key):
                 self._rows[request.key], self._used[request.key] = row, row.entry
 
-    def _turn(self, first: Request) -> FileLock:
-        """Parallel jobs take turns at a server, so that none pays for another's prompt and the rate holds for all.
+    def _add_to_estimate(self, requests: list[Request]) -> None:
+        for request in requests:
+            key = digest(self.source.id, self.source.origin, request.key)
+            self.estimate.requests[key] = (count_prompt_tokens(request), request.max_tokens)
 
-        Jobs with a model of their own wait only for those with the same examples.
+    def _lock_for(self, first: Request) -> FileLock:
+        """The lock that makes parallel jobs use a server one at a time.
+
+        So no prompt is paid for twice, and the rate limit holds for all jobs together. A job that runs its own model
+        waits only for jobs whose prompts have the same examples.
         """
         name = digest(self.source.id, first.examples if self.settings.runs_in_process else self.source.origin)
         return FileLock(self._store.path.with_name(f"{name}.lock"))
 
     def _send(self, requests: list[Request], *, stop_early: bool) -> None:
+        """Have the backend answer the requests, and store each answer as it arrives."""
         if not requests:
             return
         if not self._sent:
             self._store.verify()
-        backend, store, source, who = self.backend, self._store, self.source, self._model_settings.answerer()
+        backend, store, source = self.backend, self._store, self.source
+        answerer = self._model_settings.answerer()
         watched = stop_early and self._model_settings.can_stop_early and not self.settings.accept_unusable
-        review, reviewing = self._review if watched else None, Lock()
+        review, review_lock = self._review if watched else None, Lock()
         with tqdm(total=len(requests), desc="Asking the LLM", disable=len(requests) == 1 or None, leave=False) as bar:
 
             def keep(request: Request, answer: Answer) -> None:
-                store.add([Stored(source.id, request.key, request.mention, answer, source.origin, who)])
+                store.add([StoredAnswer(source.id, request.key, request.mention, answer, source.origin, answerer)])
                 bar.update()
                 if review is not None:
-                    with reviewing:
+                    with review_lock:
                         review.add(request, answer)
                         if len(review.faults) >= _UNUSABLE_FROM_THE_START and all(review.faults.values()):
                             raise _NothingUsableError
@@ -211,7 +227,7 @@ class Chat:
 
     def _failure(self, review: Review) -> ClinlabError:
         if self.recording:
-            after = f"They are recorded in {self.recording.path}, so that fix is for the run that was exported."
+            after = f"They are recorded in {self.recording.path}, so make that change in the run that was exported."
         else:
             self._lookup.ask_again(review.unusable)
             after = "The next run asks those prompts again."
@@ -221,5 +237,5 @@ class Chat:
 
 
 def _without_thinking(answer: Answer) -> Answer:
-    """Recordings, plug-ins and stores of format 1 give a thought as a part of the text."""
+    """Remove the thinking, which recordings, plug-ins and stores of format 1 give as a part of the text."""
     return replace(answer, text=split_thinking(answer.text)[1])

@@ -1,4 +1,9 @@
-"""Carrying requests to a chat server through the official client: where text may go, the rate, and retries."""
+"""Sending requests to a chat server through the official client: where text may go, the rate limit, and retries.
+
+This module uses no private name of openai or httpx2. It does rely on the two rules by which the client retries: after a
+status of 500 or more, and after an `Exception` but not after any other `BaseException`. The client has no public way to
+retry a successful reply or to cancel a retry. tests/llm/test_client.py fails if either rule changes.
+"""
 
 import logging
 from threading import Event, Lock
@@ -13,16 +18,16 @@ from clinlab.core.errors import ClinlabError
 from clinlab.llm.addresses import is_loopback
 from clinlab.llm.backends.openai import OpenAiBackend
 from clinlab.llm.connection import names_model, read_key
-from clinlab.llm.replies import Reply
+from clinlab.llm.replies import ServerReply
 from clinlab.llm.server_errors import ServerError
 
 _BYTES_IN_A_TOKEN = 4
 _NO_ANSWER = 598
-"""Not a real status: it marks a reply without an answer as a server error, which the client retries."""
+"""This is not a real status. It marks a reply without an answer as a server error, so that the client retries."""
 
 
 class _Stopped(BaseException):
-    """Ends a waiting request. The client would retry after an Exception."""
+    """Ends a request that is waiting to be sent. It is not an Exception, because the client would retry after one."""
 
 
 class _LoadedModel(BaseModel):
@@ -35,16 +40,21 @@ class _LoadedModels(BaseModel):
 
 
 class ServerClient:
-    """A server's reply may echo the prompt or the key, so no message here quotes one and no error is chained to one."""
+    """The connection to one chat server.
+
+    A server's reply may repeat the prompt or the API key. So no message here quotes a reply, and no error is chained to
+    one.
+    """
 
     def __init__(self, settings: OpenAiBackend.Settings) -> None:
         self.settings = settings
         self.waited = 0.0
+        """The seconds that requests have waited because of the rate limit."""
         self.stop = Event()
         """Once it is set, nothing more is sent."""
-        self._next_start, self._pacing = 0.0, Lock()
+        self._next_start, self._rate_lock = 0.0, Lock()
         host = httpx2.URL(settings.address).host
-        # The settings have checked the address; this checks it as the client reads it.
+        # The settings have checked the address already. It is checked again in case the client reads it differently.
         if not (is_loopback(host) or settings.allow_remote):
             raise ClinlabError(f"Text goes to {host} only with llm.allow_remote=true.")
         for name in ("httpx2", "openai"):
@@ -54,14 +64,14 @@ class ServerClient:
             trust_env=not is_loopback(host),
             follow_redirects=settings.allow_remote,
             limits=httpx2.Limits(max_connections=settings.concurrency),
-            event_hooks={"request": [self._wait_for_turn], "response": [self._mark_no_answer]},
+            event_hooks={"request": [self._wait_for_rate_limit], "response": [self._mark_no_answer]},
         )
         self._openai = settings.new_client(
             api_key=read_key(settings), timeout=settings.timeout, max_retries=settings.retries, http_client=self._http
         )
 
-    def send(self, fields: dict[str, Any]) -> Reply | ServerError:
-        """The server's last word on a request, after any retries."""
+    def send(self, fields: dict[str, Any]) -> ServerReply | ServerError:
+        """The server's final reply to a request, after any retries."""
         rest = {name: value for name, value in fields.items() if name not in ("model", "messages")}
         try:
             raw = self._openai.chat.completions.with_raw_response.create(
@@ -85,18 +95,19 @@ class ServerClient:
             raise self.failure("replied without an answer. Check llm.base_url, and the server's log.")
         return reply
 
-    def failure(self, what_it_did: str) -> ClinlabError:
+    def failure(self, problem: str) -> ClinlabError:
+        """The error for a problem, which is given as the end of a sentence about the server."""
         return ClinlabError(
-            f"The LLM server at {self.settings.base_url} {what_it_did} "
+            f"The LLM server at {self.settings.base_url} {problem} "
             "The answers that arrived are kept, so the same command asks only for the rest."
         )
 
-    def lacks_answer(self, reply: Reply) -> bool:
-        """Whether a reply is empty for no reason that it gives. That is most often the server's fault."""
+    def lacks_answer(self, reply: ServerReply) -> bool:
+        """Whether a reply is empty and gives no reason for it. That is most often the server's fault."""
         return not (reply.text.strip() or reply.cut_off or reply.filtered or self.settings.accept_empty)
 
     def ollama_context(self) -> int | None:
-        """The context that Ollama has loaded the model with, if it tells."""
+        """The size of the context with which Ollama has loaded the model, if it reports one."""
         try:
             response = self._http.get(self.settings.address.removesuffix("/v1") + "/api/ps")
             loaded = _LoadedModels.model_validate_json(response.content).models
@@ -104,16 +115,18 @@ class ServerClient:
             return None
         return next((m.context_length for m in loaded if names_model(m.name, self.settings.model or "")), None)
 
-    def _wait_for_turn(self, request: httpx2.Request) -> None:
-        """Space out the starts of requests, the client's retries among them."""
-        shares = [
+    def _wait_for_rate_limit(self, request: httpx2.Request) -> None:
+        """Delay the start of a request, or of a retry, so that the rate limits are kept."""
+        costs_and_rates = [
             (1, self.settings.requests_per_minute),
             (int(request.headers.get("content-length", 0)) / _BYTES_IN_A_TOKEN, self.settings.tokens_per_minute),
         ]
-        with self._pacing:
+        with self._rate_lock:
             now = monotonic()
             delay = max(0.0, self._next_start - now)
-            self._next_start = now + delay + max((60 * cost / rate for cost, rate in shares if rate), default=0)
+            self._next_start = (
+                now + delay + max((60 * cost / rate for cost, rate in costs_and_rates if rate), default=0)
+            )
             self.waited += delay
         if self.stop.wait(delay):
             raise _Stopped
@@ -125,9 +138,9 @@ class ServerClient:
                 response.status_code = _NO_ANSWER
 
 
-def _parse(content: bytes) -> Reply | None:
+def _parse(content: bytes) -> ServerReply | None:
     try:
-        reply = Reply.model_validate_json(content)
+        reply = ServerReply.model_validate_json(content)
     except ValidationError:
         return None
     return None if reply.failed else reply

@@ -1,4 +1,4 @@
-"""Reaching an LLM server: its key, and whether it is ready to be asked."""
+"""Reaching an LLM server: its API key, and whether it is ready to be asked."""
 
 import os
 
@@ -27,14 +27,16 @@ class _ModelList(BaseModel):
 
 
 def names_model(listed: str, name: str) -> bool:
+    """Whether a name in a server's list means the model that the user named."""
     # Ollama adds the tag that a name leaves out, and ignores letter case.
     return listed.lower() in (name.lower(), f"{name.lower()}:latest")
 
 
 def read_key(settings: OpenAiBackend.Settings) -> str:
+    """The API key, from the environment variable that the settings name."""
     if not _given_key(settings) and settings.is_remote and settings.is_hosted_service:
         raise ClinlabError(_ask_for_key(settings))
-    # The client insists on a key, and most servers on loopback take any.
+    # The client requires a key, and most servers on this machine accept any.
     key = _given_key(settings) or "none"
     if not (key.isascii() and key.isprintable()):
         raise ClinlabError(f"The variable {settings.api_key_env} holds characters that no key has. Set it again.")
@@ -42,7 +44,7 @@ def read_key(settings: OpenAiBackend.Settings) -> str:
 
 
 def check_server(settings: OpenAiBackend.Settings) -> list[str]:
-    """What would keep the server from answering. Only one on this machine is contacted, for its list of models."""
+    """What would keep the server from answering. It is contacted only if it is on this machine, to list its models."""
     try:
         address, key = settings.address, read_key(settings)
     except ClinlabError as error:

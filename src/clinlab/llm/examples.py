@@ -1,4 +1,4 @@
-"""Choosing a prompt's examples by their likeness to its question."""
+"""Choosing a prompt's examples by their similarity to its question."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +8,7 @@ _QUERIES_AT_ONCE = 256
 
 
 class Neighbours:
-    """Compares character trigrams. No model is involved, so every machine builds the same prompts."""
+    """Finds similar texts by their character trigrams. It uses no model, so every machine builds the same prompts."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer
@@ -17,8 +17,8 @@ class Neighbours:
         self._columns = self._vectorizer.fit_transform(texts).T.tocsr()
 
     def nearest(self, queries: Sequence[str], count: int) -> Iterator[list[int]]:
-        """For each query, the places of the most similar texts, best first."""
+        """For each query, the indices of the most similar texts, best first."""
         for start in range(0, len(queries), _QUERIES_AT_ONCE):
             scores = self._vectorizer.transform(queries[start : start + _QUERIES_AT_ONCE]) @ self._columns
-            # Rounding leaves ties to the order of the texts.
+            # The scores are [queries, texts]. Rounding them makes the order of the texts decide near ties.
             yield from np.argsort(-scores.toarray().round(6), axis=1, kind="stable")[:, :count].tolist()

@@ -1,6 +1,6 @@
-"""A chat model in this process.
+"""Writing answers with a chat model in this process.
 
-It runs outside Lightning's Trainer, which would move the whole model off its GPU after every call.
+The model runs outside Lightning's Trainer, which would move the whole model off its GPU after every call.
 """
 
 import re
@@ -25,18 +25,21 @@ from clinlab.modeling.hardware import choose_hardware
 from clinlab.modeling.loading import load_model, load_tokenizer
 from clinlab.modeling.settings import TrainerSettings
 
-_PROMPTS_HELD = 4096
+_PROMPTS_IN_MEMORY = 4096
 _TOKENS_IN_A_TAG = 16
-# The spacing of the examples. With free white space, a weak model pads its answer until it is cut off.
+# This is the spacing of the prompts' examples. With free white space, a weak model pads its answer until it is cut off.
 _JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 
 @dataclass
 class _Generation:
+    """One answer while it is being written. `prompt` and `written` hold token ids."""
+
     request: Request
     prompt: list[int]
     written: list[int] = field(default_factory=list)
     matcher: LLMatcher | None = None
+    """Holds the answer to its schema, if it has one."""
     closing: str | None = None
     """While the model thinks: the tag that will end its thought."""
     has_thought: bool = False
@@ -61,6 +64,7 @@ class LocalModel:
         self._ends = [token for token in dict.fromkeys(ends) if token is not None]
         self._vocabulary = llguidance.hf.from_tokenizer(self.tokenizer, config.vocab_size, self._ends)
         self._context = getattr(config, "max_position_embeddings", None) or settings.context_tokens
+        # The pattern of the special tokens, and the thinking tags that this model is known to use.
         special = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
         self._special = re.compile("|".join(map(re.escape, special)))
         known = f"{self.tokenizer.chat_template} {' '.join(self.tokenizer.get_added_vocab())}"
@@ -70,14 +74,16 @@ class LocalModel:
         self._shares_prefix = layers == {"full_attention"} or not (layers or getattr(config, "sliding_window", None))
 
     def answer(self, requests: Sequence[Request], keep: Keep) -> None:
+        """Answer the requests in groups that have the same instruction, since those prompts share their start."""
         groups: dict[str, list[Request]] = defaultdict(list)
         for request in requests:
             groups[request.instruction].append(request)
         try:
             for group in groups.values():
-                for start in range(0, len(group), _PROMPTS_HELD):
+                for start in range(0, len(group), _PROMPTS_IN_MEMORY):
                     rows = [
-                        _Generation(request, self._encode(request)) for request in group[start : start + _PROMPTS_HELD]
+                        _Generation(request, self._encode(request))
+                        for request in group[start : start + _PROMPTS_IN_MEMORY]
                     ]
                     for request, answer in self._answer_group(rows):
                         keep(request, answer)
@@ -103,7 +109,7 @@ class LocalModel:
 
     @torch.inference_mode()
     def _answer_group(self, rows: list[_Generation]) -> Iterator[tuple[Request, Answer]]:
-        """Read once what all prompts begin with, then write answers in batches of like length."""
+        """Read the start that all prompts share once, and then write the answers in batches of similar length."""
         shared, prefix = 0, None
         if self._shares_prefix and len(rows) > 1:
             shared = shared_start(*(row.prompt[:-1] for row in rows))
@@ -115,38 +121,54 @@ class LocalModel:
             yield from self._write(rows[start : start + self.settings.batch_size], shared, deepcopy(prefix))
 
     def _write(self, rows: list[_Generation], shared: int, past: Any) -> Iterator[tuple[Request, Answer]]:
-        device, longest = self.model.device, len(rows[0].prompt)
-        gaps = [longest - len(row.prompt) for row in rows]
-        tokens = torch.tensor([[0] * gap + row.prompt[shared:] for gap, row in zip(gaps, rows, strict=True)])
-        mask = torch.tensor([[1] * shared + [0] * gap + [1] * (longest - shared - gap) for gap in gaps], device=device)
+        """Write a batch's answers, one token of each at a time. `past` is the cache of the `shared` first tokens."""
+        tokens, mask = self._pad(rows, shared)
         if past is not None:
-            past.reorder_cache(torch.zeros(len(rows), dtype=torch.long))
+            past.reorder_cache(torch.zeros(len(rows), dtype=torch.long))  # Copy its one row for each prompt.
         for row in rows:
             row.matcher = self._matcher(row.request)
             # Some chat templates open the thought themselves.
             end = self._last_text(row.prompt).rstrip()
             row.closing = next((closing for opening, closing in TAGS.items() if end.endswith(opening)), None)
         while rows:
-            positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
-            output = self.model(
-                tokens.to(device),
-                attention_mask=mask,
-                position_ids=positions,
-                cache=past,
-                use_cache=True,
-                logits_to_keep=1,
-            )
-            past, going = output.cache, []
-            for place, (row, logits) in enumerate(zip(rows, output.logits[:, -1].float().cpu(), strict=True)):
-                if answer := self._extend(row, logits):
+            logits, past = self._next_logits(tokens, mask, past)
+            unfinished = []
+            for index, row in enumerate(rows):
+                if answer := self._extend(row, logits[index]):
                     yield row.request, answer
                 else:
-                    going.append(place)
-            if going and len(going) < len(rows):
-                past.reorder_cache(torch.tensor(going))
-            rows = [rows[place] for place in going]
+                    unfinished.append(index)
+            # Finished answers leave the batch.
+            if unfinished and len(unfinished) < len(rows):
+                past.reorder_cache(torch.tensor(unfinished))
+            rows = [rows[index] for index in unfinished]
             tokens = torch.tensor([row.written[-1:] for row in rows])
-            mask = torch.nn.functional.pad(mask[going], (0, 1), value=1)
+            mask = torch.nn.functional.pad(mask[unfinished], (0, 1), value=1)
+
+    def _pad(self, rows: list[_Generation], shared: int) -> tuple[torch.Tensor, torch.Tensor]:
+        """The tokens after the shared ones, [rows, longest - shared], and the mask of all tokens, [rows, longest].
+
+        The first row is the longest. The padding of the others goes between the shared tokens and their own.
+        """
+        longest = len(rows[0].prompt)
+        gaps = [longest - len(row.prompt) for row in rows]
+        tokens = [[0] * gap + row.prompt[shared:] for gap, row in zip(gaps, rows, strict=True)]
+        mask = [[1] * shared + [0] * gap + [1] * (longest - shared - gap) for gap in gaps]
+        return torch.tensor(tokens), torch.tensor(mask, device=self.model.device)
+
+    def _next_logits(self, tokens: torch.Tensor, mask: torch.Tensor, past: Any) -> tuple[torch.Tensor, Any]:
+        """The logits of each row's next token, [rows, vocabulary], and the cache with `tokens` added."""
+        # Padding takes up no positions.
+        positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
+        output = self.model(
+            tokens.to(self.model.device),
+            attention_mask=mask,
+            position_ids=positions,
+            cache=past,
+            use_cache=True,
+            logits_to_keep=1,
+        )
+        return output.logits[:, -1].float().cpu(), output.cache
 
     def _matcher(self, request: Request) -> LLMatcher | None:
         if request.schema is None or self.settings.structured == "none":
@@ -155,7 +177,7 @@ class LocalModel:
         return LLMatcher(self._vocabulary, LLMatcher.grammar_from_json_schema(schema, _JSON_STYLE), log_level=0)
 
     def _extend(self, row: _Generation, logits: torch.Tensor) -> Answer | None:
-        """Write one more token, and give the answer if that ends it."""
+        """Write one more token. Returns the answer if that token ends it."""
         if not logits.isfinite().any():
             raise ClinlabError(f"{self.settings.model} overflowed at this precision. Set trainer.precision=32-true.")
         if row.closing or self._opens_thought(row, logits):
@@ -176,14 +198,15 @@ class LocalModel:
         return self._answer(row, cut_off=not ended)
 
     def _choose(self, row: _Generation, logits: torch.Tensor) -> int:
+        """The next token: the most likely one, or a sample."""
         if not self.settings.temperature:
             return int(logits.argmax())
-        # A stream for each token makes an answer independent of its batch.
+        # A random generator for each token makes an answer independent of the others in its batch.
         stream = torch.Generator().manual_seed(derive_seed(self.settings.seed, row.request.key, len(row.written)))
         return int(torch.multinomial((logits / self.settings.temperature).softmax(0), 1, generator=stream))
 
     def _opens_thought(self, row: _Generation, logits: torch.Tensor) -> bool:
-        """Whether the model, left to itself, is beginning with an opening tag. The tag may be several tokens."""
+        """Whether the model, without a schema, would begin with an opening tag. The tag may be several tokens."""
         # Under a schema, only a model that is known to think may begin with anything but JSON.
         tags = self._tags if row.matcher else TAGS
         began_json = row.matcher and len(row.written) > row.thinking_tokens
@@ -194,7 +217,7 @@ class LocalModel:
         return bool(row.closing or (row.matcher and text and any(opening.startswith(text) for opening in tags)))
 
     def _extend_thought(self, row: _Generation, token: int) -> Answer | None:
-        """A thought is free of the schema and of the answer's limit, and may fill what the context has left."""
+        """Add a token of thinking. The schema and the answer's limit do not apply, so it may fill the context."""
         row.written.append(token)
         row.thinking_tokens = len(row.written)
         if row.closing and row.closing in self._last_text(row.written):

@@ -15,49 +15,54 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Request:
-    """A few-shot prompt."""
+    """A few-shot prompt, with the limit and the format for its answer."""
 
     instruction: str
     examples: tuple[tuple[str, str], ...] = field(repr=False)
-    """Questions with their answers."""
+    """Example questions, each with its answer."""
     question: str = field(repr=False)
     max_tokens: int
-    """The limit for the answer. A model that thinks first gets room for that as well."""
+    """The most tokens for the answer. A model that thinks first gets more room for its thinking."""
     schema: dict[str, Any] | None = None
     """A JSON schema for the answer."""
     mention: str | None = field(default=None, repr=False)
-    """What recorded answers are looked up by when they do not hold this very prompt."""
+    """The mention that is asked about. Recorded answers are found by it if they lack this exact prompt."""
     is_readable: Callable[[str], bool] | None = field(default=None, repr=False, compare=False)
-    """Whether an answer has the form that was asked for, which a server that ignores the schema may not give."""
+    """Says whether an answer has the format that was asked for. Some servers ignore the schema."""
 
     @property
     def messages(self) -> list[dict[str, str]]:
+        """The prompt as the messages of a chat."""
         # The instruction opens the first turn, since some models' chat templates refuse a system message.
         turns = [*(turn for example in self.examples for turn in example), self.question]
         turns[0] = f"{self.instruction}\n\n{turns[0]}"
-        return [{"role": "assistant" if place % 2 else "user", "content": turn} for place, turn in enumerate(turns)]
+        return [{"role": "assistant" if index % 2 else "user", "content": turn} for index, turn in enumerate(turns)]
 
     @cached_property
     def key(self) -> str:
+        """The hash under which the answer is stored."""
         return digest(self.messages, self.max_tokens, self.schema)
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """What a model wrote in reply to one request, and how many tokens that took."""
+
     text: str = field(repr=False)
     cut_off: bool = False
     """The answer reached its limit of tokens."""
     prompt_tokens: int = 0
     answer_tokens: int = 0
-    """All that the model wrote, its thinking included."""
+    """All the tokens that the model wrote, its thinking included."""
     thinking_tokens: int = 0
     filtered: bool = False
     """A content filter rejected the prompt or the answer, or the model refused."""
     without_temperature: bool = False
-    """The model refused a temperature of 0, and sampled at its own."""
+    """The model refused a temperature of 0, and sampled at its own default temperature."""
 
 
 Keep = Callable[[Request, Answer], None]
+"""Stores the answer to one request."""
 
 
 class Backend:

@@ -1,4 +1,4 @@
-"""Answers in files: our own exports, and tables of mentions with their rewrites."""
+"""Answers in files: what `clinlab answers export` writes, and tables of mentions with their rewrites."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from clinlab.core.hashing import digest
 from clinlab.core.records import check_format
 from clinlab.corpus.tables import read_table
 from clinlab.corpus.text import read_lines
-from clinlab.llm.answers import Stored
+from clinlab.llm.answers import StoredAnswer
 from clinlab.llm.protocol import Answer, Request
 
 FORMAT = 2
@@ -30,7 +30,8 @@ class AnswerSource(BaseModel, frozen=True):
     origin: str = ""
     """The server or plug-in that the answers are stored under."""
 
-    def gave(self, entry: Stored) -> bool:
+    def gave(self, entry: StoredAnswer) -> bool:
+        """Whether an answer is from this LLM."""
         return (entry.model, entry.origin) == (self.id, self.origin)
 
 
@@ -38,17 +39,19 @@ class _Header(BaseModel):
     format: int
     sources: list[AnswerSource] = []
     checksum: str | None = None
-    """Of the lines after this one, as JSON values. Format 1 has none."""
+    """The hash of the JSON values of all later lines. Format 1 has none."""
 
 
-def write_export(path: Path, sources: Sequence[AnswerSource], entries: Sequence[Stored]) -> None:
+def write_export(path: Path, sources: Sequence[AnswerSource], entries: Sequence[StoredAnswer]) -> None:
+    """Write answers as JSONL, after a first line that says which LLMs gave them."""
     rows = [asdict(entry) for entry in entries]
     header = _Header(format=FORMAT, sources=list(sources), checksum=digest(rows))
     write_jsonl(path, [header.model_dump(), *rows], private=True)
 
 
-def read_export(path: Path) -> tuple[list[AnswerSource], list[Stored]]:
-    header, rows, entries, adapter = None, [], [], TypeAdapter(Stored)
+def read_export(path: Path) -> tuple[list[AnswerSource], list[StoredAnswer]]:
+    """The LLMs and the answers in an export. A damaged file is refused."""
+    header, rows, entries, adapter = None, [], [], TypeAdapter(StoredAnswer)
     for number, line in read_lines(path):
         try:
             if header is None and line.strip():
@@ -63,8 +66,8 @@ def read_export(path: Path) -> tuple[list[AnswerSource], list[Stored]]:
             ) from None
     if header is None or not header.sources:
         raise ClinlabError(f"{path} holds no answers. Make it with `clinlab answers export`.")
-    whole = header.format == 1 or header.checksum == digest(rows)
-    if not (whole and entries and all(any(source.gave(entry) for source in header.sources) for entry in entries)):
+    intact = header.format == 1 or header.checksum == digest(rows)
+    if not (intact and entries and all(any(source.gave(entry) for source in header.sources) for entry in entries)):
         raise ClinlabError(
             f"{path} is damaged: answers are missing from it, or have changed since it was exported. "
             "Copy or export the file again."
@@ -78,16 +81,16 @@ class Recording:
 
     path: Path
     source: AnswerSource
-    by_prompt: dict[str, Stored] = field(default_factory=dict)
-    by_mention: dict[str, Stored] = field(default_factory=dict)
+    by_prompt: dict[str, StoredAnswer] = field(default_factory=dict)
+    by_mention: dict[str, StoredAnswer] = field(default_factory=dict)
 
-    def find(self, request: Request) -> Stored | None:
+    def find(self, request: Request) -> StoredAnswer | None:
         if self.by_prompt and request.key in self.by_prompt:
             return self.by_prompt[request.key]
         # Another machine's rounding can change which examples a prompt holds, and a table has no prompts at all.
         return None if request.mention is None else self.by_mention.get(_spelling(request.mention))
 
-    def add(self, entry: Stored) -> None:
+    def add(self, entry: StoredAnswer) -> None:
         if entry.prompt:
             self.by_prompt.setdefault(entry.prompt, entry)
         if entry.mention is not None:
@@ -110,13 +113,14 @@ def recording_of_table(path: Path, model: str | None) -> Recording:
     for row in read_table(path, columns={"mention": ["mention"], "answer": ["answer"]}, required=["mention", "answer"]):
         if row["mention"] and row["answer"]:
             # A table without quoting writes a line break as \n.
-            recording.add(Stored(source.id, "", row["mention"], Answer(row["answer"].replace("\\n", "\n"))))
+            recording.add(StoredAnswer(source.id, "", row["mention"], Answer(row["answer"].replace("\\n", "\n"))))
     if not recording.by_mention:
         raise ClinlabError(f"{path} holds no answers. Give llm.path a table with a mention and an answer in each row.")
     return recording
 
 
 def _choose(sources: list[AnswerSource], path: Path, model: str | None) -> AnswerSource:
+    """The LLM that llm.model names, or the only one in the file."""
     chosen = [source for source in sources if model in (None, source.model, source.id)]
     if len(chosen) == 1:
         return chosen[0]

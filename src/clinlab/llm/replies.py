@@ -36,7 +36,9 @@ class _Usage(BaseModel):
     completion_tokens_details: _Details | None = None
 
 
-class Reply(BaseModel):
+class ServerReply(BaseModel):
+    """A chat server's successful reply. It holds only the fields that clinlab reads."""
+
     choices: list[_Choice] = Field(min_length=1)
     usage: _Usage | None = None
     system_fingerprint: str | None = None
@@ -51,6 +53,7 @@ class Reply(BaseModel):
 
     @property
     def text(self) -> str:
+        """The answer, without any thinking."""
         return self._thought_and_text[1]
 
     @property
@@ -72,9 +75,10 @@ class Reply(BaseModel):
 
     @property
     def thinking_tokens(self) -> int:
+        """The server's count of the tokens spent on thinking, or else an estimate."""
         reported = (self.counts.completion_tokens_details or _Details()).reasoning_tokens
         if self.cut_off and not (self.text.strip() if self.thought else self.text):
-            # Whatever filled the limit and left not even white space was thinking, shown or not.
+            # The model reached its limit without any answer, so all that it wrote was thinking, shown or not.
             return reported or self.counts.completion_tokens or 1
         estimate = count_tokens(self.thought)
         return reported or min(estimate, self.counts.completion_tokens or estimate)

@@ -1,4 +1,7 @@
-"""Judging whether a run's answers can be scored. A wrong answer can; one that is cut off, empty or filtered cannot."""
+"""Deciding whether a run's answers can be scored.
+
+A wrong answer can be scored. An answer is unusable if it is cut off, empty, filtered or in another format.
+"""
 
 import logging
 from collections import Counter
@@ -10,22 +13,23 @@ from clinlab.llm.protocol import Answer, Request
 
 log = logging.getLogger(__name__)
 
-Fault = Literal["filtered", "cut off while thinking", "cut off", "empty", "in another form"]
+AnswerFault = Literal["filtered", "cut off while thinking", "cut off", "empty", "in another form"]
 
 FEW = 19
-"""So many unusable answers may be chance while a run has more to ask."""
+"""This many unusable answers are tolerated while a run still has more to ask, since they may be due to chance."""
 FEW_IN_A_SPLIT = 2
-"""So many may be chance in one small split, where the run as a whole is sound."""
+"""This many are tolerated in one split, which may be small, if the run as a whole has usable answers."""
 _NEGLIGIBLE_SHARE = 0.05
 _IDS_LOGGED = 20
 
 
 def negligible(items: int, at_least: int = 0) -> int:
-    """How many unusable answers hardly touch a score on so many notes or mentions, even if few others were asked."""
+    """How many unusable answers would hardly change a score over this many notes or mentions."""
     return max(at_least, min(FEW, int(items * _NEGLIGIBLE_SHARE)))
 
 
-def fault_of(answer: Answer, request: Request | None = None) -> Fault | None:
+def fault_of(answer: Answer, request: Request | None = None) -> AnswerFault | None:
+    """Why an answer is unusable, or None. Its format is checked only if the request is given."""
     if answer.filtered:
         return "filtered"
     if answer.cut_off:
@@ -37,21 +41,23 @@ def fault_of(answer: Answer, request: Request | None = None) -> Fault | None:
 
 @dataclass
 class Review:
-    """The faults of the answers to one task."""
+    """Collects the faults of the answers to one task, and says whether there are too many."""
 
     limit_key: str
     """The config key that limits an answer's tokens."""
     examples_key: str
-    """The config key that draws other examples."""
+    """The config key that chooses other examples for the prompt."""
     subject: str = "answers"
-    faults: dict[str, Fault | None] = field(default_factory=dict)
-    """By the request's key."""
+    """What a message calls the answers."""
+    faults: dict[str, AnswerFault | None] = field(default_factory=dict)
+    """For each request's key, the fault of its answer, or None if the answer is usable."""
 
     def add(self, request: Request, answer: Answer) -> None:
         self.faults[request.key] = fault_of(answer, request)
 
     @property
     def unusable(self) -> list[str]:
+        """The keys of the requests whose answers are unusable."""
         return [key for key, fault in self.faults.items() if fault]
 
     @property
@@ -64,6 +70,7 @@ class Review:
         return count > max(len(self.faults) / 2, tolerated, min(self.filtered, 1))
 
     def explain(self) -> str:
+        """A message that counts the faults, with advice on the most common one."""
         counts = Counter(fault for fault in self.faults.values() if fault).most_common()
         causes = ", ".join(f"{count:,} {fault}" for fault, count in counts)
         return (
@@ -71,7 +78,7 @@ class Review:
             f"{self._advice(counts[0][0])}"
         )
 
-    def _advice(self, fault: Fault) -> str:
+    def _advice(self, fault: AnswerFault) -> str:
         return {
             "filtered": "A content filter or the model rejects them. If an example in the prompt is the cause, draw "
             f"others with another {self.examples_key}; otherwise have the filter relaxed, or choose another llm.model.",

@@ -1,7 +1,7 @@
-"""What a chat server's error means, and how to say it without quoting the server.
+"""What a chat server's error means, and how to explain it without quoting the server.
 
-Any field of an error may echo the prompt or the key. Its message is only searched, and its code and parameter are
-repeated only if they are made of the protocol's own words.
+Any field of an error may repeat the prompt or the API key. So its message is never shown, and its code and parameter
+are shown only if they are made of the protocol's own words.
 """
 
 import re
@@ -41,9 +41,11 @@ _LIMITS = ("max_tokens", "max_completion_tokens")
 
 @dataclass(frozen=True)
 class ServerError:
+    """An error that a chat server gave in reply to a request."""
+
     status: int
     codes: tuple[str, ...] = field(repr=False)
-    """The error's code, its inner code and its type, as far as it has them."""
+    """The error's code, its inner code and its type, if it has them."""
     parameter: str = field(repr=False)
     message: str = field(repr=False)
 
@@ -57,6 +59,7 @@ class ServerError:
 
     @property
     def filtered(self) -> bool:
+        """Whether a content filter rejected the request."""
         by_policy = any(code in _FILTER_CODES or code.endswith("_policy") for code in self.codes)
         return self.status == 400 and (by_policy or bool(_FILTER_MESSAGE.search(self.message)))
 
@@ -78,12 +81,13 @@ class ServerError:
 
     @property
     def too_long(self) -> bool:
+        """Whether the prompt and its answer exceed the server's context."""
         return self.status in (400, 413) and bool(_CONTEXT_MESSAGE.search(" ".join([*self.codes, self.message])))
 
     def explain(self, settings: OpenAiBackend.Settings, sent: Collection[str]) -> str:
-        """The end of a sentence about the server, and the fix. `sent` has the names of the request's fields."""
+        """The end of a sentence about the server, followed by advice. `sent` names the request's fields."""
         if 300 <= self.status < 400:
-            return "redirects elsewhere, which is followed only with llm.allow_remote=true. Set llm.base_url to there."
+            return "redirects elsewhere, which is followed only with llm.allow_remote=true. Correct llm.base_url."
         parameter = self.parameter or self._named_in_message(sent)
         code = next(filter(_is_protocol_name, self.codes), None)
         facts = [f"status {self.status}"]

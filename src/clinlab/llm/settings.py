@@ -17,21 +17,6 @@ if TYPE_CHECKING:
 
 BACKENDS = Registry("clinlab.llms", "clinlab.llm.backends")
 
-DELIVERY_KEYS = frozenset(
-    {
-        "allow_remote",
-        "api_key_env",
-        "api_version",
-        "concurrency",
-        "requests_per_minute",
-        "tokens_per_minute",
-        "timeout",
-        "retries",
-        "accept_unusable",
-    }
-)
-"""Keys that say how requests travel and when a run gives up, and have no effect on an answer."""
-
 NOT_PORTABLE = frozenset({"allow_remote", "api_key_env", "path"})
 """The settings that only the user of a model folder may give. They are never written to one, or read from one."""
 

@@ -1,9 +1,9 @@
-"""Telling a model's thinking from its answer, where both come as one text."""
+"""Separating a model's thinking from its answer, when both come as one text."""
 
 TAGS = {"<think>": "</think>", "<thinking>": "</thinking>", "[THINK]": "[/THINK]"}
 """The tags that open a thought, each with the one that closes it."""
 _TAGS_AND_CHANNELS = TAGS | {"<|channel|>analysis<|message|>": "<|channel|>final<|message|>"}
-"""With the channels of gpt-oss, for a server that does not take them apart."""
+"""The tags, and the channel markers of gpt-oss, which some servers leave in the text."""
 
 
 def split_thinking(text: str) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """Noticing that a server read only a part of a prompt.
 
 Ollama fits a long prompt into its context by dropping the first messages and then the first tokens, and drops more if
-the answer fills the context. It says nothing of this, and the only trace is its count of the prompt's tokens.
+the answer fills the context. It does not report this. The only sign is its count of the prompt's tokens.
 """
 
 import math
@@ -15,9 +15,9 @@ from clinlab.llm.usage import count_prompt_tokens
 Messages = list[dict[str, str]]
 
 _SMALLEST_CONTEXT = 128
-"""A lower count from an unknown server is a placeholder, as some gateways give."""
+"""A lower count from an unknown server is not a real count. Some gateways give such placeholders."""
 _CHARACTERS_IN_A_TOKEN = 4.5
-"""More than tokenizers reach on most prompts."""
+"""Tokenizers give fewer characters per token than this on most prompts."""
 _MOST_CHARACTERS_IN_A_TOKEN = 6
 _ESTIMATE_MARGIN = 1.25
 _ONE_TOKEN = "text "
@@ -25,34 +25,41 @@ _SPARE_TOKENS = 4
 
 
 def was_surely_cut(request: Request, answer: Answer) -> bool:
-    """Whether the count is below what any tokenizer would give. It judges a stored answer, without its server."""
+    """Whether a stored answer's count of prompt tokens is below what any tokenizer would give. It needs no server."""
     words = sum(len(message["content"].split()) for message in request.messages)
     return _SMALLEST_CONTEXT <= answer.prompt_tokens < min(words, _characters(request) / _MOST_CHARACTERS_IN_A_TOKEN)
 
 
 class TruncationCheck:
-    """Tokenizers differ too much for a count alone to show a small loss, so a doubtful count is put to a test.
+    """Tests whether a server truncated a prompt.
 
-    The prompt is sent again, for one token, with as many words before it as its answer had tokens. If the server's
-    count grows by that many, it read the start of the prompt and had room for the answer.
+    Tokenizers differ too much for a count alone to show a small loss. So if a count is doubtful, the prompt is sent
+    again, asking for one token, with as many words before it as its answer had tokens. If the server's count grows by
+    that many, it read the start of the prompt and had room for the answer.
     """
 
     def __init__(self, count: Callable[[Messages], int | None], address: str, context_tokens: int) -> None:
         """`count` has the server count a prompt's tokens, and gives None if it refuses the prompt."""
         self._count, self._address, self._context_tokens = count, address, context_tokens
         self._passed = (0.0, 0.0, 0.0)
-        self._testing = Lock()
+        """The highest value of each measure in `check` among the prompts that passed the test."""
+        self._test_lock = Lock()
 
     def check(self, request: Request, read: int, written: int, *, ollama: bool, context: int | None) -> None:
-        """Raise if the server cut the prompt. `read`, `written` and `context` are the server's own numbers."""
+        """Raise if the server truncated the prompt.
+
+        `read` and `written` are the server's counts of the prompt's and the answer's tokens. `context` is the size of
+        its context, if that is known.
+        """
         estimate = count_prompt_tokens(request)
         if context and max(estimate, read) * _ESTIMATE_MARGIN + written <= context:
             return
         if not (ollama or _is_doubtful(request, read)):
             return
-        # A prompt needs no test if one passed that was as long, by either count, and no closer to the estimate.
+        # No test is needed if prompts have passed that were at least as long, by the server's count and by the
+        # estimate, and whose count fell at least as far below the estimate.
         measures = (read + written, estimate, estimate / read)
-        with self._testing:
+        with self._test_lock:
             if all(measure <= passed for measure, passed in zip(measures, self._passed, strict=True)):
                 return
             if not self._has_room(request.messages, read, max(written, 1)):
@@ -79,6 +86,7 @@ class TruncationCheck:
 
 
 def _is_doubtful(request: Request, read: int) -> bool:
+    """Whether a server's count of a prompt's tokens suggests truncation."""
     if read < _SMALLEST_CONTEXT:
         return False
     # Contexts are powers of two, and a prompt whose first tokens were dropped fills one, or half of one.

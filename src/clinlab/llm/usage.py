@@ -9,7 +9,7 @@ from itertools import takewhile
 from clinlab.llm.protocol import Request
 
 TOKEN = re.compile(r"[A-Za-z]{1,5}|\S|\n| {2,8}|\t")
-"""Stands in for a model's tokenizer, and errs on the high side: many give each digit and sign a token of its own."""
+"""Approximates a tokenizer. It tends to count too many, since many tokenizers give each digit and sign a token."""
 
 TOKENS_AROUND_A_TURN = 6
 
@@ -19,7 +19,7 @@ class UsageEstimate:
     """The requests that a run would send and that the store cannot answer."""
 
     requests: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """A request's key -> its prompt tokens and the most tokens of its answer. Keys let a sweep count each once."""
+    """For each request's key, its prompt's tokens and the most tokens of its answer. A sweep counts each key once."""
 
 
 @lru_cache(maxsize=256)
@@ -29,9 +29,10 @@ def count_tokens(text: str) -> int:
 
 
 def shared_start(*sequences: Sequence[object]) -> int:
-    """How many tokens all the sequences begin with."""
+    """The length of the start that all the sequences have in common."""
     return sum(1 for _ in takewhile(lambda tokens: len(set(tokens)) == 1, zip(*sequences, strict=False)))
 
 
 def count_prompt_tokens(request: Request) -> int:
+    """About how many tokens a request's prompt has."""
     return sum(count_tokens(message["content"]) + TOKENS_AROUND_A_TURN for message in request.messages)

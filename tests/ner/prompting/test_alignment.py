@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from clinlab.corpus.document import Span
 from clinlab.llm.usage import count_tokens
 from clinlab.ner.prompting.alignment import Quote, align
-from clinlab.ner.prompting.pieces import Piece, join_spans, split_note
+from clinlab.ner.prompting.pieces import NotePiece, join_spans, split_note
 from clinlab.ner.prompting.prompts import read_quotes
 from clinlab.ner.rows import InvalidSpan
 
@@ -66,14 +66,14 @@ def test_pieces_fit_the_limit_and_each_character_belongs_to_one(text, limit):
 
 def test_what_two_pieces_report_of_their_overlap_counts_once():
     twice, once = (InvalidSpan(0, 0, "A", fault="invented", text=text) for text in "xy")
-    first = Piece(0, 20, range(15)), [Span(12, 14, "A"), twice]
-    second = Piece(10, 30, range(15, 30)), [Span(2, 4, "A"), Span(12, 14, "A"), twice, once]
+    first = NotePiece(0, 20, range(15)), [Span(12, 14, "A"), twice]
+    second = NotePiece(10, 30, range(15, 30)), [Span(2, 4, "A"), Span(12, 14, "A"), twice, once]
 
     assert join_spans([first, second]) == [Span(12, 14, "A"), Span(22, 24, "A"), twice, once]
 
 
 @pytest.mark.parametrize(
-    ("answer", "found", "sound"),
+    ("answer", "found", "well_formed"),
     [
         ('Sure:\n```json\n{"entities": [{"text": "6/6"}]}\n``` Done.', ["6/6"], True),
         ('[{"text": "6/6"}]', ["6/6"], True),
@@ -86,7 +86,7 @@ def test_what_two_pieces_report_of_their_overlap_counts_once():
     ],
     ids=range(8),
 )
-def test_an_answer_is_read_as_far_as_it_is_whole(answer, found, sound):
-    quotes, was_sound = read_quotes(answer)
+def test_an_answer_is_read_as_far_as_it_is_whole(answer, found, well_formed):
+    quotes, was_well_formed = read_quotes(answer)
 
-    assert ([quote.text for quote in quotes], was_sound) == (found, sound)
+    assert ([quote.text for quote in quotes], was_well_formed) == (found, well_formed)

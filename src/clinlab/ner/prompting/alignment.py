@@ -7,82 +7,89 @@ from dataclasses import dataclass
 from clinlab.llm.usage import shared_start
 
 _CONTEXT_COMPARED = 120
-_GOES_ON = re.compile(r"[/.,:+-]\d|[+-] ?\d")
-_GOES_BACK = re.compile(r"\d[/.,:]\Z")
+_NUMBER_AFTER = re.compile(r"[/.,:+-]\d|[+-] ?\d")
+_NUMBER_BEFORE = re.compile(r"\d[/.,:]\Z")
 
-Place = tuple[int, int]
+Offsets = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
 class Quote:
+    """An entity as the model wrote it, without offsets."""
+
     text: str
     before: str = ""
     """The words that the model says come just before it."""
     label: str = ""
+    """The type that the model gave it."""
 
 
-def find_places(note: str, text: str) -> list[Place]:
-    """Where a string stands, up to case and white space, other than inside a word or a number."""
+def find_occurrences(note: str, text: str) -> list[Offsets]:
+    """Where a string occurs in a note, ignoring case and white space. Parts of a word or a number do not count."""
     if not text.strip():
         return []
     pattern = r"\s*".join(map(re.escape, text.split()))
     places = [match.span(1) for match in re.finditer(f"(?=({pattern}))", note, re.IGNORECASE)]
-    return [(start, end) for start, end in places if not (_joined(note, start) or _joined(note, end))]
+    return [(start, end) for start, end in places if not (_is_inside_word(note, start) or _is_inside_word(note, end))]
 
 
-def align(note: str, quotes: Sequence[Quote]) -> list[Place | None]:
-    """A place of its own for each quote; None for one that the note lacks, or has fewer times than it was quoted.
+def align(note: str, quotes: Sequence[Quote]) -> list[Offsets | None]:
+    """The offsets of each quote. None for one that the note lacks, or has fewer times than it was quoted.
 
-    The words before a quote tell repeated strings apart. Where they do not, quotes are taken to be in reading order.
+    No two quotes get overlapping offsets. The words before a quote tell repeated strings apart. Where they do not, the
+    quotes are taken to be in reading order.
     """
-    options = [_best_first(note, quote) for quote in quotes]
-    chosen: list[Place | None] = [None] * len(quotes)
-    taken = bytearray(len(note))
+    options = [_ranked_occurrences(note, quote) for quote in quotes]
+    chosen: list[Offsets | None] = [None] * len(quotes)
+    taken = bytearray(len(note))  # It is 1 at each character that a chosen occurrence covers.
 
-    def claim(number: int, place: Place) -> None:
+    def choose(number: int, place: Offsets) -> None:
         chosen[number] = place
         taken[place[0] : place[1]] = b"\1" * (place[1] - place[0])
 
-    def free(places: list[Place]) -> list[Place]:
+    def free(places: list[Offsets]) -> list[Offsets]:
         return [(start, end) for start, end in places if not any(taken[start:end])]
 
-    # Quotes with one clear place go first, so that a vaguer one cannot take it.
-    for number, tiers in enumerate(options):
-        if tiers and len(tiers[0]) == 1 and free(tiers[0]):
-            claim(number, tiers[0][0])
+    # Quotes with a single best occurrence go first, so that a vaguer quote cannot take it.
+    for number, groups in enumerate(options):
+        if groups and len(groups[0]) == 1 and free(groups[0]):
+            choose(number, groups[0][0])
+    # Each other quote takes its best free occurrence, if possible after that of the quote before it.
     cursor = 0
-    for number, tiers in enumerate(options):
-        # Words that fit only a place already taken mean that the model said the same thing twice.
-        repeats = tiers and _shared(note, tiers[0][0][0], quotes[number].before) and quotes[number] in quotes[:number]
-        if chosen[number] is None and (places := next(filter(None, map(free, tiers[:1] if repeats else tiers)), None)):
-            claim(number, next((place for place in places if place[0] >= cursor), places[0]))
+    for number, (quote, groups) in enumerate(zip(quotes, options, strict=True)):
+        if chosen[number] is None and groups:
+            # If the same quote came before and its words fit its best occurrence, the model said one thing twice.
+            # It then must not move to a worse occurrence.
+            is_repeat = quote in quotes[:number] and _matching_words_before(note, groups[0][0][0], quote.before) > 0
+            if places := next(filter(None, map(free, groups[:1] if is_repeat else groups)), None):
+                choose(number, next((place for place in places if place[0] >= cursor), places[0]))
         if place := chosen[number]:
             cursor = place[1]
     return chosen
 
 
-def place_nested(note: str, quote: Quote, taken: Container[Place]) -> Place | None:
-    """A place for a quote that `align` left without one: it may overlap those that are taken, but equals none."""
-    best = next(iter(_best_first(note, quote)), [])
+def place_nested(note: str, quote: Quote, taken: Container[Offsets]) -> Offsets | None:
+    """Offsets for a quote that `align` left without any. They may overlap those that are taken, but not equal them."""
+    best = next(iter(_ranked_occurrences(note, quote)), [])
     return next((place for place in best if place not in taken), None)
 
 
-def _best_first(note: str, quote: Quote) -> list[list[Place]]:
-    """The quote's places, in groups of equal merit."""
-    tiers: dict[tuple[bool, int, bool], list[Place]] = {}
-    for start, end in find_places(note, quote.text):
-        # "6/9" in the date "6/9/21" is a last resort.
-        alone = not (_GOES_ON.match(note, end) or _GOES_BACK.search(note[max(0, start - 2) : start]))
-        shared = _shared(note, start, quote.before)
-        whole = shared > 0 and shared == len(_words(quote.before))
-        tiers.setdefault((whole, shared if alone or whole else -1, note[start:end] == quote.text), []).append(
-            (start, end)
-        )
-    return [tiers[merit] for merit in sorted(tiers, reverse=True)]
+def _ranked_occurrences(note: str, quote: Quote) -> list[list[Offsets]]:
+    """A quote's occurrences, in groups that fit it equally well. The best group comes first."""
+    groups: dict[tuple[bool, int, bool], list[Offsets]] = {}
+    for start, end in find_occurrences(note, quote.text):
+        # "6/9" in the date "6/9/21" is chosen only if nothing else fits.
+        alone = not (_NUMBER_AFTER.match(note, end) or _NUMBER_BEFORE.search(note[max(0, start - 2) : start]))
+        matching = _matching_words_before(note, start, quote.before)
+        all_match = matching > 0 and matching == len(_words(quote.before))
+        is_exact_copy = note[start:end] == quote.text
+        rank = (all_match, matching if alone or all_match else -1, is_exact_copy)
+        groups.setdefault(rank, []).append((start, end))
+    return [groups[rank] for rank in sorted(groups, reverse=True)]
 
 
-def _shared(note: str, start: int, before: str) -> int:
-    """How many of the words just before a place are those that the model gave."""
+def _matching_words_before(note: str, start: int, before: str) -> int:
+    """How many of the words just before `start` are those that the model gave."""
     actual = _words(note[max(0, start - _CONTEXT_COMPARED) : start])
     return shared_start(actual[::-1], _words(before)[::-1])
 
@@ -91,7 +98,7 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-def _joined(note: str, edge: int) -> bool:
+def _is_inside_word(note: str, edge: int) -> bool:
     pair = note[edge - 1 : edge + 1] if edge else ""
     # Scripts without capitals mostly lack spaces too, so only cased letters make a word.
     return len(pair) == 2 and (pair.isdigit() or all(letter.lower() != letter.upper() for letter in pair))

@@ -13,23 +13,26 @@ from clinlab.llm.chat import Chat
 from clinlab.llm.examples import Neighbours
 from clinlab.llm.protocol import Answer, Request
 from clinlab.llm.usage import count_prompt_tokens
-from clinlab.ner.prompting.alignment import Quote, align, find_places, place_nested
+from clinlab.ner.prompting.alignment import Quote, align, find_occurrences, place_nested
 from clinlab.ner.prompting.guidelines import write_prompts
-from clinlab.ner.prompting.pieces import Piece, excerpt, join_spans, split_note
+from clinlab.ner.prompting.pieces import NotePiece, excerpt, join_spans, split_note
 from clinlab.ner.prompting.prompts import NO_TYPE, read_quotes, read_types
 from clinlab.ner.prompting.settings import PromptingSettings
 from clinlab.ner.rows import InvalidSpan
 
 FAULTS = ("split_notes", "malformed", "invented", "repeated", "unknown_type")
-_POOL = {"fixed": 200, "nearest": 20_000}
+_POOL_SIZES = {"fixed": 200, "nearest": 20_000}
 """How many training notes the examples are chosen from."""
-_USABLE = 0.9
-"""The share of the context that is filled, since tokens are estimated."""
+_USABLE_SHARE = 0.9
+"""Only this share of the context is filled, because the counts of tokens are estimates."""
 _EXAMPLES_SHARE = 0.7
+"""The most that the examples may take of the room for a prompt, after its instruction."""
 _FEWEST_TOKENS = 16
 
 
-class Extractor:
+class FewShotExtractor:
+    """Finds the spans in notes by asking an LLM, with examples from one site's training notes."""
+
     def __init__(
         self, settings: PromptingSettings, chat: Chat, labels: Sequence[str], train: Sequence[Document], seed: int = 0
     ) -> None:
@@ -39,15 +42,16 @@ class Extractor:
         self.prompts = write_prompts(settings, labels)
         self._faults: Counter[str] = Counter()
         self._labels = {label.lower(): label for label in labels}
-        self._room = int(chat.source.context_tokens * _USABLE) - settings.max_tokens
-        self._bare = count_prompt_tokens(self.prompts.find([], ""))
-        if self._room - self._bare < _FEWEST_TOKENS * 2 * (settings.shots + 2):
+        self._prompt_limit = int(chat.source.context_tokens * _USABLE_SHARE) - settings.max_tokens
+        """The most tokens that a prompt may have."""
+        self._instruction_tokens = count_prompt_tokens(self.prompts.find([], ""))
+        if self._prompt_limit - self._instruction_tokens < _FEWEST_TOKENS * 2 * (settings.shots + 2):
             raise ClinlabError(
                 f"A context of {chat.source.context_tokens} tokens has no room for a note beside the prompt and the "
                 "answer. Raise llm.context_tokens if you can, or lower prompting.max_tokens or prompting.shots."
             )
         drawn = sorted((note for note in train if note.text.strip()), key=lambda note: digest(seed, note.id))
-        self._pool = drawn[: _POOL[settings.examples] if settings.shots else 0]
+        self._pool = drawn[: _POOL_SIZES[settings.examples] if settings.shots else 0]
         self._excerpts: dict[int, Document] = {}
 
     def extract(self, notes: Sequence[Document], *, timed: bool = False) -> tuple[list[list[Span]], Counter[str]]:
@@ -56,22 +60,23 @@ class Extractor:
         An invented string, a surplus repeat or an entity of an unknown type is among the spans, as an `InvalidSpan`.
         """
         self._faults = Counter(dict.fromkeys(FAULTS, 0))
-        owners, pieces, shots = [], [], []
+        # For each piece of a note: the note's number and where the piece lies in it, its text, and its examples.
+        sources, pieces, shots = [], [], []
         for number, (note, examples) in enumerate(zip(notes, self._examples(notes), strict=True)):
-            room = self._room - count_prompt_tokens(self.prompts.find(examples, ""))
-            # The second step adds a mark to each span.
+            room = self._prompt_limit - count_prompt_tokens(self.prompts.find(examples, ""))
+            # The second step adds a mark to each span, so it needs spare room.
             parts = split_note(note.text, room * 3 // 4 if self.settings.two_steps else room)
             self._faults["split_notes"] += len(parts) > 1
             for part in parts:
                 if note.text[part.start : part.end].strip():
-                    owners.append((number, part))
+                    sources.append((number, part))
                     pieces.append(Document(note.id, note.text[part.start : part.end]))
                     shots.append(examples)
         pieces, invalid = self._find(pieces, shots, timed)
         if self.settings.two_steps:
             pieces = self._classify(pieces, shots, timed)
-        answered: list[list[tuple[Piece, list[Span]]]] = [[] for _ in notes]
-        for (number, part), piece, rejected in zip(owners, pieces, invalid, strict=True):
+        answered: list[list[tuple[NotePiece, list[Span]]]] = [[] for _ in notes]
+        for (number, part), piece, rejected in zip(sources, pieces, invalid, strict=True):
             answered[number].append((part, [*piece.spans, *rejected]))
         found = list(map(join_spans, answered))
         self._faults.update(span.fault for spans in found for span in spans if isinstance(span, InvalidSpan))
@@ -79,6 +84,7 @@ class Extractor:
 
     @property
     def shots(self) -> int:
+        """How many examples a prompt has. It is fewer than was asked for if the site has too few notes."""
         return min(self.settings.shots, len(self._pool))
 
     def _find(
@@ -88,7 +94,7 @@ class Extractor:
         requests = [self.prompts.find(examples, piece.text) for piece, examples in zip(pieces, shots, strict=True)]
         tagged, invalid = [], []
         for piece, answer in zip(pieces, self._ask(requests, timed), strict=True):
-            # A dry run cannot know the spans. One stands in for them, so that the second step is counted.
+            # A dry run cannot know the spans. It assumes one, so that the second step is counted.
             spans = [Span(0, 1)] if answer is None else self._read(piece.text, answer)
             placed = [span for span in spans if not isinstance(span, InvalidSpan)]
             tagged.append(replace(piece, spans=tuple(sorted(placed, key=lambda span: span.start))))
@@ -97,51 +103,52 @@ class Extractor:
 
     def _read(self, text: str, answer: Answer) -> list[Span]:
         """A span, valid or not, for each entity of an answer."""
-        quotes, sound = read_quotes(answer.text)
-        self._faults["malformed"] += not (sound or answer.cut_off)
+        quotes, well_formed = read_quotes(answer.text)
+        self._faults["malformed"] += not (well_formed or answer.cut_off)
         located = list(zip(quotes, align(text, quotes), strict=True))
         if self.settings.two_steps:
-            # An entity without a place never reaches the second step, so its type is known only if there is just one.
+            # An entity without offsets skips the second step, so its type is known only if the run has one type.
             label = min(self.prompts.types) if len(self.prompts.types) == 1 else UNKNOWN_TYPE
-            return [Span(*place) if place else _unplaced(text, quote, label) for quote, place in located]
+            return [Span(*place) if place else _without_offsets(text, quote, label) for quote, place in located]
         if answer.cut_off and quotes and not quotes[-1].label:
-            located.pop()  # The answer ended before this entity was whole, which is no fault of the entity.
-        taken = {place for quote, place in located if place and self._known(quote.label)}
+            located.pop()  # The answer ended in the middle of this entity, so it is not counted as invalid.
+        taken = {place for quote, place in located if place and self._known_label(quote.label)}
         spans: list[Span] = []
         for number, (quote, place) in enumerate(located):
-            known = self._known(quote.label)
-            # An entity inside another one, or where one of an unknown type stands, is no repeat.
+            known = self._known_label(quote.label)
+            # An entity is not a repeat if it is inside another one, or has the offsets of one of an unknown type.
             if known and not place and quote not in quotes[:number] and (place := place_nested(text, quote, taken)):
                 taken.add(place)
             if place:
                 spans.append(self._typed(Span(*place), quote.label, text))
             else:
-                spans.append(_unplaced(text, quote, known or UNKNOWN_TYPE))
+                spans.append(_without_offsets(text, quote, known or UNKNOWN_TYPE))
         return spans
 
     def _classify(self, pieces: list[Document], shots: list[list[Document]], timed: bool) -> list[Document]:
+        """The second step: the pieces with a type for each span, and without the spans that got none."""
         rows = [row for row, piece in enumerate(pieces) if piece.spans]
         requests = [self.prompts.classify(shots[row], pieces[row]) for row in rows]
         typed = list(pieces)
         for row, answer in zip(rows, self._ask(requests, timed), strict=True):
             if answer is not None:
                 piece = pieces[row]
-                types, sound = read_types(answer.text, len(piece.spans))
-                self._faults["malformed"] += not (sound or answer.cut_off)
+                types, well_formed = read_types(answer.text, len(piece.spans))
+                self._faults["malformed"] += not (well_formed or answer.cut_off)
                 spans = [
                     self._typed(span, label, piece.text)
                     for span, label in zip(piece.spans, types, strict=True)
-                    if self._known(label) or label.strip().upper() not in ("", NO_TYPE)
+                    if self._known_label(label) or label.strip().upper() not in ("", NO_TYPE)
                 ]
                 typed[row] = replace(piece, spans=tuple(spans))
         return typed
 
-    def _known(self, label: str) -> str | None:
+    def _known_label(self, label: str) -> str | None:
         """The run's type that the model means."""
         return self._labels.get(label.strip().lower())
 
     def _typed(self, span: Span, label: str, text: str) -> Span:
-        if known := self._known(label):
+        if known := self._known_label(label):
             return replace(span, label=known)
         return InvalidSpan(span.start, span.end, UNKNOWN_TYPE, fault="unknown_type", text=text[span.start : span.end])
 
@@ -155,10 +162,11 @@ class Extractor:
         return answers
 
     def _examples(self, notes: Sequence[Document]) -> list[list[Document]]:
+        """The examples for each note. The most similar one comes last, next to the question."""
         if self.settings.examples == "fixed" or not self._pool:
             return [self._fixed] * len(notes)
         nearest = self._neighbours.nearest([note.text for note in notes], self.shots)
-        return [[self._excerpt(place) for place in reversed(places)] for places in nearest]
+        return [[self._excerpt(index) for index in reversed(indices)] for indices in nearest]
 
     @cached_property
     def _neighbours(self) -> Neighbours:
@@ -166,30 +174,34 @@ class Extractor:
 
     @cached_property
     def _fixed(self) -> list[Document]:
-        """Notes in random order, each time the first that shows a type not yet shown, or else any span."""
-        left, chosen = [self._excerpt(place) for place in range(len(self._pool))], []
+        """The examples for a whole site, from its notes in random order.
+
+        Each is the first note with a type that is not shown yet, or else the first with any span.
+        """
+        left, chosen = [self._excerpt(index) for index in range(len(self._pool))], []
         unseen = set(self.prompts.types)
         for _ in range(self.shots):
-            merits = [(any(span.label in unseen for span in note.spans), bool(note.spans)) for note in left]
-            chosen.append(left.pop(merits.index(max(merits))))
+            priorities = [(any(span.label in unseen for span in note.spans), bool(note.spans)) for note in left]
+            chosen.append(left.pop(priorities.index(max(priorities))))
             unseen -= {span.label for span in chosen[-1].spans}
         return chosen
 
-    def _excerpt(self, place: int) -> Document:
+    def _excerpt(self, index: int) -> Document:
         """A training note, or as much of it as fits, with its answer, in one example's share of the context."""
-        if place not in self._excerpts:
-            note = self._pool[place]
+        if index not in self._excerpts:
+            note = self._pool[index]
             note = replace(note, spans=tuple(span for span in note.spans if span.label in self.prompts.types))
-            share = limit = int((self._room - self._bare) * _EXAMPLES_SHARE / self.shots)
+            share = limit = int((self._prompt_limit - self._instruction_tokens) * _EXAMPLES_SHARE / self.shots)
             shown = excerpt(note, limit)
-            while limit >= 2 and count_prompt_tokens(self.prompts.find([shown], "")) - self._bare > share:
+            while limit >= 2 and count_prompt_tokens(self.prompts.find([shown], "")) - self._instruction_tokens > share:
                 limit = limit * 3 // 4
                 shown = excerpt(note, limit)
-            self._excerpts[place] = shown
-        return self._excerpts[place]
+            self._excerpts[index] = shown
+        return self._excerpts[index]
 
 
-def _unplaced(text: str, quote: Quote, label: str) -> InvalidSpan:
-    fault: Fault = "repeated" if find_places(text, quote.text) else "invented"
+def _without_offsets(text: str, quote: Quote, label: str) -> InvalidSpan:
+    """The invalid span for a quote that could not be placed in the text."""
+    fault: Fault = "repeated" if find_occurrences(text, quote.text) else "invented"
     # A model may write half of a surrogate pair, which no file can hold.
     return InvalidSpan(0, 0, label, fault=fault, text=quote.text.encode(errors="replace").decode())

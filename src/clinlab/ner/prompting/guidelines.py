@@ -1,9 +1,9 @@
-"""What the prompt says of the visual acuity types. Other types are described with prompting.descriptions."""
+"""What the prompt says about the visual acuity types. Other types are described with prompting.descriptions."""
 
 from collections.abc import Sequence
 
 from clinlab.core.errors import ClinlabError, suggest
-from clinlab.ner.prompting.prompts import Prompts
+from clinlab.ner.prompting.prompts import NerPrompts
 from clinlab.ner.prompting.settings import PromptingSettings
 
 _EYES = {"OD": "right eye", "OS": "left eye"}
@@ -27,9 +27,10 @@ _ACUITY_GUIDELINES = (
 )
 
 
-def write_prompts(settings: PromptingSettings, labels: Sequence[str]) -> Prompts:
+def write_prompts(settings: PromptingSettings, labels: Sequence[str]) -> NerPrompts:
+    """The prompts for a run's types. The user's descriptions and instruction replace the built-in ones."""
     if label := min(settings.descriptions.keys() - set(labels), default=None):
         raise ClinlabError(f"prompting.descriptions.{label} describes no type of this run. {suggest(label, labels)}")
     types = {label: settings.descriptions.get(label, _ACUITY_TYPES.get(label, "")) for label in labels}
     built_in = _ACUITY_GUIDELINES if set(labels) <= set(_ACUITY_TYPES) else ""
-    return Prompts(settings, types, built_in if settings.instruction is None else settings.instruction)
+    return NerPrompts(settings, types, built_in if settings.instruction is None else settings.instruction)

@@ -11,6 +11,7 @@ from pydantic_core import from_json
 
 from clinlab.corpus.document import Document, Span
 from clinlab.llm.protocol import Request
+from clinlab.llm.thinking import split_thinking
 from clinlab.ner.prompting.alignment import Quote
 from clinlab.ner.prompting.settings import PromptingSettings
 
@@ -31,7 +32,9 @@ _REASON = 'In "reasoning", first work out briefly what each candidate is from th
 
 
 @dataclass(frozen=True)
-class Prompts:
+class NerPrompts:
+    """Writes the requests of few-shot NER. Answers are stored by their prompts, so the wording must not change."""
+
     settings: PromptingSettings
     types: Mapping[str, str]
     """Each type with its description, which may be empty."""
@@ -48,7 +51,12 @@ class Prompts:
                 {"before": _before(example, span), "text": example.quote(span), "type": span.label}
                 for span in example.spans
             ]
-            shots.append((example.text, self._answer(example, entities=[{k: e[k] for k in fields} for e in found])))
+            shots.append(
+                (
+                    example.text,
+                    self._answer(example, entities=[{name: entity[name] for name in fields} for entity in found]),
+                )
+            )
         form = self._form(entities=[dict.fromkeys(fields, "...")])
         schema = self._schema(entities={"type": "array", "items": _object(fields)})
         return self._request(_FIND.format(form=form, words=_WORDS_BEFORE), shots, text, schema, _has_entities)
@@ -90,7 +98,7 @@ class Prompts:
         return _object(self._with_reasoning(_STRING, fields))
 
     def _answer(self, example: Document, **fields: Any) -> str:
-        # A corpus has no reasons for its labels, so an example's are put together from its spans.
+        # A corpus has no reasons for its labels, so an example's reasoning is written from its spans.
         steps = [
             f"{example.quote(span)}, after '{_before(example, span)}', is {self.types[span.label] or span.label}."
             for span in example.spans
@@ -101,14 +109,14 @@ class Prompts:
 
 
 def read_quotes(answer: str) -> tuple[list[Quote], bool]:
-    """The entities in an answer, as far as it can be read, and whether all of it could.
+    """The entities in an answer, as far as it can be read, and whether the whole answer was well formed.
 
     An entry of another form is a quote without a type, so that it counts against the answer's precision.
     """
-    entities, sound = _entities(answer)
+    entities, well_formed = _entities(answer)
     if entities is None:
         return [], False
-    if not sound and entities and not _is_an_entity(entities[-1]):
+    if not well_formed and entities and not _is_an_entity(entities[-1]):
         entities.pop()  # The answer ended inside it.
     quotes = [
         Quote(entity["text"], str(entity.get("before") or ""), str(entity.get("type") or ""))
@@ -117,21 +125,21 @@ def read_quotes(answer: str) -> tuple[list[Quote], bool]:
         for entity in entities
         if entity
     ]
-    return quotes, sound and all(map(_is_an_entity, entities))
+    return quotes, well_formed and all(map(_is_an_entity, entities))
 
 
 def read_types(answer: str, count: int) -> tuple[list[str], bool]:
     """The type given to each marked span, empty where there is none, and whether the answer was complete."""
-    parsed, sound = _parse(answer)
+    parsed, well_formed = _parse(answer)
     given = parsed.get("types") if isinstance(parsed, dict) else None
     types = [str(given.get(str(number + 1)) or "") if isinstance(given, dict) else "" for number in range(count)]
-    return types, sound and all(types)
+    return types, well_formed and all(types)
 
 
 def _entities(answer: str) -> tuple[list[Any] | None, bool]:
-    parsed, sound = _parse(answer)
+    parsed, well_formed = _parse(answer)
     entities = parsed.get("entities") if isinstance(parsed, dict) else parsed
-    return entities if isinstance(entities, list) else None, sound
+    return entities if isinstance(entities, list) else None, well_formed
 
 
 def _is_an_entity(entry: object) -> bool:
@@ -150,8 +158,11 @@ def _has_types(answer: str) -> bool:
 
 
 def _parse(answer: str) -> tuple[object, bool]:
-    """The JSON in an answer that may have prose or a fence around it. Of one that is cut off, what is whole."""
-    answer = answer.rpartition("</think>")[2]
+    """The JSON in an answer, and whether it is complete. If it is cut off, the part before the cut is returned.
+
+    The JSON may have prose or a code fence around it.
+    """
+    answer = split_thinking(answer)[1]
     if start := re.search(r'\{\s*"|\[\s*[{\]]', answer):
         with suppress(ValueError, RecursionError):
             return json.JSONDecoder(strict=False).raw_decode(answer, start.start())[0], True
@@ -169,7 +180,7 @@ def _before(document: Document, span: Span) -> str:
 
 
 def _numbered(document: Document) -> list[tuple[int, Span]]:
-    """The spans that can be marked: in order, less any that overlaps an earlier one."""
+    """The spans that can be marked, with their numbers. A span that overlaps an earlier one is left out."""
     kept: list[Span] = []
     for span in document.spans:
         if not kept or span.start >= kept[-1].end:

@@ -8,19 +8,21 @@ from clinlab.core.settings import Settings
 
 
 class PromptingSettings(Settings):
+    """How an LLM is prompted to find spans, under strategy=llm."""
+
     shots: NonNegativeInt = 5
-    """Examples in each prompt, from the site's own train split."""
+    """How many examples each prompt has. They come from the site's own train split."""
     examples: Literal["fixed", "nearest"] = "fixed"
-    """The same examples for a whole site, or each note's most similar training notes."""
+    """With fixed, a whole site has the same examples. With nearest, a note gets its most similar training notes."""
     reasoning: bool = False
-    """Have the model explain its reading before it answers."""
+    """Have the model explain its reasoning before it answers."""
     two_steps: bool = False
     """Find the spans in one request, and give them their types in another."""
     instruction: str | None = None
     """Your annotation guidelines. The visual acuity types have their own built in."""
     descriptions: dict[str, str] = Field(default_factory=dict)
-    """What each type means."""
+    """For each type, a description of what it means."""
     max_tokens: int = Field(default=1024, ge=16)
-    """The limit for one answer."""
+    """The most tokens for one answer."""
     timed_notes: NonNegativeInt = 0
-    """Notes of each site that are asked one at a time, past the answer store, to measure the time for a note."""
+    """How many notes of each site are timed. They are sent one at a time, even if their answers are stored."""

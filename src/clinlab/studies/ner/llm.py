@@ -1,4 +1,4 @@
-"""strategy=llm: each site's notes, tagged by an LLM with examples from that site's own train split."""
+"""strategy=llm: an LLM tags each site's notes, with examples from that site's own train split."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,17 +13,19 @@ from clinlab.corpus.document import Corpus, Document, Span
 from clinlab.llm.chat import Chat
 from clinlab.llm.review import FEW_IN_A_SPLIT, Review, report_filtered
 from clinlab.llm.usage import UsageEstimate
-from clinlab.ner.prompting.extractor import Extractor
+from clinlab.ner.prompting.extractor import FewShotExtractor
 from clinlab.studies.ner.settings import NerSettings
 
 Tagged = dict[tuple[str, Split], list[tuple[Document, list[Span]]]]
 
 
 def inputs(settings: NerSettings) -> dict[str, str]:
+    """The hashes of the files that the LLM is read from."""
     return settings.llm.input_hashes()
 
 
 def estimate(settings: NerSettings, cache: StageCache, sites: Sequence[Corpus], labels: Sequence[str]) -> UsageEstimate:
+    """The requests that the run would send."""
     chat = Chat(settings.llm, cache, settings.trainer, dry_run=True)
     for site in sites:
         extractor = _extractor(settings, chat, site, labels)
@@ -35,17 +37,17 @@ def estimate(settings: NerSettings, cache: StageCache, sites: Sequence[Corpus], 
 def tag_with_llm(
     settings: NerSettings, cache: StageCache, sites: Sequence[Corpus], labels: Sequence[str], state: Path | None = None
 ) -> tuple[Tagged, dict[str, Any]]:
-    """The spans found in each scored split, and the run's details. Timings are kept in `state` across a kill."""
+    """The spans found in each scored split, and the run's details. Timings are saved in `state`, for resuming."""
     chat = Chat(settings.llm, cache, settings.trainer)
     tagged: Tagged = {}
     faults: Counter[str] = Counter()
     seconds, selected, filtered = {}, {}, {}
     for site in sites:
         extractor = _extractor(settings, chat, site, labels)
-        # Timing comes first, so that the answers which it pays for also serve the scores.
+        # Timing comes first, so that its answers are stored and are not paid for again when scoring.
         if timed := _notes_to_time(settings, site):
             seconds[site.name] = _time(extractor, timed, state / f"seconds-{digest(site.name)}.json" if state else None)
-        # Each site has its own examples, so the answers of one can be unusable while the others' are sound.
+        # Each site has its own examples, so the answers of one can be unusable while the others' are fine.
         at_site, rejected = _new_review(site), []
         for split, notes in _scored(site).items():
             with chat.reviewed(in_split := _new_review(site)):
@@ -66,15 +68,15 @@ def tag_with_llm(
     return tagged, {**details, "cost": {"llm": _cost(chat, seconds)}, "selected": {"llm": selected}}
 
 
-def _extractor(settings: NerSettings, chat: Chat, site: Corpus, labels: Sequence[str]) -> Extractor:
-    return Extractor(settings.prompting, chat, labels, site.splits.get("train", []), settings.seed)
+def _extractor(settings: NerSettings, chat: Chat, site: Corpus, labels: Sequence[str]) -> FewShotExtractor:
+    return FewShotExtractor(settings.prompting, chat, labels, site.splits.get("train", []), settings.seed)
 
 
 def _new_review(site: Corpus) -> Review:
     return Review("prompting.max_tokens", "seed", f"answers at {site.name}")
 
 
-def _filtered_notes(extractor: Extractor, site: Corpus, notes: list[Document]) -> list[str]:
+def _filtered_notes(extractor: FewShotExtractor, site: Corpus, notes: list[Document]) -> list[str]:
     """A note's id for each of its prompts that was filtered. Every answer is stored by now, so nothing is sent."""
     ids = []
     for note in notes:
@@ -89,13 +91,14 @@ def _scored(site: Corpus) -> dict[Split, list[Document]]:
 
 
 def _notes_to_time(settings: NerSettings, site: Corpus) -> list[Document]:
-    """One more than was asked for, since a server may load its model during the first."""
+    """The notes to time. There is one more than was asked for, since a server may load its model during the first."""
     if settings.llm.is_recorded or not settings.prompting.timed_notes:
         return []
     return site.splits[settings.evaluate][: settings.prompting.timed_notes + 1]
 
 
-def _time(extractor: Extractor, notes: list[Document], progress: Path | None) -> list[float]:
+def _time(extractor: FewShotExtractor, notes: list[Document], progress: Path | None) -> list[float]:
+    """The seconds for each note but the first. They are saved in `progress`, so that a killed run can continue."""
     seconds: list[float] = read_json(progress) if progress and progress.exists() else []
     for note in notes[len(seconds) :]:
         start = extractor.chat.seconds
