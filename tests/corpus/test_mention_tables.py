@@ -118,7 +118,7 @@ def test_huge_offsets_do_not_fill_the_memory(read):
 
 @given(st.text("ab é-\n", max_size=40), st.lists(st.text("ab é-", max_size=4).filter(str.strip), max_size=6))
 def test_mentions_are_found_where_a_regular_expression_finds_them(text, mentions):
-    from clinlab.corpus.readers.occurrences import locate
+    from clinlab.corpus.readers._occurrences import locate
 
     def occurrences(words):
         pattern = r"\s+".join(map(re.escape, words))

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import enclose
 from clinlab.corpus.document import Document, Span
-from clinlab.corpus.notes import MAX_NOTE_BYTES, read_notes
+from clinlab.corpus.notes import read_notes
 from clinlab.corpus.reading import read_documents
+from clinlab.corpus.text import MAX_NOTE_BYTES
 from clinlab.corpus.writing import write_documents
 
 

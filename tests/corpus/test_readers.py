@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import RawDocument, RawSpan, align
 from clinlab.corpus.document import Span
-from clinlab.corpus.readers.tags import from_tags
+from clinlab.corpus.readers._tags import from_tags
 from clinlab.corpus.reading import read_documents
 
 TEXT = "Niño 😀 has high fever"
@@ -132,7 +132,7 @@ def test_mismatches_are_counted_up_to_one_in_a_hundred(tmp_path, bad, refused):
 
 def test_shifted_offsets_without_quotes_draw_a_warning(tmp_path, monkeypatch):
     warnings = []
-    monkeypatch.setattr("clinlab.corpus.reading.logger.warning", lambda *parts: warnings.append(parts[0] % parts[1:]))
+    monkeypatch.setattr("clinlab.corpus.checks.logger.warning", lambda *parts: warnings.append(parts[0] % parts[1:]))
 
     read_documents(write(tmp_path, {"a.jsonl": json.dumps({"text": TEXT, "spans": [SPAN | {"end": 20}]})}))
 
@@ -172,7 +172,7 @@ def test_every_tag_scheme_gives_the_same_entities(runs, scheme):
         tags += [f"{prefix}-{label}" if label else "O" for prefix in prefixes]
         previous = label
 
-    assert [mark.span for mark in from_tags(["x"] * len(tags), tags, "here").marks] == expected
+    assert [mark.span for mark in from_tags(["x"] * len(tags), tags, "here").spans] == expected
 
 
 def test_brat_keeps_pieces_codes_and_quotes_that_run_on(tmp_path):

@@ -1,7 +1,8 @@
 import pytest
 
+from clinlab.corpus.checks import spans_in_file
 from clinlab.corpus.labels import count_labels
-from clinlab.corpus.reading import read_documents, spans_in_file
+from clinlab.corpus.reading import read_documents
 from clinlab.corpus.writing import write_documents
 
 SENTENCES = {"train": (5424, 5134), "devel": (923, 787), "test": (940, 960)}

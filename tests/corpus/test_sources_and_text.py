@@ -8,10 +8,15 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from clinlab.core.errors import ClinlabError
-from clinlab.corpus.sources import digest_input, walk
-from clinlab.corpus.text import decode, read_lines, read_text
+from clinlab.corpus.decoding import decode
+from clinlab.corpus.sources import as_source, digest_input, walk
+from clinlab.corpus.text import read_lines
 
 FILES = {"a/one.txt": b"1", "a/two.ann": b"2", "b/three.txt": b"3", "__MACOSX/a/._one.txt": b"x", ".hidden.txt": b"x"}
+
+
+def read_text(path, **options):
+    return as_source(path).read_text(**options)
 
 
 def pack(path, files):

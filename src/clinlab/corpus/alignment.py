@@ -35,7 +35,7 @@ class RawDocument:
     id: str | None
     """None if the file does not name the document."""
     text: str = field(repr=False)
-    marks: list[RawSpan] = field(default_factory=list)
+    spans: list[RawSpan] = field(default_factory=list)
     meta: dict[str, str] = field(default_factory=dict, repr=False)
     bom: bool = False
     """Whether the text's file began with a byte-order mark, which `text` is without."""
@@ -48,6 +48,8 @@ class RawDocument:
     """What its tool counts, for marks that quote nothing. None if the format allows only characters."""
     padding: int = 0
     """How many spaces were put between its passages to bring each to its offset."""
+    where: str = ""
+    """Its file and line, for messages."""
 
 
 _Place = Callable[[int], int | None]
@@ -66,7 +68,7 @@ def shifted(mark: RawSpan, by: int) -> RawSpan:
 
 def align(draft: RawDocument) -> list[Span | None]:
     """Each mark as a span in characters of the text, or None if it does not fit."""
-    text, marks = draft.text, draft.marks
+    text, marks = draft.text, draft.spans
     plain = [mark.span if fits(text, mark) else None for mark in marks]
     if draft.likely_counting and marks and all(mark.quote is None for mark in marks):
         return _align_unquoted(draft, plain)
@@ -98,7 +100,7 @@ def _align_unquoted(draft: RawDocument, plain: list[Span | None]) -> list[Span |
     readings = []
     for line_end, unit in product(line_ends, units):
         place = partial(_place, _offsets(text, line_end | unit), 0)
-        readings.append([_move(text, mark, place) for mark in draft.marks])
+        readings.append([_move(text, mark, place) for mark in draft.spans])
         if all(span and _is_whole_words(text, span) for span in readings[-1]):
             return readings[-1]
     return readings[0]

@@ -13,6 +13,7 @@ from clinlab.core.errors import ClinlabError
 from clinlab.core.records import Split
 from clinlab.corpus.alignment import cuts_word
 from clinlab.corpus.assembly import check_taggable, leak_between, refuse_without_spans, without_repeats
+from clinlab.corpus.checks import describe_doubt, describe_mismatches, refuse_misread, spans_in_file
 from clinlab.corpus.document import NO_CODE, Document
 from clinlab.corpus.documents import Documents
 from clinlab.corpus.gold_codes import BLIND, SETTLED, Resolve, settle_codes, without_placeholders
@@ -20,7 +21,6 @@ from clinlab.corpus.labels import count_labels, labels_alike, refuse_labels_alik
 from clinlab.corpus.leaks import Texts
 from clinlab.corpus.omissions import LOST, PASSED_OVER, describe_omissions
 from clinlab.corpus.patients import field_of, patient_field, values_of
-from clinlab.corpus.reading import describe_doubt, describe_mismatches, refuse_misread, spans_in_file
 from clinlab.corpus.settings import SplitSettings
 from clinlab.corpus.splitting import refuse_unknown_field, split_documents, text_key
 from clinlab.corpus.statistics import mention_lengths, spread, summarise

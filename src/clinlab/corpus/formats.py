@@ -1,84 +1,149 @@
-"""Telling a corpus's format from its files' names and, where formats share a suffix, from their first lines."""
+"""Finding the reader for a path: by the format's name, or by asking each reader whether it recognises the files."""
 
-import re
-from collections import Counter
-from itertools import islice
+import logging
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
+from inspect import signature
+from typing import Any
 
 from clinlab.core.errors import ClinlabError
-from clinlab.corpus.readers.conll import CONLL_SUFFIXES, cells_of
-from clinlab.corpus.readers.pubtator import PASSAGE
-from clinlab.corpus.readers.tags import TAG
-from clinlab.corpus.settings import READERS
+from clinlab.corpus.input_files import InputFiles
+from clinlab.corpus.reader_errors import ReaderError, reporting_mistakes
+from clinlab.corpus.readers.base import READERS, Match, Reader, ReaderOutput
 from clinlab.corpus.sources import Readable, SourceFile, walk
-from clinlab.corpus.text import read_lines
-from clinlab.corpus.unsupported import UNSUPPORTED_SUFFIXES, refuse_unsupported, refuse_unsupported_file
+from clinlab.corpus.unsupported import UNSUPPORTED_SUFFIXES, find_unsupported
 
-_BY_SUFFIX = {
-    **dict.fromkeys(CONLL_SUFFIXES, "conll"),
-    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
-    **dict.fromkeys([".csv", ".xlsx", ".xlsm", ".xls"], "table"),
-    ".pubtator": "pubtator",
-    ".ann": "brat",
-    ".xml": "bioc",
-    ".bioc": "bioc",
-}
-_SHARED = (".json", ".tsv", ".tab", ".txt")
-_FIRST_LINES = 50
+PLAIN_NOTES = "notes"
+"""The format of a file that no other reader recognises."""
+
+logger = logging.getLogger(__name__)
 
 
-class PlainTextError(ClinlabError):
-    """The path holds text files in no format of annotations. That is an error unless notes alone will do."""
+def load_reader(format: str) -> Reader:
+    loaded = READERS.load(format)
+    if isinstance(loaded, type) and issubclass(loaded, Reader):
+        reader_class = loaded
+    elif callable(loaded) and not hasattr(loaded, "read_file"):
+        reader_class = _function_reader(loaded)
+    else:
+        raise ReaderError(f"The reader {format} must be a subclass of {Reader.__module__}.Reader, or a function.")
+    _check_class(reader_class, format)
+    with reporting_mistakes(format, "being created"):
+        reader: Any = reader_class()
+    reader.kind = format
+    return reader
 
 
-def format_of(path: Readable) -> str:
-    firsts: dict[str, SourceFile] = {}
-    for source in walk(path, [*_BY_SUFFIX, *_SHARED, *UNSUPPORTED_SUFFIXES]):
-        if source.suffix == ".ann":
-            return "brat"
-        firsts.setdefault(source.suffix, source)
-    for source in firsts.values():
-        refuse_unsupported_file(source)
-    found = {_BY_SUFFIX.get(suffix) or _by_first_lines(source) for suffix, source in firsts.items()}
-    formats = list(filter(None, found))
-    if len(formats) == 1:
-        return formats[0]
+def _function_reader(function: Callable[..., ReaderOutput]) -> type[Reader]:
+    class FunctionReader(Reader):
+        """A plain function from a path to documents. It opens the path itself, and recognises no file."""
+
+        takes_texts = "texts" in signature(function).parameters
+
+        def read(self, files: InputFiles) -> ReaderOutput:
+            return function(files.path) if files.texts is None else function(files.path, texts=files.texts)
+
+    return FunctionReader
+
+
+def _check_class(reader_class: type[Reader], format: str) -> None:
+    if reader_class.read_file is Reader.read_file and reader_class.read is Reader.read:
+        raise ReaderError(f"The reader {format} has no method read_file(self, file). Add one that yields Documents.")
+    suffixes: object = reader_class.suffixes
+    if not isinstance(suffixes, tuple | list) or not all(map(_is_suffix, suffixes)):
+        raise ReaderError(
+            f'The suffixes of the reader {format} must be a tuple such as (".abc",). Write each in lower case, with '
+            "one dot, and without .gz."
+        )
+
+
+def _is_suffix(value: object) -> bool:
+    return isinstance(value, str) and value == value.lower() and (not value or value.rfind(".") == 0)
+
+
+def available_readers() -> list[Reader]:
+    """Every reader. A plug-in that does not load is left out with a warning, so that other formats can be read."""
+    readers = [load_reader(format) for format in READERS.built_in]
+    for format in sorted(READERS.installed):
+        try:
+            readers.append(load_reader(format))
+        except Exception as error:
+            _warn_once(f"The format {format} is not recognised, because its reader does not load. {error}")
+    return readers
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logger.warning("%s", message)
+
+
+def suffixes_of(readers: Sequence[Reader]) -> set[str]:
+    return {suffix for reader in readers for suffix in reader.suffixes}
+
+
+def recognise(
+    file: SourceFile, readers: Sequence[Reader], ignored: Collection[Match] = ()
+) -> tuple[Reader | None, Match]:
+    """The reader that is surest of a file, and how sure it is. `ignored` answers count as no."""
+    asked = [reader for reader in readers if file.suffix in reader.suffixes] or readers
+    answers = [(reader, match) for reader in asked if (match := _ask(reader, file)) and match not in ignored]
+    best = max((match for _, match in answers), default=Match.NO)
+    surest = [reader for reader, match in answers if match == best]
+    if len(surest) > 1:
+        raise ClinlabError(
+            f"{file} could be in the format {' or '.join(reader.kind for reader in surest)}. Set the key format "
+            "(or --format, or --input-format) to one of them. A reader that shares a suffix needs a method recognise."
+        )
+    return next(iter(surest), None), best
+
+
+def _ask(reader: Reader, file: SourceFile) -> Match:
+    with reporting_mistakes(reader.kind, f"recognising {file}"):
+        match = reader.recognise(file)
+    if not isinstance(match, Match):
+        raise ReaderError(f"The method recognise of the reader {reader.kind} must return a Match, such as Match.NO.")
+    return match
+
+
+def detect_reader(path: Readable, *, may_be_notes: bool = False) -> Reader:
+    """The one reader for all that is under a path. The first file of each suffix stands for the others."""
+    readers = available_readers()
+    firsts: dict[str, tuple[SourceFile, Reader | None]] = {}
+    for file in walk(path, suffixes_of(readers).union(UNSUPPORTED_SUFFIXES)):
+        if file.suffix not in firsts:
+            reader, _ = recognise(file, readers)
+            if reader and reader.standoff:
+                return reader
+            firsts[file.suffix] = file, reader
+    for file, reader in firsts.values():
+        _refuse_if_unsupported(file, reader)
+    found = {reader.kind: reader for _, reader in firsts.values() if reader}
+    annotated = [reader for reader in found.values() if reader.has_spans]
+    if len(annotated) == 1:
+        return annotated[0]
+    if found and not annotated and may_be_notes:
+        return next(iter(found.values()))
     if not firsts:
         refuse_unsupported(path)
-    raise (PlainTextError if not formats and ".txt" in firsts else ClinlabError)(
-        f"The name of {path} does not settle its format. Set the key format (or --format) to one of: "
-        f"{', '.join(READERS.built_in)}."
+    formats = ", ".join(reader.kind for reader in readers if reader.has_spans)
+    raise ClinlabError(
+        f"The name of {path} does not settle its format. Set the key format (or --format) to one of: {formats}."
     )
 
 
-def _by_first_lines(source: SourceFile) -> str | None:
-    if source.suffix not in _SHARED:
-        return None
-    first = [line for _, line in islice(read_lines(source), _FIRST_LINES)]
-    lines = [line for line in first if line.strip()]
-    if source.suffix == ".json":
-        # BigBio has passages too, with "offsets".
-        is_bioc = all(any(re.search(rf'"{key}"\s*:', line) for line in lines) for key in ("passages", "offset"))
-        return "bioc" if is_bioc else "jsonl"
-    if any(PASSAGE.match(line) for line in lines):
-        return "pubtator"
-    rows = [cells_of(line) for line in lines if not line.startswith("# ")]
-    if _has_tags(rows, source.suffix) or (len(lines) < len(first) and _has_numbered_tags(rows)):
-        return "conll"
-    return "table" if source.suffix != ".txt" else None
+def refuse_unsupported(path: Readable, reader: Reader | None = None) -> None:
+    """Refuse by name an export that clinlab does not read, if the first file of some suffix is one."""
+    seen = set()
+    for file in walk(path):
+        if file.suffix not in seen:
+            seen.add(file.suffix)
+            _refuse_if_unsupported(file, reader)
 
 
-def _has_tags(rows: list[list[str]], suffix: str) -> bool:
-    """Whether the last column is mostly tags, or another one is and has both O and B- among them."""
-    last = [row[-1] for row in rows if TAG.fullmatch(row[-1])]
-    # A note's lines may end in a letter that is also a tag: "hepatitis B", "6/12 L".
-    if len(last) > len(rows) / 2 and (suffix != ".txt" or (len(last) > 1 and "O" in last)):
-        return True
-    starts = Counter((at, cell[:2]) for row in rows for at, cell in enumerate(row) if TAG.fullmatch(cell))
-    columns = Counter(at for at, _ in starts.elements())
-    return any(count > len(rows) / 2 and starts[at, "O"] and starts[at, "B-"] for at, count in columns.items())
-
-
-def _has_numbered_tags(rows: list[list[str]]) -> bool:
-    """Whether each line is one word and a small number, which is mostly 0. The reader then says what is wrong."""
-    tags = [row[1] for row in rows if len(row) == 2 and " " not in row[0] and re.fullmatch(r"\d\d?", row[1])]
-    return len(tags) == len(rows) > 2 and tags.count("0") * 2 >= len(tags)
+def _refuse_if_unsupported(file: SourceFile, reader: Reader | None) -> None:
+    if not (export := find_unsupported(file)):
+        return
+    # Someone may have added a reader for this very export.
+    if reader and (set(export.suffixes).intersection(reader.suffixes) or _ask(reader, file) == Match.CERTAIN):
+        return
+    raise export.refusal(file)

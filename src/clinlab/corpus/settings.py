@@ -5,27 +5,16 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from clinlab.core.errors import ClinlabError
-from clinlab.core.plugins import ListedRegistry
 from clinlab.core.settings import Settings, UserPath
+from clinlab.corpus.readers.base import READERS
 
-READERS = ListedRegistry(
-    "clinlab.readers",
-    {
-        "bioc": "clinlab.corpus.readers.bioc:read_bioc",
-        "brat": "clinlab.corpus.readers.brat:read_brat",
-        "conll": "clinlab.corpus.readers.conll:read_conll",
-        "jsonl": "clinlab.corpus.readers.jsonl:read_jsonl",
-        "pubtator": "clinlab.corpus.readers.pubtator:read_pubtator",
-        "table": "clinlab.corpus.readers.mentions:read_mentions",
-    },
-)
 BY_DOCUMENT = "none"
 """The value of `split_by` that keeps no field's documents together, not even a patient's."""
 
 
 def _known_format(name: str) -> str:
     try:
-        READERS.locate(name)
+        READERS.load(name)
     except ClinlabError as error:
         raise ValueError(str(error)) from None
     return name

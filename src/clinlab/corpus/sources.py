@@ -5,22 +5,26 @@ import hashlib
 import io
 import lzma
 import os
+import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from clinlab.core.errors import ClinlabError
 from clinlab.core.hashing import digest, digest_path
+from clinlab.corpus.decoding import decode, preview
 
 MAX_FILE_BYTES = 2**31
 """The most that is unpacked into memory for one file. Files that are read line by line may be larger."""
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+README = re.compile(r"(?:readme|licen[cs]e|notice)(?:\.md|\.rst|\.txt)?", re.IGNORECASE)
 READ_ERRORS = (
     OSError,
     EOFError,
@@ -44,6 +48,8 @@ class SourceFile:
     opener: Callable[[], IO[bytes]] = field(repr=False, compare=False)
     size: int = 0
     """Bytes as stored, so before a .gz file is unpacked."""
+    is_named: bool = field(default=False, compare=False)
+    """Whether the user named this very file, and not a folder or an archive that holds it."""
 
     def __str__(self) -> str:
         return self.location
@@ -60,6 +66,12 @@ class SourceFile:
     def suffix(self) -> str:
         """In lower case, and looking past .gz."""
         return _split_name(self.name)[1]
+
+    @property
+    def id(self) -> str:
+        """An id for the file's note: its path from the folder that was named, without the suffix."""
+        name = self.relative.removesuffix(self.name) + self.stem
+        return name.encode(errors="surrogateescape").decode(errors="replace")
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -80,13 +92,31 @@ class SourceFile:
                 blocks.append(block)
         return b"".join(blocks)
 
+    def read_text(self, limit: int = MAX_FILE_BYTES) -> str:
+        """The whole text, with its line ends as they are and without a byte-order mark."""
+        return decode(self.read(limit), self)
+
+    def head(self, size: int = 2**16) -> str:
+        """The text of the first bytes, to recognise a format by. Bytes that are not text are replaced."""
+        with self.open() as file:
+            return preview(file.read(size))
+
 
 Readable = Path | SourceFile
 
 
 def check_size(size: int, limit: int, where: object) -> None:
     if size > limit:
-        raise ClinlabError(f"{where} is larger than the limit of {limit / 2**20:,.0f} MB. Cut it into smaller parts.")
+        raise too_large(where, limit)
+
+
+def too_large(where: object, limit: int) -> ClinlabError:
+    return ClinlabError(f"{where} is larger than the limit of {limit / 2**20:,.0f} MB. Cut it into smaller parts.")
+
+
+def holds_several(path: Path) -> bool:
+    """Whether a path is a folder, or else an archive, or a folder in one, that does not hold exactly one file."""
+    return path.is_dir() or len(list(islice(walk(path), 2))) != 1
 
 
 def as_source(path: Readable) -> SourceFile:
@@ -103,28 +133,46 @@ def as_source(path: Readable) -> SourceFile:
     )
 
 
-def walk(path: Readable, suffixes: Collection[str] = ()) -> Iterator[SourceFile]:
+def walk(
+    path: Readable, suffixes: Collection[str] = (), on_other: Callable[[str], object] = lambda _: None
+) -> Iterator[SourceFile]:
     """A file itself, or the visible files of a folder or archive that have one of the suffixes.
 
-    The path may lead on into an archive, as in corpus.zip/train. Only a tar archive's order is not that of the names.
+    `on_other` is given the location of each visible file with another suffix. The path may continue into an archive,
+    as in corpus.zip/train. Files come in the order of their names, except in a tar archive, which keeps its own order.
     """
     if isinstance(path, SourceFile):
-        yield path
+        yield replace(path, is_named=True)
         return
     container, inside = _split_archive(path)
     with _reading(path):
         if container.is_dir():
-            found = False
-            for source in _walk_folder(container, suffixes):
-                found = True
-                yield source
-            # A download that was put in a folder and never unpacked.
-            if not found and len(archives := list(filter(_is_archive, container.iterdir()))) == 1:
-                yield from _walk_archive(archives[0], (), suffixes)
+            archive = _archive_in_place_of(container, suffixes)
+            for file in _walk_folder(container):
+                if not archive and _wanted(file.name, suffixes):
+                    yield file
+                elif file.location != archive:
+                    on_other(file.location)
+            if archive:
+                yield from _walk_archive(Path(archive), (), suffixes, on_other)
         elif _is_archive(container):
-            yield from _walk_archive(container, inside, suffixes)
+            yield from _walk_archive(container, inside, suffixes, on_other)
         else:
-            yield SourceFile(str(path), path.name, partial(_open, str(path)), path.stat().st_size)
+            yield SourceFile(str(path), path.name, partial(_open, str(path)), path.stat().st_size, is_named=True)
+
+
+def _archive_in_place_of(folder: Path, suffixes: Collection[str]) -> str | None:
+    """The one archive of a folder that has no file to read: a download that was put there and never unpacked."""
+    if not suffixes:
+        return None
+    archives = []
+    for file in _walk_folder(folder):
+        if file.name.lower().endswith(ARCHIVES):
+            archives.append(file)
+        elif file.suffix in suffixes and not README.fullmatch(file.name):
+            return None
+    nearest = [file for file in archives if "/" not in file.relative] or archives
+    return nearest[0].location if len(nearest) == 1 else None
 
 
 def digest_input(path: Readable) -> str:
@@ -180,7 +228,7 @@ def _wanted(name: str, suffixes: Collection[str]) -> bool:
     return not suffixes or _split_name(name)[1] in suffixes
 
 
-def _walk_folder(folder: Path, suffixes: Collection[str], prefix: str = "") -> Iterator[SourceFile]:
+def _walk_folder(folder: Path, prefix: str = "") -> Iterator[SourceFile]:
     # Plain strings: a Path for each of a million notes would be most of the memory that reading them takes.
     for name in sorted(os.listdir(folder)):  # noqa: PTH208
         if _hidden(name):
@@ -188,12 +236,14 @@ def _walk_folder(folder: Path, suffixes: Collection[str], prefix: str = "") -> I
         location = f"{folder}{os.sep}{name}"
         if os.path.isdir(location):  # noqa: PTH112
             if not folder.resolve().is_relative_to(Path(location).resolve()):
-                yield from _walk_folder(Path(location), suffixes, f"{prefix}{name}/")
-        elif _wanted(name, suffixes):
+                yield from _walk_folder(Path(location), f"{prefix}{name}/")
+        else:
             yield SourceFile(location, prefix + name, partial(_open, location))
 
 
-def _walk_archive(archive: Path, inside: tuple[str, ...], suffixes: Collection[str]) -> Iterator[SourceFile]:
+def _walk_archive(
+    archive: Path, inside: tuple[str, ...], suffixes: Collection[str], on_other: Callable[[str], object]
+) -> Iterator[SourceFile]:
     found = False
     for name, size, load in (_zip_members if archive.suffix.lower() == ".zip" else _tar_members)(archive):
         parts = PurePosixPath(name.replace("\\", "/").lstrip("/")).parts
@@ -201,8 +251,11 @@ def _walk_archive(archive: Path, inside: tuple[str, ...], suffixes: Collection[s
             continue
         found = True
         below = parts[len(inside) :]
+        location = "/".join([str(archive), *parts])
         if not below or _wanted(below[-1], suffixes):
-            yield SourceFile("/".join([str(archive), *parts]), "/".join(below or parts[-1:]), load(), size)
+            yield SourceFile(location, "/".join(below or parts[-1:]), load(), size, is_named=not below)
+        else:
+            on_other(location)
     if inside and not found:
         raise ClinlabError(f"{archive} holds no {'/'.join(inside)}. Check the path inside the archive.")
 

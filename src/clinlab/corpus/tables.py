@@ -184,8 +184,12 @@ def find_table(path: Readable, columns: Columns) -> InputTable:
     """As `open_table`, but the table may lack any column."""
     source = as_source(path)
     if source.suffix in OTHER_SPREADSHEETS:
-        raise ClinlabError(f"{source} is in a spreadsheet format that clinlab does not read. Save it as .xlsx or CSV.")
+        raise other_spreadsheet(source)
     return (_in_workbook if source.suffix in WORKBOOK_SUFFIXES else _in_text)(source, columns)
+
+
+def other_spreadsheet(where: object) -> ClinlabError:
+    return ClinlabError(f"{where} is in a spreadsheet format that clinlab does not read. Save it as .xlsx or CSV.")
 
 
 def require(table: InputTable, columns: Columns, required: Collection[str]) -> None:

@@ -1,31 +1,29 @@
-"""What a model is given: notes for a tagger, and spans or a list of mentions for a linker."""
+"""What a model is given: notes for a tagger, and documents with spans for a linker."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from clinlab.core.errors import ClinlabError
-from clinlab.corpus.document import Document, Span
-from clinlab.corpus.formats import format_of
-from clinlab.corpus.note_tables import check_id, id_checker
-from clinlab.corpus.notes import TEXT_SUFFIXES, file_id, read_notes
-from clinlab.corpus.other_files import unread_files
-from clinlab.corpus.readers.mention_columns import COLUMNS
-from clinlab.corpus.reading import read_documents
-from clinlab.corpus.sources import SourceFile, as_source, walk
-from clinlab.corpus.tables import TABLE_SUFFIXES, find_table, open_table
-from clinlab.corpus.text import is_too_long, read_lines, too_long
-
-OnError = Callable[[ClinlabError], object]
-NOTES, LINES = "notes", "lines"
-_STREAMED = (NOTES, "jsonl")
-_LISTED = {
-    "document": [*COLUMNS["document"], "id"],
-    # A column named text may as well hold whole notes, each of which would get one code.
-    "mention": [heading for heading in COLUMNS["mention"] if heading != "text"],
-    "label": COLUMNS["label"],
-}
+from clinlab.corpus.checks import check_documents
+from clinlab.corpus.document import Document
+from clinlab.corpus.formats import PLAIN_NOTES, available_readers, detect_reader, load_reader
+from clinlab.corpus.ids import check_id
+from clinlab.corpus.input_files import InputFiles
+from clinlab.corpus.loading import (
+    OnError,
+    RawStream,
+    notes_in_file,
+    read_each_file,
+    read_whole,
+    report,
+    run_reader,
+    stream,
+)
+from clinlab.corpus.notes import read_notes
+from clinlab.corpus.reader_errors import reporting_mistakes
+from clinlab.corpus.readers.base import Reader
+from clinlab.corpus.sources import holds_several
 
 
 def read_input(
@@ -36,93 +34,76 @@ def read_input(
     texts: Path | None = None,
     on_error: OnError | None = None,
 ) -> Iterator[Document]:
-    """The documents under a path. Notes, JSONL and lines are streamed; a corpus in another format is read whole."""
-    format = format or _format(path, needs_spans)
-    if texts and format != "table":
-        raise ClinlabError(f"--texts goes with a table of mentions, and {path} is read as {format}. Leave it out.")
-    if format == LINES:
-        return _lines(path)
-    if format in _STREAMED or (format == "table" and not needs_spans):
+    """The documents under a path. They are streamed if their reader can do so, and otherwise read as a corpus."""
+    reader = load_reader(format) if format else _detect(path, needs_spans)
+    if texts and not (reader and reader.takes_texts):
+        read_as = reader.kind if reader else PLAIN_NOTES
+        raise ClinlabError(f"--texts goes with a table of mentions, and {path} is read as {read_as}. Leave it out.")
+    if reader is None:
         return read_notes(path, on_error)
-    report = on_error or _raise
-    documents: Iterator[Document]
-    if format == "table" and not texts and (tables := _lists_of_mentions(path)):
-        documents = (mention for table in tables for mention in _rows(table, report, is_alone=len(tables) == 1))
-    else:
-        corpus = read_documents(path, format, texts=texts)
-        documents = iter(corpus) if corpus.named or format != "table" else _under_their_ids(corpus, path, report)
-    for name in unread_files(path, format, texts):
-        report(ClinlabError(f"{name} is not read, since {path} is read as {format}. Name it as the input."))
-    return documents
+    if format == PLAIN_NOTES:
+        # The user says that these are notes, so no file is taken for a corpus, whatever it looks like.
+        streaming = [each for each in available_readers() if each.streams]
+        return stream(read_each_file(path, streaming), path, on_error)
+    files = InputFiles(path, reader.suffixes, texts)
+    raw_documents = _streamed(reader, files, needs_spans)
+    if raw_documents is None:
+        return _corpus(reader, files, on_error)
+    return stream(_then_unread(raw_documents, reader, files), path, on_error)
 
 
-def _raise(error: ClinlabError) -> None:
-    raise error
-
-
-def _format(path: Path, needs_spans: bool) -> str:
-    first = next(walk(path, (*TEXT_SUFFIXES, ".jsonl", ".ndjson")), None)
-    if needs_spans or not path.is_dir():
-        # A corpus in a .txt file must not pass for one long note.
-        with suppress(ClinlabError):
-            return format_of(path)
-    if needs_spans and first and first.suffix in TEXT_SUFFIXES:
+def _detect(path: Path, needs_spans: bool) -> Reader | None:
+    """The reader for the whole path, or None if each file is to be read by its own."""
+    if path.is_dir() and not needs_spans:
+        return None
+    try:
+        reader = detect_reader(path, may_be_notes=True)
+    except ClinlabError:
+        # Whatever is wrong with a file is then reported with that file, and the others are still read.
+        return None
+    if needs_spans and not reader.has_spans:
         raise ClinlabError(
             f"A linker codes spans, and {path} is plain text. To find them first: clinlab predict TAGGER {path} "
             "--linker LINKER. If each line is one mention, add --input-format lines."
         )
-    return NOTES
+    may_mix_formats = not needs_spans and reader.streams and holds_several(path)
+    return None if may_mix_formats else reader
 
 
-def _lists_of_mentions(path: Path) -> list[SourceFile]:
-    """The tables under a path, if they all have mentions alone, without offsets or a text around them."""
-    tables = list(walk(path, TABLE_SUFFIXES))
-    for table in tables:
-        found = open_table(table, COLUMNS).places
-        if "mention" not in found or "start" in found or "context" in found:
-            return []
-        if table.location != str(path) and "mention" not in find_table(table, _LISTED).places:
-            return []
-    return tables
+def _streamed(reader: Reader, files: InputFiles, needs_spans: bool) -> RawStream | None:
+    """The reader's documents one by one, or None if it has to read the whole corpus first."""
+    if needs_spans and not reader.streams_spans:
+        with reporting_mistakes(reader.kind, f"reading {files.path}"):
+            output = reader.stream_mentions(files)
+        return None if output is None else run_reader(reader, lambda: output, files.path)
+    return (note for file in files for note in notes_in_file(reader, file)) if reader.streams else None
 
 
-def _rows(source: SourceFile, report: OnError, *, is_alone: bool) -> Iterator[Document]:
-    """A document for each row, under the row's id. Without one, its line tells it from the others."""
-    table = open_table(source, _LISTED, ["mention"])
-    check = id_checker(table, "document")
-    prefix = "" if is_alone and "document" not in table.places else f"{file_id(source)}-"
-    for row in table.rows():
-        try:
-            if problem := row.problem():
-                raise problem
-            check(row)
-            if not row["mention"]:
-                raise ClinlabError(f"{row}: the mention is empty. Fill it in, or delete the row.")
-        except ClinlabError as error:
-            report(error)
-        else:
-            yield _mention(row["document"] or f"{prefix}{row.line}", row["mention"], row["label"], row.others)
+def _then_unread(raw_documents: RawStream, reader: Reader, files: InputFiles) -> RawStream:
+    yield from raw_documents
+    yield from _unread_errors(reader, files)
 
 
-def _under_their_ids(documents: list[Document], path: Path, report: OnError) -> Iterator[Document]:
-    """In a corpus a column named id may number the mentions, but predictions are joined to their table by it."""
+def _unread_errors(reader: Reader, files: InputFiles) -> Iterator[ClinlabError]:
+    for name in files.unread:
+        yield ClinlabError(f"{name} is not read, since {files.path} is read as {reader.kind}. Name it as the input.")
+
+
+def _corpus(reader: Reader, files: InputFiles, on_error: OnError | None) -> Iterator[Document]:
+    corpus = read_whole(reader, files)
+    check_documents(corpus)
+    for error in _unread_errors(reader, files):
+        report(error, on_error)
+    return iter(corpus) if corpus.named else _with_row_ids(corpus, files, on_error)
+
+
+def _with_row_ids(documents: list[Document], files: InputFiles, on_error: OnError | None) -> Iterator[Document]:
+    """A corpus does not take a column named id for its documents' ids, but predictions are joined to a table by it."""
     for number, document in enumerate(documents, 1):
-        name = next((value for key, value in document.meta.items() if key.lower() == "id"), "")
+        row_id = next((value for key, value in document.meta.items() if key.lower() == "id"), "")
         try:
-            check_id(name, f"{path}, document {number}")
+            check_id(row_id, f"{files.path}, document {number}")
         except ClinlabError as error:
-            report(error)
+            report(error, on_error)
         else:
-            yield replace(document, id=name or document.id)
-
-
-def _lines(path: Path) -> Iterator[Document]:
-    for number, line in read_lines(as_source(path)):
-        if is_too_long(line):
-            raise too_long(f"{path}, line {number}")
-        if line.strip():
-            yield _mention(str(number), line.strip(), "", {})
-
-
-def _mention(name: str, text: str, label: str, meta: dict[str, str]) -> Document:
-    return Document(name, text, (Span(0, len(text), label),), meta)
+            yield replace(document, id=row_id or document.id)

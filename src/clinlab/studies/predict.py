@@ -10,7 +10,8 @@ from clinlab.acuity.normalise import Notation, to_logmar
 from clinlab.core.errors import ClinlabError, suggest
 from clinlab.core.settings import user_path
 from clinlab.corpus.document import Document, Span
-from clinlab.studies.inputs import OnError, read_input
+from clinlab.corpus.loading import OnError
+from clinlab.studies.inputs import read_input
 
 if TYPE_CHECKING:
     from clinlab.studies.link.linker import Linker

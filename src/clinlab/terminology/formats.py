@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import get_args
 
 from clinlab.core.errors import ClinlabError
-from clinlab.corpus.sources import SourceFile, as_source, walk
+from clinlab.corpus.sources import SourceFile, as_source, holds_several, walk
 from clinlab.corpus.tables import OTHER_SPREADSHEETS, TABLE_SUFFIXES, find_table, plain_name
 from clinlab.terminology import omop, rf2
 from clinlab.terminology.settings import Format, TerminologySettings
@@ -70,7 +69,7 @@ def format_of(path: Path, settings: TerminologySettings) -> Format:
 def release_files(path: Path, format: Format) -> dict[str, list[SourceFile]]:
     """The files of an RF2 or OMOP release that are read, by their role."""
     main, name = ("descriptions", "sct2_Description file") if format == "rf2" else ("concepts", "CONCEPT.csv")
-    if not _holds_several(path):
+    if not holds_several(path):
         return (_of_same_release(path) if format == "rf2" else {}) | {main: [as_source(path)]}
     files = _in_release(path, format)
     if main not in files:
@@ -103,15 +102,10 @@ def _in_release(path: Path, format: Format) -> dict[str, list[SourceFile]]:
     return files
 
 
-def _holds_several(path: Path) -> bool:
-    """Whether it is a folder, or an archive or a folder in one with more than one file."""
-    return path.is_dir() or len(list(islice(walk(path), 2))) != 1
-
-
 def _by_name(path: Path, kind: str) -> Format | None:
     if path.is_dir() and (any(path.glob("MRCONSO.RRF*")) or any(path.glob("META/MRCONSO.RRF*"))):
         return "umls"
-    if _holds_several(path):
+    if holds_several(path):
         releases: list[Format] = ["rf2", "omop"]
         found = [format for format in releases if _in_release(path, format)]
         if len(found) != 1:
@@ -149,8 +143,7 @@ def _by_headings(source: SourceFile, settings: TerminologySettings) -> Format | 
 
 
 def _refuse_unread_format(source: SourceFile) -> None:
-    with source.open() as file:
-        head = file.read(_HEAD_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
+    head = source.head(_HEAD_BYTES)
     for pattern, name in _UNREAD_FORMATS.items():
         if re.search(pattern, head, re.MULTILINE):
             raise ClinlabError(

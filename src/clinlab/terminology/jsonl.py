@@ -5,7 +5,8 @@ from typing import Any
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.codes import check_code
-from clinlab.corpus.text import parse_json, read_lines
+from clinlab.corpus.json_records import parse_json
+from clinlab.corpus.text import read_lines
 from clinlab.terminology.codes import without_marks
 from clinlab.terminology.concepts import Collector
 from clinlab.terminology.status import Status, says_if_in_use

@@ -1,1 +1,1 @@
-"""One reader for each corpus format: a function from a path to drafts of documents."""
+"""One reader for each corpus format, in a module with the format's name. Helpers' names start with an underscore."""

@@ -11,23 +11,35 @@ from lxml import etree
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import RawDocument, RawSpan, align, enclose, fits, shifted
-from clinlab.corpus.readers.code_fields import coded_in, with_codes
-from clinlab.corpus.readers.fields import SHAPE_ERRORS, as_text, plain_fields, scalar_fields
-from clinlab.corpus.readers.passages import lay_out
-from clinlab.corpus.sources import Readable, SourceFile, walk
-from clinlab.corpus.text import read_records, read_text
+from clinlab.corpus.json_records import read_records
+from clinlab.corpus.passages import lay_out
+from clinlab.corpus.readers._code_fields import coded_in, with_codes
+from clinlab.corpus.readers._fields import SHAPE_ERRORS, as_text, plain_fields, scalar_fields
+from clinlab.corpus.readers.base import Match, Reader, ReaderOutput
+from clinlab.corpus.sources import SourceFile
 
-SUFFIXES = (".xml", ".json", ".jsonl", ".bioc")
 _MOST_ORIGINS = 100
 _Node = dict[str, Any]
 
 
-def read_bioc(path: Readable) -> Iterator[RawDocument]:
-    for source in walk(path, SUFFIXES):
-        if source.suffix == ".xml" or read_text(source).lstrip().startswith("<"):
-            yield from read_collections(_xml_documents(read_text(source).lstrip(), source), source)
-        else:
-            yield from read_collections((record for _, record in read_records(source)), source)
+class BiocReader(Reader):
+    """Reads BioC collections. A document's text is its passages, each placed at its offset."""
+
+    kind = "bioc"
+    suffixes = (".xml", ".json", ".jsonl", ".bioc")
+
+    def recognise(self, file: SourceFile) -> Match:
+        if file.suffix in (".xml", ".bioc"):
+            return Match.SUFFIX
+        # BigBio has passages too, but they have "offsets".
+        if file.suffix == ".json" and all(re.search(rf'"{key}"\s*:', file.head()) for key in ("passages", "offset")):
+            return Match.CERTAIN
+        return Match.NO
+
+    def read_file(self, file: SourceFile) -> ReaderOutput:
+        if file.suffix == ".xml" or file.head().lstrip().startswith("<"):
+            return read_collections(_xml_documents(file.read_text().lstrip(), file), file)
+        return read_collections((record for _, record in read_records(file)), file)
 
 
 def is_bioc(record: object) -> bool:

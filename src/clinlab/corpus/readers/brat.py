@@ -2,17 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 
 from clinlab.core.errors import ClinlabError
-from clinlab.corpus.alignment import RawDocument, RawSpan, enclose
+from clinlab.corpus.alignment import RawSpan, enclose
 from clinlab.corpus.codes import split_codes
-from clinlab.corpus.notes import is_no_note, read_text_note
-from clinlab.corpus.sources import Readable, SourceFile, walk
-from clinlab.corpus.text import read_text, split_lines
+from clinlab.corpus.input_files import InputFiles, accompanies_notes
+from clinlab.corpus.readers.base import Reader, ReaderOutput
+from clinlab.corpus.readers.notes import read_text_note
+from clinlab.corpus.sources import SourceFile
+from clinlab.corpus.text import split_lines
 
-SUFFIXES = (".ann", ".txt")
 NO_RESOURCE = "code"
 """brat wants RESOURCE:ID, so a code without a prefix is written under this one."""
 NO_LABEL = "_"
@@ -23,29 +23,40 @@ _EVENT = re.compile(r"(E\w+)\s+[^\s:]+:(T\w+)")
 _OTHER_ENTRY = re.compile(r"[REAM#]\w*\t|\*\t|(?:[REAM#]\d+|\*) +\S+ +\S*T\d")
 
 
-def read_brat(path: Readable) -> Iterator[RawDocument]:
-    files = _files(path)
-    pairs = [pair for pair in files if ".ann" in pair]
-    folders = {_folder(pair[".ann"]) for pair in pairs}
-    annotated = {pair[".ann"].stem for pair in pairs}
-    texts = [pair[".txt"] for pair in files if ".ann" not in pair] if pairs else []
-    # Publishers put a README, and a copy of the annotated texts, in other folders.
-    unopened = sum(_folder(text) in folders or not (text.stem in annotated or is_no_note(text)) for text in texts)
-    # Texts without any .ann file are a blind test set.
-    pairs = pairs or files
-    stems = Counter(_either(pair).stem for pair in pairs)
-    for pair in pairs:
-        named = _either(pair)
-        if ".txt" not in pair:
-            raise ClinlabError(f"{named} has no {named.stem}.txt beside it. Put its text there.")
-        draft = read_text_note(pair[".txt"])
-        if stems[named.stem] == 1:
-            draft.id = (draft.id or "").rpartition("/")[2]
-        draft.annotated = ".ann" in pair
-        if draft.annotated:
-            draft.marks, draft.counts["other_annotations"] = _marks(pair[".ann"])
-        draft.counts["texts_without_annotations"] = unopened if pair is pairs[0] else 0
-        yield draft
+class BratReader(Reader):
+    """Reads pairs of a .txt and an .ann file, with the codes of N lines and the annotators' comments."""
+
+    kind = "brat"
+    suffixes = (".ann", ".txt")
+    standoff = True
+
+    def read(self, files: InputFiles) -> ReaderOutput:
+        all_pairs = _pair_up(files)
+        annotated = [pair for pair in all_pairs if ".ann" in pair]
+        # Texts without any .ann file are a blind test set.
+        pairs = annotated or all_pairs
+        stems = Counter(_either(pair).stem for pair in pairs)
+        for pair in pairs:
+            file = _either(pair)
+            if ".txt" not in pair:
+                raise ClinlabError(f"{file} has no {file.stem}.txt beside it. Put its text there.")
+            raw = read_text_note(pair[".txt"])
+            if stems[file.stem] == 1:
+                raw.id = pair[".txt"].id.rpartition("/")[2]
+            raw.annotated = ".ann" in pair
+            if raw.annotated:
+                raw.spans, raw.counts["other_annotations"] = _marks(pair[".ann"])
+            if annotated and pair is annotated[0]:
+                raw.counts["texts_without_annotations"] = _count_unannotated(all_pairs)
+            yield raw
+
+
+def _count_unannotated(pairs: list[dict[str, SourceFile]]) -> int:
+    """The texts that lack an .ann file. A README or a copy of an annotated text in another folder does not count."""
+    annotations = [pair[".ann"] for pair in pairs if ".ann" in pair]
+    folders, stems = set(map(_folder, annotations)), {file.stem for file in annotations}
+    texts = [pair[".txt"] for pair in pairs if ".ann" not in pair]
+    return sum(_folder(text) in folders or not (text.stem in stems or accompanies_notes(text.name)) for text in texts)
 
 
 def _either(pair: dict[str, SourceFile]) -> SourceFile:
@@ -56,20 +67,20 @@ def _folder(source: SourceFile) -> str:
     return source.relative.removesuffix(source.name)
 
 
-def _files(path: Readable) -> list[dict[str, SourceFile]]:
+def _pair_up(files: InputFiles) -> list[dict[str, SourceFile]]:
     """Each document's files, by suffix."""
-    files: dict[str, dict[str, SourceFile]] = defaultdict(dict)
-    for source in walk(path, SUFFIXES):
-        if source.location == str(path):
-            raise ClinlabError(f"{path} is one file. For brat, name the folder or archive of the .txt and .ann files.")
-        files[_folder(source) + source.stem][source.suffix] = source
-    return [files[name] for name in sorted(files)]
+    pairs: dict[str, dict[str, SourceFile]] = defaultdict(dict)
+    for file in files:
+        if file.is_named:
+            raise ClinlabError(f"{file} is one file. For brat, name the folder or archive of the .txt and .ann files.")
+        pairs[_folder(file) + file.stem][file.suffix] = file
+    return [pairs[name] for name in sorted(pairs)]
 
 
 def _entries(source: SourceFile) -> list[tuple[str, str]]:
     """Each entry with its place. One whose text holds a line break runs on over lines that have no tab."""
     entries: list[tuple[str, list[str]]] = []
-    for number, line in enumerate(split_lines(read_text(source)), 1):
+    for number, line in enumerate(split_lines(source.read_text()), 1):
         if (
             entries
             and "\t" not in line.strip()

@@ -11,16 +11,18 @@ from clinlab.corpus.alignment import RawDocument, RawSpan
 from clinlab.corpus.codes import split_codes
 from clinlab.corpus.document import Span
 from clinlab.corpus.patients import DOCUMENT, is_grouping_field
-from clinlab.corpus.readers.code_fields import with_codes
-from clinlab.corpus.readers.conll_columns import NO_TAG, TAG_NAMES, TOKEN_NAMES, ConllColumns, find_columns
-from clinlab.corpus.readers.tags import TAG, numbered_tags, spans_of
-from clinlab.corpus.sources import Readable, SourceFile, walk
+from clinlab.corpus.readers._code_fields import with_codes
+from clinlab.corpus.readers._conll_columns import NO_TAG, TAG_NAMES, TOKEN_NAMES, ConllColumns, find_columns
+from clinlab.corpus.readers._tags import TAG, numbered_tags, spans_of
+from clinlab.corpus.readers.base import Match, Reader, ReaderOutput
+from clinlab.corpus.sources import SourceFile
 from clinlab.corpus.tables import plain_name
-from clinlab.corpus.text import read_text, split_lines
-from clinlab.corpus.unsupported import refuse_unsupported_file
+from clinlab.corpus.text import split_lines
+from clinlab.corpus.unsupported import find_unsupported
 
-CONLL_SUFFIXES = (".conll", ".conll2002", ".conll2003", ".conllup", ".iob", ".iob2", ".iobes", ".bio")
-SUFFIXES = (*CONLL_SUFFIXES, ".tsv", ".txt")
+_OWN_SUFFIXES = (".conll", ".conll2002", ".conll2003", ".conllup", ".iob", ".iob2", ".iobes", ".bio")
+_TABLE_SUFFIXES = (".tsv", ".tab")
+_FIRST_LINES = 50
 _SETTING = re.compile(r"#+ ?(\w[\w. -]{0,40}?) ?(?:=|:(?= ))\s*(.*)")
 _IN_QUOTES = re.compile(r'^"(.+)"$')
 _WRAPPED = re.compile(r'"[^",;]*(?:[,;]|"")(?:[^"]|"")*"')
@@ -44,9 +46,41 @@ class _File:
     """Whether its tags name types, as B-Disease does and a bare B does not."""
 
 
-def read_conll(path: Readable) -> Iterator[RawDocument]:
-    for source in walk(path, SUFFIXES):
-        yield from _read_file(source)
+class ConllReader(Reader):
+    """Reads tokens with their tags. Each sentence becomes a document, with its tokens joined by spaces."""
+
+    kind = "conll"
+    suffixes = (*_OWN_SUFFIXES, *_TABLE_SUFFIXES, ".txt")
+
+    def recognise(self, file: SourceFile) -> Match:
+        if file.suffix in _OWN_SUFFIXES:
+            return Match.SUFFIX
+        lines = split_lines(file.head().removesuffix("\n").removesuffix("\r"))[:_FIRST_LINES]
+        rows = [cells_of(line) for line in lines if line.strip() and not line.startswith("# ")]
+        has_empty_line = not all(map(str.strip, lines))
+        may_be_note = file.suffix not in _TABLE_SUFFIXES
+        is_conll = _has_tags(rows, may_be_note=may_be_note) or (has_empty_line and _has_numbered_tags(rows))
+        return Match.LIKELY if is_conll else Match.NO
+
+    def read_file(self, file: SourceFile) -> ReaderOutput:
+        return _read_file(file)
+
+
+def _has_tags(rows: list[list[str]], *, may_be_note: bool) -> bool:
+    """Whether the last column is mostly tags, or another column is and has both O and B- among them."""
+    last = [row[-1] for row in rows if TAG.fullmatch(row[-1])]
+    # A note's lines may end in a letter that is also a tag: "hepatitis B", "6/12 L".
+    if len(last) > len(rows) / 2 and (not may_be_note or (len(last) > 1 and "O" in last)):
+        return True
+    starts = Counter((at, cell[:2]) for row in rows for at, cell in enumerate(row) if TAG.fullmatch(cell))
+    columns = Counter(at for at, _ in starts.elements())
+    return any(count > len(rows) / 2 and starts[at, "O"] and starts[at, "B-"] for at, count in columns.items())
+
+
+def _has_numbered_tags(rows: list[list[str]]) -> bool:
+    """Whether each line is one word and a small number, which is mostly 0. Reading it then says what is wrong."""
+    tags = [row[1] for row in rows if len(row) == 2 and " " not in row[0] and re.fullmatch(r"\d\d?", row[1])]
+    return len(tags) == len(rows) > 2 and tags.count("0") * 2 >= len(tags)
 
 
 def cells_of(line: str) -> list[str]:
@@ -63,8 +97,10 @@ def cells_of(line: str) -> list[str]:
 
 
 def _read_file(source: SourceFile) -> list[RawDocument]:
-    refuse_unsupported_file(source)
-    lines = split_lines(read_text(source))
+    # WebAnno's TSV and CoNLL-U would be read without an error, but wrongly.
+    if export := find_unsupported(source):
+        raise export.refusal(source)
+    lines = split_lines(source.read_text())
     rows = [cells_of(line) for line in lines]
     width = _usual_width(lines, rows)
     file = _parse(source, lines, rows, width)

@@ -1,14 +1,16 @@
 """JSON records, one a line or in one array: ours, tokens with tags, BigBio's, and those of annotation tools."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import RawDocument, RawSpan, enclose
-from clinlab.corpus.readers.bioc import is_bioc, read_collections
-from clinlab.corpus.readers.code_fields import coded_in, with_codes
-from clinlab.corpus.readers.fields import (
+from clinlab.corpus.ids import check_id
+from clinlab.corpus.json_records import read_records, stream_records
+from clinlab.corpus.passages import lay_out
+from clinlab.corpus.readers._code_fields import coded_in, with_codes
+from clinlab.corpus.readers._fields import (
     ID_FIELDS,
     SHAPE_ERRORS,
     TEXT_FIELDS,
@@ -19,15 +21,14 @@ from clinlab.corpus.readers.fields import (
     scalar_fields,
     whole_number,
 )
-from clinlab.corpus.readers.label_studio import is_task, read_tasks
-from clinlab.corpus.readers.passages import lay_out
-from clinlab.corpus.readers.prodigy import is_set_aside, join_tasks
-from clinlab.corpus.readers.tags import from_tags, numbered_tags
-from clinlab.corpus.sources import Readable, walk
-from clinlab.corpus.text import read_records
+from clinlab.corpus.readers._label_studio import is_task, read_tasks
+from clinlab.corpus.readers._prodigy import is_set_aside, join_tasks
+from clinlab.corpus.readers._tags import from_tags, numbered_tags
+from clinlab.corpus.readers.base import Reader, ReaderOutput
+from clinlab.corpus.readers.bioc import is_bioc, read_collections
+from clinlab.corpus.sources import SourceFile
 from clinlab.corpus.unsupported import MEDCAT_TRAINER
 
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _SPANS = ("spans", "entities", "ents", "annotations")
 _SPANS_OR_CLASSES = ("label", "labels")
 """doccano writes spans under these, or the classes of the whole document."""
@@ -38,20 +39,33 @@ _KEPT_EXTRAS = ("confidence", "score", "name", "logmar")
 _EXAMPLE = 'A line looks like {"id": "n1", "text": "VA 6/18", "spans": [{"start": 3, "end": 7, "label": "VA"}]}.'
 
 
-def read_jsonl(path: Readable) -> Iterator[RawDocument]:
-    for source in walk(path, JSON_SUFFIXES):
-        records = list(read_records(source))
+class JsonlReader(Reader):
+    """Reads JSON records. Their fields show whether clinlab, an annotation tool or a dataset library wrote them."""
+
+    kind = "jsonl"
+    suffixes = (".jsonl", ".ndjson", ".json")
+    streams = True
+
+    def read_file(self, file: SourceFile) -> ReaderOutput:
+        records = list(read_records(file))
         if records and is_bioc(records[0][1]):
-            yield from read_collections((record for _, record in records), source)
-        elif any(is_task(record) for _, record in records):
-            yield from read_tasks(records)
-        else:
-            yield from join_tasks((where, record, _annotated_record(record, where)) for where, record in records)
+            return read_collections((record for _, record in records), file)
+        if any(is_task(record) for _, record in records):
+            return read_tasks(records)
+        return join_tasks((where, record, _annotated_record(record, where)) for where, record in records)
 
-
-def read_record(record: Any, where: str) -> RawDocument:
-    """One record by itself, whatever the rest of its file holds."""
-    return next(read_tasks([(where, record)])) if is_task(record) else _draft(record, where)
+    def stream_file(self, file: SourceFile) -> ReaderOutput:
+        """Each record is read by itself, whatever the rest of the file holds."""
+        for where, record in stream_records(file):
+            try:
+                if isinstance(record, ClinlabError):
+                    raise record
+                raw = next(read_tasks([(where, record)])) if is_task(record) else _draft(record, where)
+                check_id(raw.id or "", where)
+                raw.where = where
+                yield raw
+            except ClinlabError as error:
+                yield error
 
 
 def _annotated_record(record: Any, where: str) -> RawDocument:

@@ -1,26 +1,36 @@
 """PubTator: a title line, an abstract line, and a line for each mention."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import RawDocument, RawSpan, align
 from clinlab.corpus.codes import split_codes
 from clinlab.corpus.document import Span
-from clinlab.corpus.sources import Readable, SourceFile, walk
-from clinlab.corpus.text import read_text, split_lines
+from clinlab.corpus.readers.base import Match, Reader, ReaderOutput
+from clinlab.corpus.sources import SourceFile
+from clinlab.corpus.text import split_lines
 
-SUFFIXES = (".pubtator", ".txt", ".tsv")
-PASSAGE = re.compile(r"([^|\t]+)\|([ta])(?:\||$)")
+_FIRST_LINES = 50
+_PASSAGE = re.compile(r"([^|\t]+)\|([ta])(?:\||$)")
 _MENTION = re.compile(r"([^\t]+)\t *(\d{1,15}) *\t *(\d{1,15}) *\t([^\t]*)(?:\t([^\t]*))?(?:\t([^\t]*))?")
 # Tools add scores and flags, so a relation has any width. Its type is a word, and not a mention's missing offset.
 _RELATION = re.compile(r"([^\t]+)\t *(?!(?i:na|nan|none|null)\t)[^\W\d]{2}[^\t]*\t[^\t]+\t[^\t]")
 
 
-def read_pubtator(path: Readable) -> Iterator[RawDocument]:
-    for source in walk(path, SUFFIXES):
-        yield from map(_draft, _papers(source))
+class PubtatorReader(Reader):
+    """Reads PubTator files. A document's text is its title, a space and its abstract."""
+
+    kind = "pubtator"
+    suffixes = (".pubtator", ".txt", ".tsv", ".tab")
+
+    def recognise(self, file: SourceFile) -> Match:
+        if file.suffix == ".pubtator":
+            return Match.SUFFIX
+        return Match.CERTAIN if any(map(_PASSAGE.match, split_lines(file.head())[:_FIRST_LINES])) else Match.NO
+
+    def read_file(self, file: SourceFile) -> ReaderOutput:
+        return map(_draft, _papers(file))
 
 
 @dataclass
@@ -35,9 +45,9 @@ class _Paper:
 def _papers(source: SourceFile) -> list[_Paper]:
     papers: list[_Paper] = []
     latest: dict[str, _Paper] = {}
-    for number, line in enumerate(split_lines(read_text(source)), 1):
+    for number, line in enumerate(split_lines(source.read_text()), 1):
         where = f"{source}, line {number}"
-        if passage := PASSAGE.match(line):
+        if passage := _PASSAGE.match(line):
             name, text = passage[1].strip(), line[passage.end() :]
             if passage[2] == "t":
                 papers.append(_Paper(name, text))

@@ -3,7 +3,7 @@
 import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from clinlab.core.errors import ClinlabError
@@ -11,24 +11,25 @@ from clinlab.corpus.alignment import RawDocument, RawSpan
 from clinlab.corpus.cells import is_code
 from clinlab.corpus.document import Span
 from clinlab.corpus.documents import WITHOUT_TEXT
-from clinlab.corpus.note_tables import id_checker
-from clinlab.corpus.notes import TEXT_SUFFIXES, read_drafts
+from clinlab.corpus.formats import PLAIN_NOTES, available_readers, load_reader, recognise, suffixes_of
+from clinlab.corpus.ids import id_checker
+from clinlab.corpus.loading import notes_in_file
 from clinlab.corpus.patients import is_grouping_field, plain_value
-from clinlab.corpus.readers import mention_columns
-from clinlab.corpus.readers.code_fields import Coded, with_codes
-from clinlab.corpus.readers.mention_columns import COLUMNS
-from clinlab.corpus.readers.occurrences import locate
+from clinlab.corpus.readers import _mention_columns as mention_columns
+from clinlab.corpus.readers._code_fields import Coded, with_codes
+from clinlab.corpus.readers._mention_columns import COLUMNS
+from clinlab.corpus.readers._occurrences import locate
 from clinlab.corpus.sources import MAX_FILE_BYTES, Readable, SourceFile, check_size, walk
-from clinlab.corpus.tables import TABLE_SUFFIXES, Columns, InputRow, read_table
+from clinlab.corpus.tables import Columns, InputRow, read_table
 from clinlab.corpus.text import MAX_NOTE_BYTES
 
 _LAYOUT = ("document", "start", "mention", "context")
 _CHARACTERS_A_MENTION = 100_000
 
 
-def read_mentions(path: Readable, texts: Readable | None = None) -> Iterator[RawDocument]:
+def read_mention_tables(files: Iterable[SourceFile], texts: Readable | None) -> Iterator[RawDocument]:
     """A mention whose code cell is empty, or whose table has no such column, has no codes."""
-    rows = [row for source in walk(path, TABLE_SUFFIXES) for row in _checked_rows(source, has_texts=texts is not None)]
+    rows = [row for file in files for row in _checked_rows(file, has_texts=texts is not None)]
     if not rows:
         return
     _refuse_other_layouts(rows)
@@ -149,12 +150,17 @@ def _find_texts(texts: Readable, names: Collection[str]) -> dict[str, RawDocumen
         whole = _without_suffix(name).casefold()
         return [spelling for spelling in (whole, whole.rpartition("/")[2]) if spelling in names]
 
-    sources = list(walk(texts, TEXT_SUFFIXES)) or list(walk(texts, [".jsonl", *TABLE_SUFFIXES]))
+    plain = load_reader(PLAIN_NOTES)
+    readers = [reader for reader in available_readers() if reader.streams]
+    # Text files come first, because the tables beside them may be those of the mentions.
+    sources = list(walk(texts, plain.suffixes)) or list(walk(texts, suffixes_of(readers)))
     found: dict[str, RawDocument] = {}
     for source in sources:
-        if source.suffix in TEXT_SUFFIXES and not spellings(source.relative.removesuffix(".gz")):
+        is_one_note = source.suffix in plain.suffixes
+        if is_one_note and not spellings(source.relative.removesuffix(".gz")):
             continue
-        for draft in read_drafts(source):
+        reader = plain if is_one_note else recognise(source, readers)[0] or plain
+        for draft in notes_in_file(reader, source):
             if isinstance(draft, ClinlabError):
                 raise draft
             for name in spellings(draft.id or "")[:1]:

@@ -10,7 +10,7 @@ from typing import Any
 from clinlab.corpus.cells import is_code, is_sentence
 from clinlab.corpus.codes import damaged_code, is_placeholder, split_codes
 from clinlab.corpus.document import Span
-from clinlab.corpus.readers.fields import as_text, first_of, plain_fields, plain_key
+from clinlab.corpus.readers._fields import as_text, first_of, plain_fields, plain_key
 from clinlab.corpus.spreadsheet_changes import is_number_or_date
 
 # fmt: off

@@ -9,8 +9,8 @@ from typing import Any
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import RawDocument, RawSpan, align, cuts_word
 from clinlab.corpus.document import Span
-from clinlab.corpus.readers.code_fields import code_fields, codes_in_text, is_code_field, with_codes
-from clinlab.corpus.readers.fields import (
+from clinlab.corpus.readers._code_fields import code_fields, codes_in_text, is_code_field, with_codes
+from clinlab.corpus.readers._fields import (
     SHAPE_ERRORS,
     TEXT_FIELDS,
     as_text,
@@ -198,4 +198,4 @@ def _draft(task: _Task, text_field: str | None) -> RawDocument:
             "disagree. Keep one annotation for each task, or mark one as the ground truth and export as JSON."
         )
     task.counts["repeated_annotations"] = len(others)
-    return replace(draft, marks=first)
+    return replace(draft, spans=first)

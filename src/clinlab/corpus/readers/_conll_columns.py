@@ -8,8 +8,8 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from clinlab.corpus.patients import is_grouping_field
-from clinlab.corpus.readers.code_fields import is_code_field
-from clinlab.corpus.readers.tags import TAG
+from clinlab.corpus.readers._code_fields import is_code_field
+from clinlab.corpus.readers._tags import TAG
 from clinlab.corpus.tables import plain_name
 
 NO_TAG = ("_", "-", "*")

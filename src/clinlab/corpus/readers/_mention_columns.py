@@ -10,7 +10,7 @@ from dataclasses import replace
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.cells import are_swapped, is_code, is_sentence, mostly
 from clinlab.corpus.codes import CONTROL, NO_CODE_SPELLINGS, is_placeholder
-from clinlab.corpus.readers.code_fields import CODE_NAMES, SEPARATORS, code_fields
+from clinlab.corpus.readers._code_fields import CODE_NAMES, SEPARATORS, code_fields
 from clinlab.corpus.tables import InputRow, plain_name
 
 # fmt: off

@@ -1,30 +1,23 @@
-"""Notes in a table, one a row, and the ids that files give their notes."""
+"""A table with one note in each row."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
-from itertools import islice
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import RawDocument
-from clinlab.corpus.cells import SAMPLE_ROWS, count_words, is_code, is_sentence
+from clinlab.corpus.cells import count_words, is_code, is_sentence
+from clinlab.corpus.ids import id_checker
 from clinlab.corpus.sources import SourceFile
-from clinlab.corpus.spreadsheet_changes import SPREADSHEET_DIGITS, lost_its_value, may_be_rounded
 from clinlab.corpus.tables import InputRow, InputTable, find_table, open_table
-from clinlab.corpus.workbooks import Converted
 
 _COLUMNS = {
     "id": ["id", "note_id", "document_id", "doc_id", "document", "filename", "report_id"],
     "text": ["text", "note_text", "document_text", "note", "report", "content", "body"],
 }
-_LONGEST_ID = 1000
-_ZEROS_BEYOND_CHANCE = 3
-_FRACTION = re.compile(r"\d+\.\d+")
 
 
-def read_note_table(source: SourceFile, name: str) -> Iterator[tuple[str, RawDocument | ClinlabError]]:
-    """Each note, or what is wrong with it, after its place. One without an id is called `name` and its line."""
+def read_note_table(source: SourceFile) -> Iterator[RawDocument | ClinlabError]:
+    """Each note, or what is wrong with it. A note without an id is named after its file and its line."""
     table = open_table(source, _COLUMNS, ["text"])
     check_id = id_checker(table, "id")
     for row, *rest in _records(table):
@@ -38,9 +31,9 @@ def read_note_table(source: SourceFile, name: str) -> Iterator[tuple[str, RawDoc
                     f"{row}: the id is a sentence, and longer than the text. Check that the columns are not swapped."
                 )
             check_id(row)
-            yield row.where, RawDocument(row["id"] or f"{name}-{row.line}", row.raw("text"), meta=row.others)
+            yield RawDocument(row["id"] or f"{source.id}-{row.line}", row.raw("text"), meta=row.others, where=row.where)
         except ClinlabError as error:
-            yield row.where, error
+            yield error
 
 
 def is_note_table(source: SourceFile) -> bool:
@@ -49,42 +42,6 @@ def is_note_table(source: SourceFile) -> bool:
         table = find_table(source, _COLUMNS)
         return table.line == 1 and table.places.keys() == _COLUMNS.keys()
     return False
-
-
-def id_checker(table: InputTable, column: str) -> Callable[[InputRow], None]:
-    """A function that refuses a row whose id a spreadsheet has changed."""
-
-    @cache
-    def column_is_rounded() -> bool:
-        return _are_rounded(row[column] for row in islice(table.rows(), SAMPLE_ROWS))
-
-    def check(row: InputRow) -> None:
-        cell = row.raw(column)
-        if (isinstance(cell, Converted) and _FRACTION.fullmatch(cell)) or (
-            may_be_rounded(cell) and column_is_rounded()
-        ):
-            raise _changed_id(row)
-        check_id(cell.strip(), row)
-
-    return check
-
-
-def check_id(name: str, where: object) -> None:
-    if len(name) <= _LONGEST_ID and lost_its_value(name):
-        raise _changed_id(where)
-
-
-def _changed_id(where: object) -> ClinlabError:
-    return ClinlabError(
-        f"{where}: the id was changed by a spreadsheet, which took it for a number, a date or a formula. "
-        "Export the table again from its source, with the column of ids formatted as text."
-    )
-
-
-def _are_rounded(ids: Iterable[str]) -> bool:
-    """One long number may end in zeros by chance, but not all of them."""
-    ends = "".join(name[SPREADSHEET_DIGITS:] for name in ids if name.isdecimal())
-    return len(ends) >= _ZEROS_BEYOND_CHANCE and not ends.strip("0")
 
 
 def _records(table: InputTable) -> Iterator[list[InputRow]]:

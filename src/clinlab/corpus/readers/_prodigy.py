@@ -5,7 +5,7 @@ from typing import Any
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import RawDocument
-from clinlab.corpus.readers.fields import first_of
+from clinlab.corpus.readers._fields import first_of
 
 _SET_ASIDE = ("reject", "ignore")
 
@@ -32,12 +32,12 @@ def join_tasks(tasks: Iterable[tuple[str, dict[str, Any], RawDocument]]) -> Iter
         annotator = first_of(record, ("_annotator_id", "_session_id"))
         first = inputs.setdefault(key, {}).setdefault(annotator if isinstance(annotator, str) else "", draft)
         if first is not draft:
-            first.marks = list({mark.span: mark for mark in [*first.marks, *draft.marks]}.values())
+            first.spans = list({mark.span: mark for mark in [*first.spans, *draft.spans]}.values())
             _add_counts(first, draft)
     for held, by_annotator in inputs.items():
         first, *others = by_annotator.values()
         for other in others:
-            if {mark.span for mark in other.marks} != {mark.span for mark in first.marks}:
+            if {mark.span for mark in other.spans} != {mark.span for mark in first.spans}:
                 raise ClinlabError(
                     f"{places[held]}: {len(by_annotator)} Prodigy annotators or sessions have labelled this text, and "
                     "they disagree. Settle it with prodigy review, or export the tasks of one annotator."

@@ -1,0 +1,57 @@
+"""The files under a path that a reader is given, and those that are left unread."""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path, PurePath
+
+from clinlab.core.settings import user_path
+from clinlab.corpus.sources import README, Readable, SourceFile, walk
+
+# What brat, a publisher or Windows puts beside notes.
+_ACCOMPANYING = re.compile(rf".*\.(?:ann|conf)(?:\.gz)?|{README.pattern}|thumbs\.db|desktop\.ini", re.IGNORECASE)
+
+
+def as_readable(path: Readable | str) -> Readable:
+    return path if isinstance(path, SourceFile) else user_path(path)
+
+
+def accompanies_notes(name: str) -> bool:
+    """Whether a file of this name holds no note, as a README or brat's annotations do not."""
+    return bool(_ACCOMPANYING.fullmatch(name))
+
+
+class InputFiles:
+    """What a reader reads: the file that the user named, or the files of a folder or archive that have its suffixes.
+
+    Iterating gives each SourceFile, and records the other files that it passes.
+    """
+
+    def __init__(self, path: Readable, suffixes: Collection[str], texts: Readable | None = None) -> None:
+        self.path = path
+        self.suffixes = suffixes
+        self.texts = texts
+        """Where the notes are, if the annotations do not hold them."""
+        self.unread: list[str] = []
+        """The locations of the other files that may hold notes. The user is told of them."""
+        self.accompanying = 0
+        """How many other files hold no notes, such as a README."""
+        self._passed: set[str] = set()
+
+    def __iter__(self) -> Iterator[SourceFile]:
+        return walk(self.path, self.suffixes, on_other=self._record)
+
+    def _record(self, location: str) -> None:
+        if location in self._passed:
+            return
+        self._passed.add(location)
+        if accompanies_notes(PurePath(location).name):
+            self.accompanying += 1
+        elif not self._belongs_to_texts(location):
+            self.unread.append(location)
+
+    def _belongs_to_texts(self, location: str) -> bool:
+        """Whether a file is one of the texts, or the archive that holds them."""
+        if not isinstance(self.texts, Path):
+            return False
+        file, texts = Path(location).resolve(), self.texts.resolve()
+        return file.is_relative_to(texts) or texts.is_relative_to(file)

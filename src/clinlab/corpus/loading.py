@@ -1,0 +1,217 @@
+"""The one route from a path to documents.
+
+A reader is chosen (formats.py) and given its files (input_files.py). What it yields is checked here, in one of two
+ways: `read_whole` gathers a corpus in memory, and `stream` passes on one note at a time and goes on after a bad one.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from unicodedata import normalize
+
+from clinlab.core.errors import ClinlabError
+from clinlab.core.notices import printable
+from clinlab.corpus.alignment import RawDocument, align, cuts_word
+from clinlab.corpus.checks import check_documents
+from clinlab.corpus.document import Document, Span
+from clinlab.corpus.documents import WITHOUT_TEXT, Documents
+from clinlab.corpus.formats import PLAIN_NOTES, load_reader, recognise, refuse_unsupported, suffixes_of
+from clinlab.corpus.input_files import InputFiles
+from clinlab.corpus.labels import refuse_text_as_labels
+from clinlab.corpus.passages import check_padding
+from clinlab.corpus.reader_errors import ReaderError, as_raw_document, reporting_mistakes
+from clinlab.corpus.readers.base import READERS, Match, Reader, ReaderOutput
+from clinlab.corpus.sources import Readable, SourceFile
+from clinlab.corpus.text import is_too_long, too_long
+from clinlab.corpus.unsupported import why_not_a_note
+
+OnError = Callable[[ClinlabError], object]
+RawStream = Iterator[RawDocument | ClinlabError]
+"""Documents whose spans are not checked yet, with an error in place of each that cannot be read."""
+
+logger = logging.getLogger(__name__)
+
+
+def run_reader(reader: Reader, read: Callable[[], ReaderOutput], path: Readable) -> RawStream:
+    """What a method of a reader yields, with its types checked. A ClinlabError that it raises is the last item."""
+    try:
+        with reporting_mistakes(reader.kind, f"reading {path}"):
+            output = read()
+            if not isinstance(output, Iterable):
+                raise ReaderError(
+                    f"The reader {reader.kind} returned {type(output).__name__} for {path}. It must yield Documents."
+                )
+            for number, given in enumerate(output, 1):
+                if isinstance(given, ClinlabError):
+                    yield given
+                else:
+                    yield as_raw_document(given, reader.kind, f"{path}, document {number}")
+    except ClinlabError as error:
+        yield error
+
+
+def read_whole(reader: Reader, files: InputFiles, name: str | None = None) -> Documents:
+    """A corpus, with all its spans that fit their text. Documents without an id are called `name` and a number."""
+    path = files.path
+    if files.texts is not None and not reader.takes_texts:
+        raise ClinlabError(f"{path} is read as {reader.kind}, which holds its own texts. Leave out the key texts.")
+    try:
+        documents = _gather(run_reader(reader, partial(reader.read, files), path), path, name)
+    except ClinlabError:
+        _refuse_known_export(reader, path)
+        raise
+    if not documents:
+        _refuse_known_export(reader, path)
+    refuse_text_as_labels(documents)
+    documents.counts += Counter(unread_files=len(files.unread))
+    return documents
+
+
+def _refuse_known_export(reader: Reader, path: Readable) -> None:
+    """A reader can only say that a file is not in its format, and this may say what the file is.
+
+    It lists what the built-in readers cannot read, so it must not hide the error of a plug-in.
+    """
+    if reader.kind in READERS.built_in:
+        refuse_unsupported(path, reader)
+
+
+def _gather(raw_documents: RawStream, path: Readable, name: str | None) -> Documents:
+    documents = Documents(origin=str(path))
+    unannotated: list[Document] = []
+    name = name or path.name.partition(".")[0].encode(errors="replace").decode()
+    padding = length = number = 0
+    for raw in raw_documents:
+        if isinstance(raw, ClinlabError):
+            raise raw
+        documents.counts.update(raw.counts)
+        if raw.counts.get("rejected_documents"):
+            continue
+        number, padding, length = number + 1, padding + raw.padding, length + len(raw.text)
+        check_padding(padding, length, path)
+        documents.unit = raw.unit
+        documents.named &= raw.id is not None
+        document_id = f"{name}-{number}" if raw.id is None else raw.id
+        document = Document(document_id, raw.text, _fitting_spans(raw, documents), raw.meta)
+        (documents if raw.annotated else unannotated).append(document)
+    # A text that nobody has annotated would teach a model to find nothing, so it is left out. But if there are only
+    # such texts, they are a blind test set.
+    if documents:
+        documents.counts["texts_without_annotations"] += len(unannotated)
+    else:
+        documents += unannotated
+    documents.counts["offset_mismatches"] = len(documents.mismatches)
+    documents.counts = +documents.counts
+    documents.only_mentions = WITHOUT_TEXT in documents.counts
+    return documents
+
+
+def _fitting_spans(raw: RawDocument, documents: Documents) -> tuple[Span, ...]:
+    """A document's spans in order. The places of those that do not fit, or may not, are recorded in `documents`."""
+    spans = []
+    for raw_span, span in zip(raw.spans, align(raw), strict=True):
+        if span is None:
+            documents.mismatches.append(raw_span.where or raw.where or documents.origin)
+            continue
+        if raw_span.quote is None and cuts_word(raw.text, span):
+            documents.doubtful.append(raw_span.where or raw.where or documents.origin)
+        # Labels are printed in every table of results, so they must hold no control characters.
+        is_plain = span.label.isascii() and span.label.isprintable()
+        spans.append(span if is_plain else replace(span, label=printable(normalize("NFC", span.label))))
+    return tuple(sorted(spans, key=lambda span: (span.start, span.end)))
+
+
+def stream(raw_documents: RawStream, path: Readable, on_error: OnError | None) -> Iterator[Document]:
+    """Check and pass on one note at a time. What is wrong with a note goes to `on_error`, or else is raised."""
+    text_hashes: dict[str, int] = {}
+    number = 0
+    for number, raw in enumerate(raw_documents, 1):
+        try:
+            if isinstance(raw, ClinlabError):
+                raise raw
+            note = _checked_note(raw, f"{path.name.partition('.')[0]}-{number}" if raw.id is None else raw.id, path)
+            # In a list of mentions, the id is that of the mention's note, so it may repeat.
+            if raw.unit != "mentions" and text_hashes.setdefault(note.id, hash(note.text)) != hash(note.text):
+                raise ClinlabError(
+                    f"{raw.where or path}: an earlier note has the same id. Give each note an id of its own."
+                )
+        except ClinlabError as error:
+            report(error, on_error)
+        else:
+            yield note
+    if not number:
+        raise ClinlabError(f"{path} holds no notes. Name a text file, a JSONL file, a table, or a folder of them.")
+
+
+def report(error: ClinlabError, on_error: OnError | None) -> None:
+    if on_error is None:
+        raise error
+    on_error(error)
+
+
+def _checked_note(raw: RawDocument, name: str, path: Readable) -> Document:
+    if is_too_long(raw.text):
+        raise too_long(raw.where or str(path))
+    spans = align(raw)
+    if None in spans:
+        where = raw.spans[spans.index(None)].where or raw.where or path
+        raise ClinlabError(f"{where}: a span's offsets do not match the text. Correct them.")
+    return Document(name, raw.text, tuple(filter(None, spans)), raw.meta)
+
+
+def read_each_file(path: Readable, readers: list[Reader]) -> RawStream:
+    """The notes under a path that may mix formats. Each file goes to whichever of these readers recognises it."""
+    files = InputFiles(path, suffixes_of(readers))
+    by_suffix: dict[str, Reader] = {}
+    for file in files:
+        # The files that were passed on the way to this one are reported first, so that messages keep the files' order.
+        yield from _take_unread(files)
+        try:
+            reader = by_suffix.get(file.suffix) or _reader_of_notes(file, readers, by_suffix)
+        except ClinlabError as error:
+            yield error
+            continue
+        if reader.standoff and not file.is_named:
+            files.accompanying += 1  # The notes are in the text files beside it.
+        else:
+            yield from notes_in_file(reader, file)
+    yield from _take_unread(files)
+    if files.accompanying:
+        message = "Files in %s that hold no notes, such as a README or annotations, are not read: %d."
+        logger.info(message, path, files.accompanying)
+
+
+def _take_unread(files: InputFiles) -> list[ClinlabError]:
+    errors = [why_not_a_note(location) for location in files.unread]
+    files.unread.clear()
+    return errors
+
+
+def _reader_of_notes(file: SourceFile, readers: list[Reader], by_suffix: dict[str, Reader]) -> Reader:
+    # Among many notes, some will look like another format by chance.
+    reader, match = recognise(file, readers, ignored=[Match.LIKELY])
+    if reader is None:
+        if not file.is_named:
+            raise why_not_a_note(file.location)
+        return load_reader(PLAIN_NOTES)
+    if match == Match.SUFFIX:
+        # Looking into each of a million text files would take longer than reading them.
+        by_suffix[file.suffix] = reader
+    return reader
+
+
+def notes_in_file(reader: Reader, file: SourceFile) -> RawStream:
+    """The notes of one file. If its reader does not stream, the file is read and checked as a corpus first."""
+    if reader.streams:
+        for number, raw in enumerate(run_reader(reader, partial(reader.stream_file, file), file), 1):
+            yield replace(raw, id=f"{file.id}-{number}") if isinstance(raw, RawDocument) and not raw.id else raw
+        return
+    try:
+        documents = read_whole(reader, InputFiles(file, reader.suffixes), file.id)
+        check_documents(documents)
+    except ClinlabError as error:
+        yield error
+    else:
+        yield from run_reader(reader, lambda: documents, file)

@@ -1,0 +1,48 @@
+"""CSV, TSV and xlsx tables, with a mention or a note in each row."""
+
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.input_files import InputFiles
+from clinlab.corpus.readers._mention_columns import COLUMNS
+from clinlab.corpus.readers._mention_lists import is_mention_list, read_mention_lists
+from clinlab.corpus.readers._mention_tables import read_mention_tables
+from clinlab.corpus.readers._note_tables import read_note_table
+from clinlab.corpus.readers.base import Match, Reader, ReaderOutput
+from clinlab.corpus.sources import SourceFile
+from clinlab.corpus.tables import OTHER_SPREADSHEETS, TABLE_SUFFIXES, read_table
+
+_ANNOTATION_COLUMNS = ("start", "code", "label")
+
+
+class TableReader(Reader):
+    """Reads a corpus from a table of mentions, and the notes to predict on from a table of notes."""
+
+    kind = "table"
+    suffixes = TABLE_SUFFIXES
+    streams = True
+    streams_spans = False
+    takes_texts = True
+
+    def recognise(self, file: SourceFile) -> Match:
+        # An old spreadsheet is accepted here, so that reading it says how to convert it.
+        return Match.SUFFIX if file.suffix in (*TABLE_SUFFIXES, *OTHER_SPREADSHEETS) else Match.NO
+
+    def read(self, files: InputFiles) -> ReaderOutput:
+        return read_mention_tables(files, files.texts)
+
+    def stream_file(self, file: SourceFile) -> ReaderOutput:
+        return read_note_table(file)
+
+    def stream_mentions(self, files: InputFiles) -> ReaderOutput | None:
+        """Only plain lists of mentions are streamed. In any other table, several rows may belong to one document."""
+        tables = [] if files.texts else list(files)
+        return read_mention_lists(tables) if tables and all(map(is_mention_list, tables)) else None
+
+    def holds_only_notes(self, files: InputFiles) -> bool:
+        if files.texts is not None:
+            return False
+        columns = {column: COLUMNS[column] for column in _ANNOTATION_COLUMNS} | {"text": COLUMNS["context"]}
+        try:
+            first_row = next(row for file in files for row in read_table(file, columns, ["text"]))
+        except (ClinlabError, StopIteration):
+            return False
+        return not any(column in first_row for column in _ANNOTATION_COLUMNS)
