@@ -36,6 +36,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _check(folders: list[Path]) -> None:
+    """Fail if any run's figures differ from those that its predictions give."""
     from clinlab.report.runs import find_runs
     from clinlab.report.table import plain
 

@@ -20,11 +20,13 @@ from clinlab.report.table import Table, plain
 
 PAGE = "index.html"
 MOST_COMPARISONS = 12
-"""With more test sets than this in a study, a section for each would bury the reader: there is only the overview."""
+"""If a study has more test sets than this, sections for each would be too many, so only the overview is written."""
 
 
 @dataclass(frozen=True)
 class Report:
+    """A report that has been written: its tables, and the paths of its figures and of its page."""
+
     tables: list[Table]
     figures: list[Path]
     """The PNG files; each has a PDF beside it."""

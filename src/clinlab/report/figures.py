@@ -1,4 +1,4 @@
-"""Figures, and the look that keeps them legible in grey: lines differ in dashes and markers, bars in hatching."""
+"""Figures, and the style that keeps them legible in grey: lines differ in dashes and markers, bars in hatching."""
 
 import io
 from collections.abc import Callable
@@ -46,7 +46,10 @@ _STYLE: Any = {
 
 @dataclass(frozen=True)
 class Figure:
+    """A plot with its caption. It is drawn only when the report is written."""
+
     name: str
+    """The stem of its files."""
     title: str
     caption: str
     inches: tuple[float, float]
@@ -74,7 +77,7 @@ class Figure:
 
 
 def line_style(position: int, points: int = 0) -> dict[str, Any]:
-    """A line's look. With many points only a few have a marker, at other places on each line."""
+    """The style of a plot's nth line. If it has many points, only a few get a marker, which differ for each line."""
     colour, dashes, marker = _LINES[position % len(_LINES)]
     step = max(1, points // 8) if points > 24 else 1
     return {"color": colour, "linestyle": dashes, "marker": marker, "markevery": (position % step, step)}
@@ -89,4 +92,5 @@ def add_legend(canvas: "Canvas", handles: dict[str, Any]) -> None:
 
 
 def whole_ticks(axes: "Axes") -> None:
+    """Put the ticks of the x axis at whole numbers."""
     axes.xaxis.get_major_locator().set_params(integer=True, nbins=6)  # type: ignore[call-arg]

@@ -65,6 +65,7 @@ def to_latex(table: Table) -> str:
 
 
 def _float(table: Table, start: int) -> str:
+    """One page of a table, from this row on."""
     title = escape(table.title)
     if start:
         caption = rf"\addtocounter{{table}}{{-1}}\caption[]{{{title}, continued.}}"

@@ -16,6 +16,7 @@ _FOLDERS = ("", "tables", "figures")
 
 
 def write_files(out: Path, files: Mapping[str, bytes], *, private: bool) -> None:
+    """Replace the last report in a folder with these files. A file that no report wrote is never overwritten."""
     if out.exists() and not out.is_dir():
         raise ClinlabError(f"{plain(str(out))} is a file, and a report is a folder. Choose another with --out.")
     out.mkdir(parents=True, exist_ok=True)
@@ -26,7 +27,7 @@ def write_files(out: Path, files: Mapping[str, bytes], *, private: bool) -> None
                 f"{plain(str(out / taken[0]))} was not written by clinlab report, and would be overwritten. "
                 "Move it, or choose another folder with --out."
             )
-        # Listed before they are written, so that a report that is killed leaves no file that the next would refuse.
+        # The files are listed before they are written. If this process is killed, the next report can replace them.
         write_json(out / MANIFEST, {"format": FORMAT, "files": sorted({*earlier, *files})})
         for name in earlier.difference(files):
             (out / name).unlink(missing_ok=True)

@@ -14,6 +14,8 @@ Item = Table | Figure
 
 @dataclass(frozen=True)
 class Section:
+    """Tables and figures under one heading. A section without any is left out."""
+
     heading: str
     items: list[Item]
 

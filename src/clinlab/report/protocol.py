@@ -14,10 +14,16 @@ _VALUES_LISTED = 4
 
 
 def describe(comparison: Comparison) -> Iterator[Table]:
+    """The tables of the protocol section."""
     yield from _protocol(comparison)
     for key, title in comparison.report.detail_tables.items():
         yield from _counts(comparison, key, title)
     yield _runs(comparison)
+
+
+def _varied_keys(comparison: Comparison) -> list[str]:
+    """The tables of single runs begin with the run's name, so they do not repeat it."""
+    return [key for key in comparison.configurations[0].values if key != "run"]
 
 
 def _facts(run: Run) -> dict[str, Any]:
@@ -53,6 +59,7 @@ def _protocol(comparison: Comparison) -> Iterator[Table]:
 
 
 def _counts(comparison: Comparison, key: str, title: str) -> Iterator[Table]:
+    """The numbers in one part of `details`, with a row for each run and site."""
     found = [
         (configuration, run, site, counts)
         for configuration in comparison.configurations
@@ -63,16 +70,16 @@ def _counts(comparison: Comparison, key: str, title: str) -> Iterator[Table]:
     specs |= {name: ".4g" for *_, counts in found for name, value in counts.items() if isinstance(value, float)}
     if not specs:
         return
-    keys = [key for key in comparison.configurations[0].values if key != "run"]
+    keys = _varied_keys(comparison)
     by_site = any(site for _, _, site, _ in found)
     headings = [Column(name.rpartition(".")[2].replace("_", " "), name.rpartition(".")[0]) for name in specs]
     yield Table(
         f"{comparison.slug}-counts-{key}",
         f"{title} on {comparison.name}",
         sentences(f"What each run recorded in details.{key}.", comparison.caveats),
-        [*columns("run", *keys, *["site"] * by_site), *headings],
+        [*columns("run", *keys, *(["site"] if by_site else [])), *headings],
         [
-            labels(run.name, *(configuration.values[key] for key in keys), *[site] * by_site)
+            labels(run.name, *(configuration.values[key] for key in keys), *([site] if by_site else []))
             + [number(counts.get(name), spec, [run.name]) for name, spec in specs.items()]
             for configuration, run, site, counts in found
         ],
@@ -87,7 +94,7 @@ def _numbers(part: dict, sites: Sequence[str]) -> Iterator[tuple[str, dict[str, 
 
 def _runs(comparison: Comparison) -> Table:
     stages = list(dict.fromkeys(stage for run in comparison.runs for stage in run.result["seconds"]))
-    keys = [key for key in comparison.configurations[0].values if key != "run"]
+    keys = _varied_keys(comparison)
     seeds = list(dict.fromkeys(["seed", *varied_seed_keys(comparison.runs)]))
     rows = [
         [

@@ -1,4 +1,4 @@
-"""Which runs a seed changes, and what a report says where it has too few seeds."""
+"""Grouping a system's counts by seed, and what a report says where it has too few seeds."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -25,9 +25,10 @@ def varied_seed_keys(runs: Sequence[Run]) -> list[str]:
 
 
 def by_seed(counts: Mapping[Run, DocumentCounts], key: str | None) -> CountsBySeed | None:
-    """One system's counts, by the seed under `key`. None if there is just one such seed, whose effect is unknown.
+    """One system's counts, for each value of the seed `key` that changes it.
 
-    Runs that share that seed and differ in another are not independent, so they count as one.
+    It is None if that seed has only one value, because its effect is then unknown. Runs that share that seed and
+    differ in another are not independent, so they are averaged and count as one.
     """
     used = key or next(iter(varied_seed_keys(list(counts))), "seed")
     groups: dict[Hashable, list[DocumentCounts]] = defaultdict(list)
@@ -50,7 +51,7 @@ def one_seed_note(keys: Iterable[str | None], missing: str) -> str | None:
 
 
 def describe_tests(unit: str, over_seeds: Sequence[bool]) -> str | None:
-    """How a table's p-values were made, given for each whether seeds entered it."""
+    """How a table's p-values were made. `over_seeds` says, for each of them, whether its test covers seeds."""
     t_test, permutation = f"t test over seeds and {unit} together", f"paired permutation test over {unit}"
     if not over_seeds:
         return None

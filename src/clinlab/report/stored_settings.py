@@ -20,8 +20,9 @@ class StoredSettings:
 
     settings_class: type[BaseModel]
     nested: Mapping[str, Any]
+    """The config as today's settings hold it, without the keys of the kinds that were not chosen."""
     values: dict[str, Any]
-    """By dotted key, without the keys that never affect a result."""
+    """The stored values and today's by dotted key, without the keys that never affect a result."""
     unread: Container[str]
     """The keys that were inactive in this run or never affect a result. The keys under them are not listed."""
 
@@ -34,14 +35,13 @@ class StoredSettings:
             no_effect = {key for key, field in _declared_fields(settings_class) if NO_EFFECT in field.metadata}
             return cls(settings_class, config, leaves(config, no_effect), no_effect)
         nested, no_effect = settings.model_dump(mode="json"), keys_without_effect(settings)
-        return cls(settings_class, nested, leaves(nested, no_effect), no_effect | inactive_keys(settings).keys())
+        values = leaves(config, no_effect) | leaves(nested, no_effect)
+        return cls(settings_class, nested, values, no_effect | inactive_keys(settings).keys())
 
     def is_active(self, key: str) -> bool:
         """Whether the run read this key. A key that only another kind of component has was not read."""
         if is_under(key, self.unread):
             return False
-        if key in self.values:
-            return True
         section, path = self.nested, []
         for name in key.split("."):
             if not isinstance(section, Mapping):

@@ -13,6 +13,8 @@ Value = str | float | None
 
 @dataclass(frozen=True)
 class Cell:
+    """The text of one cell, with the unrounded number behind it if there is one."""
+
     text: str
     value: float | None = None
     numeric: bool = False
@@ -29,6 +31,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Column:
+    """The heading of one column."""
+
     name: str
     group: str = ""
     """A heading that neighbouring columns share."""
@@ -43,6 +47,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
+    """A table with its title and caption. Every format is rendered from it."""
+
     name: str
     """The stem of its files."""
     title: str
@@ -58,7 +64,7 @@ class Table:
         make_plain(self, "title", "caption")
 
     def with_notes(self, notes: Sequence[str]) -> "Table":
-        """With a last column for what must be said of single rows, even where the caption is lost, as in CSV."""
+        """Add a last column with a note on each row, if any row has one. Unlike the caption, it is kept in CSV."""
         if not any(notes):
             return self
         rows = [[*row, Cell(note)] for row, note in zip(self.rows, notes, strict=True)]
@@ -144,7 +150,7 @@ def bold(cell: Cell) -> Cell:
 
 
 def mark_best(cells: Sequence[Cell], *, second: bool = False) -> list[Cell]:
-    """Put the highest figure in bold and, if asked, underline the next. Figures that print alike share a place."""
+    """Put the highest figure in bold and, if asked, underline the next. Figures that round alike are tied."""
     shown = [None if cell.value is None else round(cell.value, 3) for cell in cells]
     known = [value for value in shown if value is not None]
     if len(known) < 2 or not max(known):
@@ -163,11 +169,11 @@ def sentences(*parts: str | None) -> str:
 
 
 def plain(text: str) -> str:
-    """One line of printable characters: a label must not break a row or steer a terminal."""
+    """One line of printable characters, because a label must not break a row or send commands to a terminal."""
     return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
 
 
 def make_plain(frozen: object, *fields: str) -> None:
-    """Clean a frozen dataclass's texts as it is made, so that no format or tracker can forget to."""
+    """Clean a frozen dataclass's texts as it is made, so that each format and tracker need not do so."""
     for name in fields:
         object.__setattr__(frozen, name, plain(getattr(frozen, name)))

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import PurePath
 from typing import Any
 
@@ -42,17 +43,18 @@ class Configuration:
 
 @dataclass(frozen=True)
 class _Varied:
-    """One key whose value differs between the runs that read it."""
+    """One key or config group whose value differs between runs."""
 
     shown: list[str]
     active: list[bool]
     """For each run, whether it read the key."""
+    set_by_user: bool
+    """Whether the command line of a run that read it named it."""
 
     def follows(self, causes: Iterable[Sequence[str]]) -> bool:
         """Whether the causes determine its value in the runs that read it."""
-        rows = zip(self.active, self.shown, *causes, strict=True)
-        values, *among_active = zip(*(row for active, *row in rows if active), strict=True)
-        return _follows(values, among_active)
+        among_active = [list(compress(cause, self.active)) for cause in causes]
+        return _follows(list(compress(self.shown, self.active)), among_active)
 
 
 def label(settings: Iterable[tuple[str, str]]) -> str:
@@ -68,23 +70,22 @@ def show(value: object) -> str:
 def varied_keys(runs: Sequence[Run]) -> ValuesByKey:
     """The config groups and keys that tell the runs apart.
 
-    A key whose value follows from a group's option is left out, unless the user set it. A path counts only if the
-    content of the files differs. A key counts only if it differs between runs that read it.
+    Unless the user set it, a key is left out if its value follows from a group's option, or if all runs that read it
+    agree. A path counts only if the content of the files differs.
     """
     if len(runs) < 2:
         return {}
     report = runs[0].report
-    overridden = {key for run in runs for key in run.get("overridden") or ()}
-    groups = _varied_groups(runs, overridden)
+    groups = _varied_groups(runs)
 
     is_path = re.compile(rf"({'|'.join([*report.data_keys, 'llm'])})\.(.+\.)?({_PATH_NAMES})").fullmatch
-    settings = _varied(runs, [run.settings.values for run in runs])
-    settings |= _varied(runs, [report.derived_settings(run) for run in runs], always_active=True)
+    settings = _varied(runs, [run.settings.values for run in runs], lambda run, key: run.settings.is_active(key))
+    settings |= _varied(runs, [report.derived_settings(run) for run in runs])
     paths = {key: settings.pop(key).shown for key in list(settings) if is_path(key)}
     shown = groups | {
         key: varied.shown
         for key, varied in settings.items()
-        if key in overridden or not varied.follows(groups.values())
+        if varied.set_by_user or not varied.follows(groups.values())
     }
 
     for key, hashes in _varied_inputs(runs).items():
@@ -95,7 +96,7 @@ def varied_keys(runs: Sequence[Run]) -> ValuesByKey:
     return shown
 
 
-def _varied_groups(runs: Sequence[Run], overridden: set[str]) -> ValuesByKey:
+def _varied_groups(runs: Sequence[Run]) -> ValuesByKey:
     """The config groups that the user set, and those whose option does not follow from a broader group's."""
     names = dict.fromkeys(group for run in runs for group in run.result["choices"])
     # A run from before a group existed has no choice in it, but its settings have the group's default kind.
@@ -103,8 +104,8 @@ def _varied_groups(runs: Sequence[Run], overridden: set[str]) -> ValuesByKey:
         {group: run.result["choices"].get(group, run.settings.values.get(f"{group}.kind")) for group in names}
         for run in runs
     ]
-    choices = _varied(runs, chosen, are_groups=True)
-    groups = {group: varied.shown for group, varied in choices.items() if group in overridden}
+    choices = _varied(runs, chosen, lambda run, group: not is_under(group, run.settings.unread))
+    groups = {group: varied.shown for group, varied in choices.items() if varied.set_by_user}
     for group in dict.fromkeys([*runs[0].report.main_groups, *choices]):
         if group in choices and not choices[group].follows(groups.values()):
             groups[group] = choices[group].shown
@@ -112,9 +113,9 @@ def _varied_groups(runs: Sequence[Run], overridden: set[str]) -> ValuesByKey:
 
 
 def _varied(
-    runs: Sequence[Run], records: Sequence[Mapping[str, Any]], *, are_groups: bool = False, always_active: bool = False
+    runs: Sequence[Run], records: Sequence[Mapping[str, Any]], reads: Callable[[Run, str], bool] | None = None
 ) -> dict[str, _Varied]:
-    """The keys that differ between the records, of which there is one for each run."""
+    """The keys that differ between the records, of which there is one for each run. By default a run reads them all."""
     report = runs[0].report
     ignored = {*_NEVER_COLUMNS, *report.seed_keys, *report.ignored_keys}
     found = {}
@@ -123,16 +124,17 @@ def _varied(
         # Hydra names its own groups with a slash, as in hydra/launcher.
         if _all_equal(values) or is_under(key.replace("/", "."), ignored):
             continue
-        if are_groups:
-            active = [not is_under(key, run.settings.unread) for run in runs]
-        else:
-            active = [always_active or run.settings.is_active(key) for run in runs]
-        if _all_equal([value for value, read in zip(values, active, strict=True) if read]):
+        active = [reads is None or reads(run, key) for run in runs]
+        set_by_user = any(key in (run.get("overridden") or ()) for run in compress(runs, active))
+        unread = [value for value, read in zip(values, active, strict=True) if not read]
+        # If all runs that ignore the key stored one value, it is the default from which the user departed.
+        default_is_known = _all_equal(unread) and all(key in record for record in records)
+        if _all_equal(list(compress(values, active))) and not (set_by_user and default_is_known):
             continue
-        # Runs that did not read the key must all show one value, or it would split the seeds of one system.
-        if not _all_equal([value for value, read in zip(values, active, strict=True) if not read]):
+        # Those runs must all show one value, or the key would split the seeds of one system.
+        if not _all_equal(unread):
             values = [value if read else None for value, read in zip(values, active, strict=True)]
-        found[key] = _Varied(_show_all(values), active)
+        found[key] = _Varied(_show_all(values), active, set_by_user)
     return found
 
 
@@ -167,7 +169,7 @@ def _varied_inputs(runs: Sequence[Run]) -> ValuesByKey:
         {key: known[key] for key in known if run.report.is_other_sites_input(run, key)} | run.result["inputs"]
         for run in runs
     ]
-    return {key: varied.shown for key, varied in _varied(runs, hashes, always_active=True).items()}
+    return {key: varied.shown for key, varied in _varied(runs, hashes).items()}
 
 
 def _name_input(key: str, hashes: list[str], paths: ValuesByKey) -> ValuesByKey:

@@ -15,6 +15,7 @@ from clinlab.report.table import sentences
 from clinlab.scoring import linking
 from clinlab.studies.link.report import coverage, errors, published, rerankers, simplification, tables
 from clinlab.studies.link.report.measures import ACCURACY, RECALLS
+from clinlab.studies.link.report.simplification_table import candidates_seed_key
 
 
 class LinkReport(StudyReport):
@@ -78,7 +79,7 @@ class LinkReport(StudyReport):
         return disagreements("metrics", run.result["metrics"], {split: linking.score(rows[split]) for split in scored})
 
     def seed_key(self, run: Run) -> str | None:
-        return "seed" if run.uses("reranker") else simplification.candidates_seed_key(run)
+        return "seed" if run.uses("reranker") else candidates_seed_key(run)
 
     def training_budget(self, run: Run) -> TrainingBudget | None:
         return TrainingBudget(rerankers.epochs_trained(run)) if run.uses("reranker") else None

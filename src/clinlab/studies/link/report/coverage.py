@@ -1,7 +1,7 @@
 """Accuracy against coverage: what is gained by passing the doubtful links to a person."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,28 +24,41 @@ _CALIBRATION_BINS = 10
 Floats = NDArray[np.float64]
 
 
+class _ScoredLinks(NamedTuple):
+    """One run's links of one-code mentions. Each array has one entry for each link."""
+
+    confidence: Floats
+    correct: Floats
+    calibrated: bool
+    """Whether the confidences are probabilities. Otherwise they are the top scores."""
+
+
 def accuracy_at(coverages: NDArray, confidence: Floats, correct: Floats) -> Floats:
     """The accuracy of the most confident links, for each percentage of them. Ties count at their mean."""
-    _, level, sizes = np.unique(-confidence, return_inverse=True, return_counts=True)
+    # Links with equal confidence form one level. The levels are ordered from the most confident down.
+    _, level_of_link, links_in_level = np.unique(-confidence, return_inverse=True, return_counts=True)
+    links_so_far = np.r_[0, links_in_level.cumsum()]
+    correct_so_far = np.r_[0, np.bincount(level_of_link, correct).cumsum()]
     taken = np.maximum(1, coverages * len(correct) / 100)
-    hits = np.interp(taken, np.r_[0, sizes.cumsum()], np.r_[0, np.bincount(level, correct).cumsum()])
-    return hits / taken
+    return np.interp(taken, links_so_far, correct_so_far) / taken
 
 
 def calibration_error(confidence: Floats, correct: Floats) -> float:
+    """The expected calibration error: the gap between confidence and accuracy in each bin, weighted by its size."""
     bins = (confidence * _CALIBRATION_BINS).astype(int).clip(0, _CALIBRATION_BINS - 1)
     return float(np.abs(np.bincount(bins, confidence - correct)).sum() / len(correct))
 
 
 def plot(comparison: Comparison) -> Iterator[Figure | Table]:
+    """The curves of the systems that are best on validation, and a table of some points on them."""
     ranked = sorted(
         comparison.systems, key=lambda system: system.score(ACCURACY, "validation").value or 0, reverse=True
     )
     shown = [system for system in ranked if system.first_run.has_predictions][:MOST_CURVES]
-    links = {system: found for system in shown if len((found := _read(system))[0]) > 1}
+    links = {system: found for system in shown if len((found := _read(system)).correct) > 1}
     if not links:
         return
-    curves = {system.label: accuracy_at(_PLOTTED, *found[:2]) for system, found in links.items()}
+    curves = {system.label: accuracy_at(_PLOTTED, found.confidence, found.correct) for system, found in links.items()}
 
     def draw(canvas: "Canvas") -> None:
         axes = canvas.subplots()
@@ -57,9 +70,10 @@ def plot(comparison: Comparison) -> Iterator[Figure | Table]:
         if any(handles):
             add_legend(canvas, handles)
 
+    calibrated = all(found.calibrated for found in links.values())
     caption = sentences(
         f"Accuracy on the most confident of the one-code {comparison.split} mentions.",
-        None if all(found[2] for found in links.values()) else "Links without a confidence are ordered by their score.",
+        None if calibrated else "Links without a confidence are ordered by their score.",
         f"The {len(links)} best settings on validation are shown." if len(comparison.systems) > len(links) else None,
         "Each is of one seed." if comparison.seeds_note else None,
     )
@@ -73,7 +87,11 @@ def plot(comparison: Comparison) -> Iterator[Figure | Table]:
         draw,
         runs,
     )
-    fitted = "Confidences are fitted on this split, which flatters it." if comparison.split == "validation" else None
+    fitted = (
+        "Confidences are fitted on this split, so they look better than they are."
+        if comparison.split == "validation"
+        else None
+    )
     yield Table(
         f"{name}-points",
         f"Confidence on {comparison.name}",
@@ -89,13 +107,13 @@ def plot(comparison: Comparison) -> Iterator[Figure | Table]:
     )
 
 
-def _read(system: ScoredSystem) -> tuple[Floats, Floats, bool]:
-    """Each link's confidence, whether it is correct, and whether the confidences are probabilities."""
+def _read(system: ScoredSystem) -> _ScoredLinks:
     run = system.first_run
     rows = [row for row in run.predictions(run.split) if has_one_code(row)]
     calibrated = all("confidence" in row for row in rows)
     confidence = [row["confidence"] if calibrated else (row.get("scores") or [-np.inf])[0] for row in rows]
-    return np.array(confidence, dtype=float), np.array([judge(row) == "correct" for row in rows], float), calibrated
+    correct = [judge(row) == "correct" for row in rows]
+    return _ScoredLinks(np.array(confidence, dtype=float), np.array(correct, dtype=float), calibrated)
 
 
 def _row(system: ScoredSystem, confidence: Floats, correct: Floats, calibrated: bool) -> list[Cell]:

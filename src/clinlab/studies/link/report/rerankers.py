@@ -10,7 +10,7 @@ from clinlab.report.significance import SystemPair
 from clinlab.report.system import ScoredSystem
 from clinlab.report.table import Cell, Table, columns, difference, labels, mark_best, number, sentences
 from clinlab.report.variation import KeyValues, label
-from clinlab.studies.link.report.measures import ACCURACY
+from clinlab.studies.link.report.measures import ACCURACY, RECALLS
 
 SIMPLIFICATION_KEYS = ("simplify", "llm")
 RERANKER_KEYS = ("reranker", "backbone", "optimizer", "trainer")
@@ -20,56 +20,56 @@ Sides = dict[bool, ScoredSystem]
 
 
 def compare(comparison: Comparison) -> Iterator[Table]:
-    significance = comparison.significance
+    """A row for each way to find candidates, and then one for each reranker."""
     reranking = [system for system in comparison.systems if system.first_run.uses("reranker")]
     if not reranking or comparison.blind:
         return
     reranked = list(_pair_up(comparison, reranking, SIMPLIFICATION_KEYS).values())
-    # Every reranker of one retrieval setting starts from the same candidates.
     chosen = [system for row in reranked for system in row.values()]
+    # All rerankers with the same retrieval settings start from the same candidates, so those get one row.
     retrieved = _pair_up(comparison, chosen, SIMPLIFICATION_KEYS + RERANKER_KEYS)
-    sides = sorted({side for row in reranked for side in row})
     retriever = comparison.runs[0].result["choices"].get("candidates", "")
     names = [labels("Candidates", label(settings) or retriever) for settings in retrieved]
     names += [_name(next(iter(row.values()))) for row in reranked]
-    lines = [(row, "recall@1") for row in retrieved.values()] + [(row, "accuracy") for row in reranked]
-    grid = [
-        mark_best(
-            [row[side].mean_at("metrics", comparison.split, key) if side in row else number(None) for row, key in lines]
-        )
-        for side in sides
-    ]
-    headings = ["Simplification" if side else "No simplification" for side in sides]
+
+    measured = [(row, RECALLS[1]) for row in retrieved.values()] + [(row, ACCURACY) for row in reranked]
+    by_heading: dict[str, list[Cell]] = {}
+    for side in sorted({side for row in reranked for side in row}):
+        scores = [
+            row[side].score(measure, comparison.split) if side in row else number(None) for row, measure in measured
+        ]
+        by_heading["Simplification" if side else "No simplification"] = mark_best(scores)
+
+    significance, budgets = comparison.significance, Budgets(chosen)
     pairs = [SystemPair(row[True], row[False], ACCURACY) if len(row) == 2 else None for row in reranked]
     compared = list(filter(None, pairs))
-    if len(sides) == 2:
-        headings += ["Δ", "p"]
+    if len(by_heading) == 2:
+        without, simplified = by_heading.values()
         p_values = significance.test(compared)
-        tested = [p_values[pair] if pair else number(None) for pair in pairs]
-        grid += [list(map(difference, grid[1], grid[0])), [number(None)] * len(retrieved) + tested]
-    budgets = Budgets(chosen)
-    notes = [
-        "; ".join(filter(None, [max(map(budgets.mark, row.values())), pair and significance.row_note(*row.values())]))
-        for row, pair in zip(reranked, pairs, strict=True)
-    ]
+        by_heading["Δ"] = list(map(difference, simplified, without))
+        by_heading["p"] = [number(None)] * len(retrieved) + [p_values[pair] if pair else number(None) for pair in pairs]
+
+    def row_note(row: Sides) -> str:
+        too_few_seeds = significance.row_note(*row.values()) if len(row) == 2 else ""
+        return "; ".join(filter(None, [max(map(budgets.mark, row.values())), too_few_seeds]))
+
+    some_left_out = len(chosen) < len(reranking)
     yield Table(
         f"{comparison.slug}-table3-rerankers",
         f"Reranking on {comparison.name} (linking Table 3)",
         sentences(
             "Recall@1 of the candidates, and accuracy after reranking; the highest in each column is bold.",
-            "Of several ways to simplify, a row shows its best on validation."
-            if len(chosen) < len(reranking)
-            else None,
+            "Of several ways to simplify, a row shows its best on validation." if some_left_out else None,
             comparison.seeds_note,
             significance.test_note(compared),
             budgets.note,
             comparison.caveats,
         ),
-        [*columns("Stage", "Model"), *columns(*headings, group=f"{comparison.split.capitalize()} accuracy")],
-        [[*name, *cells] for name, *cells in zip(names, *grid, strict=True)],
+        [*columns("Stage", "Model"), *columns(*by_heading, group=f"{comparison.split.capitalize()} accuracy")],
+        [[*name, *cells] for name, *cells in zip(names, *by_heading.values(), strict=True)],
         frozenset({len(retrieved)}),
         main=len(comparison.systems) > 1,
-    ).with_notes([""] * len(retrieved) + notes)
+    ).with_notes([""] * len(retrieved) + [row_note(row) for row in reranked])
 
 
 def epochs_trained(run: Run) -> float | None:
@@ -87,6 +87,7 @@ def epochs_trained(run: Run) -> float | None:
 def _pair_up(
     comparison: Comparison, systems: Sequence[ScoredSystem], ignored: tuple[str, ...]
 ) -> dict[KeyValues, Sides]:
+    """Group systems that differ only in the ignored keys. Keep each group's best with and without simplification."""
     groups: dict[KeyValues, dict[bool, list[ScoredSystem]]] = defaultdict(lambda: defaultdict(list))
     for system in systems:
         groups[system.configuration.apart_from(*ignored)][system.first_run.uses("simplify")].append(system)

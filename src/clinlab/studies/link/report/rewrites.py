@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clinlab.core.records import Retrieval, Simplification, Split
 from clinlab.report.runs import Run
+from clinlab.report.statistics import DocumentCounts
 from clinlab.scoring.linking import has_one_code
 
 Mask = NDArray[np.bool_]
@@ -16,11 +17,12 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class RetrievalOutcomes:
-    """How one candidate list for each mention did."""
+    """How well the search did for each mention. Each array has one entry for each mention."""
 
     score: NDArray[np.float64]
+    """The top similarity."""
     rank: NDArray[np.float64]
-    """Infinite where the gold code is not in the list."""
+    """The gold code's place, from 1. It is infinite where the code is not among the candidates."""
     tokens: NDArray[np.int64]
 
     @classmethod
@@ -34,18 +36,21 @@ class RetrievalOutcomes:
 
 @dataclass(frozen=True)
 class RewriteOutcomes:
+    """How well the search did for the mentions of one split, without and with their rewrites."""
+
     before: RetrievalOutcomes
     after: RetrievalOutcomes
-    """With each rewrite that there is."""
+    """With every rewrite that the LLM gave, whether or not the run applied it."""
     result: RetrievalOutcomes
     """With the rewrites that the run applied."""
     asked: Mask
+    """Whether the LLM was asked about each mention."""
     documents: NDArray[np.intp]
     """A number for each mention's document."""
 
     @property
-    def reach(self) -> float:
-        """The highest threshold whose effect is known: the lowest score above all that the LLM was asked about."""
+    def highest_known_threshold(self) -> float:
+        """A higher threshold would simplify mentions that the LLM was not asked about, so its effect is unknown."""
         scores = self.before.score
         return float(scores[scores > scores[self.asked].max(initial=-np.inf)].min(initial=np.inf))
 
@@ -54,10 +59,15 @@ class RewriteOutcomes:
         before, after = self.before.rank <= k, self.result.rank <= k
         return after & ~before, before & ~after
 
-    def counts_at(self, k: int) -> NDArray[np.float64]:
-        """For each document: its gold codes in the top k with the rewrites, the same without them, and its mentions."""
-        hits = [np.bincount(self.documents, lists.rank <= k) for lists in (self.result, self.before)]
-        return np.array([*hits, np.bincount(self.documents)], dtype=float)
+    def counts_at(self, k: int, outcomes: RetrievalOutcomes) -> DocumentCounts:
+        """For each document, its gold codes in the top k and its mentions."""
+        return np.array([np.bincount(self.documents, outcomes.rank <= k), np.bincount(self.documents)], dtype=float)
+
+
+def threshold_of(run: Run) -> float | None:
+    """The similarity under which a run simplified a mention, as it was given or tuned."""
+    given = run.config.get("simplify.threshold")
+    return given if isinstance(given, int | float) else run.get("details", "simplification", "threshold")
 
 
 def read_rewrites(run: Run) -> dict[Split, RewriteOutcomes]:

@@ -13,14 +13,14 @@ if TYPE_CHECKING:
 
 _STEP = 0.05
 _LONGEST = 10
-"""Longer mentions are too few for a bar each."""
+"""There are too few longer mentions to give each length its own bar."""
 
 
 def threshold_curves(rewrites: RewriteOutcomes) -> tuple[list[float], dict[str, list[float]]]:
     """Thresholds, and at each the percentage of mentions under it and the points of recall that they gain."""
     before, after = rewrites.before, rewrites.after
     grid = [round(step * _STEP, 2) for step in range(round(1 / _STEP) + 2)]
-    thresholds = [t for t in grid if before.score.min() - _STEP < t <= rewrites.reach]
+    thresholds = [t for t in grid if before.score.min() - _STEP < t <= rewrites.highest_known_threshold]
     changed = (before.score != after.score) | (before.rank != after.rank) | (before.tokens != after.tokens)
     effects = {
         "Under the threshold": np.ones(len(changed)),
@@ -34,6 +34,7 @@ def threshold_curves(rewrites: RewriteOutcomes) -> tuple[list[float], dict[str, 
 
 
 def by_threshold(name: str, data: str, note: str, rewrites: RewriteOutcomes, chosen: float | None, run: Run) -> Figure:
+    """Figure 3: how many mentions each threshold affects, and the recall that it gains."""
     thresholds, curves = threshold_curves(rewrites)
 
     def draw(canvas: "Canvas") -> None:
@@ -56,6 +57,7 @@ def by_threshold(name: str, data: str, note: str, rewrites: RewriteOutcomes, cho
 
 
 def by_length(name: str, data: str, note: str, rewrites: RewriteOutcomes, run: Run) -> Figure:
+    """Figure 4: the mentions that simplification helped and harmed, by their length."""
     lengths = rewrites.before.tokens.clip(1, _LONGEST)
     totals = np.bincount(lengths)[1:]
     before, after = rewrites.before.rank, rewrites.result.rank
@@ -72,9 +74,9 @@ def by_length(name: str, data: str, note: str, rewrites: RewriteOutcomes, run: R
         sizes.bar_label(sizes.bar(places, totals, color="#8C8C8C"), fmt="{:,.0f}", fontsize=7, padding=1)
         sizes.set(ylabel="Mentions", title="(a) Mentions by length", ymargin=0.18)
         for axes, (title, sides) in zip(effects, panels.items(), strict=True):
-            for (side, mask), shift, look in zip(sides.items(), (-0.2, 0.2), (DARK_BAR, LIGHT_BAR), strict=True):
+            for (side, mask), shift, style in zip(sides.items(), (-0.2, 0.2), (DARK_BAR, LIGHT_BAR), strict=True):
                 percent = 100 * np.bincount(lengths, mask)[1:] / totals.clip(1)
-                axes.bar(places + shift, percent, 0.4, label=side, **look)
+                axes.bar(places + shift, percent, 0.4, label=side, **style)
             axes.set(ylabel="Mentions (%)", title=title, ylim=(0, max(1, axes.get_ylim()[1])))
             axes.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.6)
         for axes in canvas.axes:

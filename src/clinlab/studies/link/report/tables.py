@@ -12,6 +12,7 @@ _LENGTHS = {"mean": ".2f", "median": "g", "max": "d"}
 
 
 def corpora(comparisons: Sequence[Comparison]) -> Iterator[Table]:
+    """The size of each corpus, above the published sizes."""
     described = {
         comparison.name: (run, run.corpus())
         for comparison in comparisons

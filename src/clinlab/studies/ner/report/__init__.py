@@ -10,7 +10,7 @@ from clinlab.report.runs import Run
 from clinlab.report.seeds import llm_seed_key
 from clinlab.report.study import Measure, StudyReport
 from clinlab.scoring.ner import EARLIER_SCORING, set_aside_exact
-from clinlab.studies.ner.report import budget, check, curves, errors, published, tables
+from clinlab.studies.ner.report import budget, check, cost, curves, errors, published, tables
 from clinlab.studies.ner.report.methods import is_llm, is_local, strategy_of
 
 
@@ -79,7 +79,7 @@ class NerReport(StudyReport):
     def results(self, comparison: Comparison) -> Iterator[Item]:
         yield from tables.by_type(comparison)
         yield from curves.plot(comparison)
-        yield from tables.cost(comparison)
+        yield from cost.tables(comparison)
         yield from tables.training(comparison)
         yield from tables.participation(comparison)
         yield from tables.entities(comparison)

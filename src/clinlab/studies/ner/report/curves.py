@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 _SITES_ACROSS = 4
-_OWN, _OTHER = "Local, this site", "Local, another site"
 
 Curve = dict[int, list[float]]
 """Each seed's F1 at each evaluated round."""
@@ -34,7 +33,7 @@ def read_curves(system: ScoredSystem) -> dict[tuple[str, str], Curve]:
             if record["model"] == system.model and record["split"] == "validation":
                 for scheme in SCHEMES:
                     if (f1 := row_scores(record["counts"][scheme]["micro"])["f1"]) is not None:
-                        # By seed, since each site of a federation may send in the same records.
+                        # Each site of a federation may send in the same records, so a seed counts only once.
                         found[record["site"], scheme][record["round"]][run.seeds] = f1
     return {key: {at: list(seeds.values()) for at, seeds in sorted(curve.items())} for key, curve in found.items()}
 
@@ -59,7 +58,7 @@ def plot(comparison: Comparison) -> Iterator[Figure]:
     ]
     for place, sites in enumerate(pages, 1):
         yield Figure(
-            f"{comparison.slug}-figure2-rounds" + f"-{place}" * (len(pages) > 1),
+            f"{comparison.slug}-figure2-rounds" + (f"-{place}" if len(pages) > 1 else ""),
             f"F1 over the rounds on {comparison.name} (NER Figure 2)",
             caption,
             (min(9.0, 2.2 + 2.4 * len(sites)), 4.9),
@@ -75,9 +74,7 @@ def _draw(canvas: "Canvas", sites: Sequence[str], curves: Curves, llms: Sequence
         for site, axes in zip(sites, row, strict=True):
             for system, found in curves.items():
                 if curve := found.get((site, scheme)):
-                    label = (
-                        (_OWN if system.trained_at == site else _OTHER) if system.trained_at else method_name(system)
-                    )
+                    label = _legend_label(system, site)
                     handles[label] = _draw_curve(axes, curve, _position(handles, label))
             for system in llms:
                 _draw_level(axes, system, site, scheme, handles)
@@ -90,7 +87,14 @@ def _draw(canvas: "Canvas", sites: Sequence[str], curves: Curves, llms: Sequence
         add_legend(canvas, handles)
 
 
+def _legend_label(system: ScoredSystem, site: str) -> str:
+    if not system.trained_at:
+        return method_name(system)
+    return "Local, this site" if system.trained_at == site else "Local, another site"
+
+
 def _position(handles: dict[str, Any], label: str) -> int:
+    """The label's place in the legend, which decides its line's style in every panel."""
     return [*handles, label].index(label)
 
 
@@ -103,6 +107,7 @@ def _draw_curve(axes: "Axes", curve: Curve, position: int) -> Any:
 
 
 def _draw_level(axes: "Axes", system: ScoredSystem, site: str, scheme: str, handles: dict[str, Any]) -> None:
+    """An LLM has no rounds, so its score is a horizontal line."""
     for split, suffix in {"validation": "", "test": " (test)"}.items():
         level = system.mean_at("metrics", split, system.model, site, scheme, "micro", "f1", site=site).value
         if level is not None:

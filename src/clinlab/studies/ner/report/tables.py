@@ -1,8 +1,7 @@
-"""The federated paper's Tables 1, 3 and 4, what training cost, and who took part."""
+"""The federated paper's Tables 1 and 4, how long training took, and which sites took part."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
-from statistics import fmean
 
 from clinlab.core.records import SPLITS, UNKNOWN_TYPE
 from clinlab.report.budget import Budgets
@@ -19,21 +18,22 @@ from clinlab.report.table import (
     mark_best,
     number,
     sentences,
-    with_deviation,
 )
 from clinlab.scoring.ner import AVERAGES, SCHEMES
-from clinlab.studies.ner.report import published
 from clinlab.studies.ner.report.methods import best_of_each_method, is_federated, is_llm, method_name
 
 _WIDEST = 14
 """With more columns of scores than this, each site gets a table of its own."""
-_NOT_MEASURED = "not measured"
 
 
 def by_type(comparison: Comparison) -> Iterator[Table]:
+    """Table 4: each method's F1 by entity type, with a panel of columns for each site."""
     systems, choices = best_of_each_method(comparison)
     budgets = Budgets(systems)
-    panels = {site: [s for s in systems if site in s.runs and not s.is_blind(site)] for site in comparison.sites}
+    panels = {
+        site: [system for system in systems if site in system.runs and not system.is_blind(site)]
+        for site in comparison.sites
+    }
     panels = {site: panel for site, panel in panels.items() if panel}
     if not panels:
         return
@@ -68,8 +68,8 @@ def _scores(
     rows = [labels("Samples", "") + [_samples(system, site) for system, site in places]]
     types = [*_types(comparison, list(panels)), *AVERAGES]
     for scheme, kind in product(SCHEMES, types):
-        half = f"{scheme.capitalize()} F1" * (kind == types[0])
-        cells = labels(half, f"{kind} average" if kind in AVERAGES else kind)
+        block = f"{scheme.capitalize()} F1" if kind == types[0] else ""
+        cells = labels(block, f"{kind} average" if kind in AVERAGES else kind)
         for site, panel in panels.items():
             paths = [("metrics", comparison.split, system.model, site, scheme, kind, "f1") for system in panel]
             scores = [
@@ -102,6 +102,8 @@ def _samples(system: ScoredSystem, site: str) -> Cell:
 
 
 def training(comparison: Comparison) -> Iterator[Table]:
+    """The round that was chosen for each site, and the training and traffic up to it."""
+
     def chosen(system: ScoredSystem, site: str, key: str, unit: float) -> Cell:
         runs = system.runs.get(site, [])
         values = [run.get("details", "selected", system.model, site, key) for run in runs]
@@ -119,7 +121,7 @@ def training(comparison: Comparison) -> Iterator[Table]:
                 comparison.seeds_note,
                 comparison.caveats,
             ),
-            [*comparison.key_columns(), *(Column(head, site) for site in comparison.sites for head in keys)],
+            [*comparison.key_columns(), *(Column(heading, site) for site in comparison.sites for heading in keys)],
             [
                 comparison.key_cells(system)
                 + [chosen(system, site, *key) for site in comparison.sites for key in keys.values()]
@@ -129,8 +131,10 @@ def training(comparison: Comparison) -> Iterator[Table]:
 
 
 def participation(comparison: Comparison) -> Iterator[Table]:
-    federated = [s for s in comparison.systems if is_federated(s.first_run)]
-    sites = list(dict.fromkeys(site for s in federated for run in s.configuration.runs for site in _took_part(run)))
+    """The rounds that each site trained in and skipped."""
+    federated = [system for system in comparison.systems if is_federated(system.first_run)]
+    all_runs = [run for system in federated for run in system.configuration.runs]
+    sites = list(dict.fromkeys(site for run in all_runs for site in _took_part(run)))
 
     def rounds(system: ScoredSystem, site: str, key: str) -> Cell:
         runs = [run for run in system.configuration.runs if site in _took_part(run)]
@@ -146,8 +150,9 @@ def participation(comparison: Comparison) -> Iterator[Table]:
             sentences(
                 "The rounds in which each site trained, and those that went on without it.", comparison.seeds_note
             ),
-            [*comparison.key_columns(), *(Column(head, site) for site in sites for head in keys)],
+            [*comparison.key_columns(), *(Column(heading, site) for site in sites for heading in keys)],
             [comparison.key_cells(system) + row for system, row in zip(federated, rows, strict=True)],
+            # The terminal shows it only if a site skipped a round.
             main=any(cell.value for row in rows for cell in row[1::2]),
         )
 
@@ -156,65 +161,8 @@ def _took_part(run: Run) -> dict[str, dict[str, int]]:
     return run.get("details", "participation") or {}
 
 
-def cost(comparison: Comparison) -> Iterator[Table]:
-    measured: dict[str, list[tuple[Run, dict]]] = {}
-    for system in best_of_each_method(comparison)[0]:
-        llm = is_llm(system.first_run)
-        model = method_name(system) if llm else f"Tagger ({system.first_run.model_name('backbone.name')})"
-        found = [
-            (run, record) for run in system.configuration.runs for record in (run.get("details", "cost") or {}).values()
-        ]
-        if found or llm:
-            known = measured.setdefault(model, [])
-            known += found if llm or not known else []
-    if not measured:
-        return
-    rows = [
-        [Cell(model), *_memory(found), *(_seconds(found, site) for site in comparison.sites)]
-        for model, found in measured.items()
-    ]
-    yield Table(
-        f"{comparison.slug}-table3-cost",
-        f"Cost of tagging on {comparison.name} (NER Table 3)",
-        sentences(
-            "The memory that the weights take, and seconds for each note (mean ± standard deviation over notes),",
-            "at batch size 1, one at a time and without the cache.",
-            "A server's memory cannot be seen, and recorded answers cannot be timed.",
-            comparison.caveats,
-        ),
-        [
-            *columns("Model"),
-            *columns("GB", "kind", group="Memory"),
-            *columns(*comparison.sites, group="Seconds for a note"),
-        ],
-        rows,
-        main=any(is_llm(run) for run in comparison.runs),
-    )
-    yield from published.costs(comparison)
-
-
-def _memory(found: Sequence[tuple[Run, dict]]) -> list[Cell]:
-    known = [
-        (record["memory_bytes"], record.get("memory_kind") or "", run.name)
-        for run, record in found
-        if record.get("memory_bytes")
-    ]
-    if not known:
-        return [number(None), Cell(_NOT_MEASURED)]
-    size, kind, run = max(known)
-    return [number(size / 1e9, ".2f", [run]), Cell(kind)]
-
-
-def _seconds(found: Sequence[tuple[Run, dict]], site: str) -> Cell:
-    timed = {run.name: at for run, record in found if (at := (record.get("seconds_per_note") or {}).get(site))}
-    if not timed:
-        return number(None, missing=_NOT_MEASURED)
-    mean = fmean(at["mean"] for at in timed.values())
-    spec = ".2f" if mean >= 1 else ".4f"
-    return with_deviation(number(mean, spec, timed), fmean(at["sd"] or 0 for at in timed.values()), spec)
-
-
 def entities(comparison: Comparison) -> Iterator[Table]:
+    """Table 1: the annotated entities, as the first run at each site counted them."""
     described = {
         site: (run, found)
         for run in reversed(comparison.runs)
