@@ -5,7 +5,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from clinlab.linking.encoding import encoder as encoder_module
 from clinlab.linking.encoding.encoder import Encoder
-from clinlab.linking.encoding.int8 import runs_int8
+from clinlab.linking.encoding.onednn import runs_int8
 from clinlab.linking.retrieve.base import PAIR
 from clinlab.linking.settings import EncoderSettings
 from clinlab.modeling.settings import TrainerSettings

@@ -51,9 +51,9 @@ def ids(search, *mentions):
 @pytest.fixture
 def build(tiny_bert):
     def search(terminology, examples=(), encoder=None, **settings):
-        settings = CandidateSettings(**settings)
+        settings = CandidateSettings.of(**settings)
         encoder = EncoderSettings(**{"name": str(tiny_bert), "int8": False} | (encoder or {}))
-        model = locate(encoder) if "dense" in settings.retrievers else None
+        model = locate(encoder) if settings.uses_encoder else None
         return CandidateSearch(terminology, examples, settings, encoder, model, IndexStore(StageCache(), FP32))
 
     return search

@@ -1,2 +1,9 @@
-# TF-IDF and dense search together; candidates.members takes other retrievers.
+# Several retrievers together. By default they are TF-IDF and dense search, with the keys of their own files.
+defaults:
+  - tfidf
+  - dense
+  - _self_
+
 kind: ensemble
+members: [tfidf, dense]  # any retrievers, built in or installed
+fusion: mean             # mean or max of the members' scores

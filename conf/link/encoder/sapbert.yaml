@@ -1,2 +1,3 @@
+# SapBERT, for English biomedical text.
 name: cambridgeltl/SapBERT-from-PubMedBERT-fulltext
-pooling: first
+pooling: first  # SapBERT was trained on the first token's state

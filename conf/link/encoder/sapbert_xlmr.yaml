@@ -1,2 +1,3 @@
+# Multilingual SapBERT, for biomedical text in other languages. Borchert et al. (2024) use it.
 name: cambridgeltl/SapBERT-UMLS-2020AB-all-lang-from-XLMR
-pooling: first
+pooling: first  # SapBERT was trained on the first token's state

@@ -1,1 +1,2 @@
+# No reranking: the candidates keep their order.
 kind: none

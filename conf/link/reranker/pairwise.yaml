@@ -1,15 +1,15 @@
 # @package _global_
-# The cross-encoder of Borchert et al. (2024), with their settings: one pass for each candidate.
+# The cross-encoder of Borchert et al. (2024), with their settings. It makes one pass for each candidate.
 reranker:
   kind: pairwise
-  k: 64
-  deduplicate: false
-  epochs: 20
-  batch_size: 1
-  warmup_steps: 100
-  retrieval_weight: 0.0
-  rank_regularization: 1.0
-  dropout: true
-  train_embeddings: true
+  k: 64                     # how many of the best candidates are rescored
+  deduplicate: false        # read a repeated mention of a document only once
+  epochs: 20                # trainer.max_epochs is used instead, if it is set
+  batch_size: 1             # mentions in a step, on each device
+  warmup_steps: 100         # steps over which the learning rate rises from zero
+  retrieval_weight: 0.0     # the weight of the retrieval score in a candidate's score
+  rank_regularization: 1.0  # the weight, in the loss, of the distance from the retrieval scores
+  dropout: true             # train with the backbone's dropout
+  train_embeddings: true    # also train the word embeddings
 optimizer:
   lr: 2.0e-5

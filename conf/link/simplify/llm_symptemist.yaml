@@ -1,4 +1,8 @@
-# With the four examples that Borchert et al. took from SympTEMIST (Lima-López et al. 2023, CC BY 4.0).
+# simplify=llm with the four examples that Borchert et al. took from SympTEMIST (Lima-López et al. 2023, CC BY 4.0).
+defaults:
+  - llm
+  - _self_
+
 kind: llm
 given_examples:
   - [afebril, temperatura corporal normal]

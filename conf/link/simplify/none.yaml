@@ -1,1 +1,2 @@
+# No simplification: every mention is searched for as it is.
 kind: none

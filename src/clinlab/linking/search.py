@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from clinlab.core.effects import inactive_keys
 from clinlab.linking.aliases import Aliases, TrainingMention
 from clinlab.linking.candidates.exact import ExactMatcher
 from clinlab.linking.candidates.fusion import DISCOUNTS, SHARES, Fusion, Scores
-from clinlab.linking.candidates.pool import Channel, Pooler
+from clinlab.linking.candidates.pool import PoolBuilder
+from clinlab.linking.candidates.queries import RetrieverQueries
 from clinlab.linking.candidates.signals import SIGNALS, SignalInputs, fit_weights
-from clinlab.linking.candidates.tiers import NEAR_MISS, add_exact_matches, contenders, in_order, separate_lookalikes
+from clinlab.linking.candidates.tiers import NEAR_MISS, add_exact_matches, best_in_order, can_win, separate_lookalikes
 from clinlab.linking.index_store import Arrays, IndexStore
 from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Combine, Mention, gold_concepts
 from clinlab.linking.retrieve.base import PAIR, Retriever, RetrieverContext
@@ -21,12 +24,21 @@ from clinlab.modeling.hub import ModelFiles
 from clinlab.terminology.concepts import Terminology
 
 _USUAL_K = 64
-_BANDS = 20
-_UNTUNED = {"dense_share": None, "train_discount": 0.0} | {name: signal.weight for name, signal in SIGNALS.items()}
+"""Every k up to this one searches equally deep, so that they all share one cached search."""
+_SIMILARITY_BANDS = 20
+_DISCOUNT = "train_discount"
 
 
 class CandidateSearch:
-    """Retrieval is dear and cached; the signals are cheap and added after it."""
+    """Gives each mention its best `k` concepts, in three steps.
+
+    1. The retrievers fill a pool of concepts for each mention. This step is expensive, so it is cached.
+    2. Exact matches are added to the pool.
+    3. The weighted signals are added to the scores, and the pool is sorted and cut to `k`.
+    """
+
+    weights: dict[str, Any]
+    """The weights of the fusion and the signals, by the names of their settings."""
 
     def __init__(
         self,
@@ -48,21 +60,14 @@ class CandidateSearch:
                 lowercase=model is None or encoder.lowercase,
                 respelt=settings.respell,
             )
-        self._retrievers: dict[str, Retriever] = {}
         with index_store.stopwatch("load"):
-            self._sources = {kind: RETRIEVERS.source(kind) for kind in settings.retrievers}
-            for kind, source in self._sources.items():
-                context = RetrieverContext(self.aliases, settings, encoder, model, index_store.for_plugin(source))
-                options = {} if kind in RETRIEVERS.built_in else settings.options
-                self._retrievers[kind] = RETRIEVERS.load(kind)(context, **options)
+            self._plugin_hashes = {kind: RETRIEVERS.source(kind) for kind in settings.retrievers}
+            self._retrievers = {kind: self._build_retriever(kind, encoder) for kind in settings.retrievers}
         self._prepared = False
-        given = {name: getattr(settings, name) for name in _UNTUNED if name not in settings.unread()}
-        self._tunable = [name for name, weight in given.items() if weight == "auto"]
-        self.weights: dict[str, Any] = given | {name: _UNTUNED[name] for name in self._tunable}
+        self._set_initial_weights()
         scale = max(1.0, settings.k / _USUAL_K)
-        depths = {kind: settings.tfidf_depth if kind == "tfidf" else settings.depth for kind in self._retrievers}
-        self._depths = {kind: ceil(depth * scale) for kind, depth in depths.items()}
-        # Wider than k, since a signal may lift a concept into the best k.
+        self._depths = {kind: ceil(retriever.depth * scale) for kind, retriever in self._retrievers.items()}
+        # The pool is wider than k, because a signal may lift a concept into the best k.
         self._width = 2 * max(settings.k, _USUAL_K)
         self._exact = ExactMatcher(self.aliases, index_store, self._width) if settings.exact_first else None
 
@@ -73,46 +78,43 @@ class CandidateSearch:
     def __call__(
         self, mentions: Sequence[Mention], rewrites: Sequence[str | None] | None = None, combine: Combine = "merge"
     ) -> Candidates:
-        """Give all of a document's mentions in one call. One whose rewrite is None is searched for as it is."""
+        """Give all of a document's mentions in one call. A mention whose rewrite is None is searched for as it is."""
         with self.index_store.stopwatch("search"):
-            mentions = self._exact.settle_queries(mentions) if self._exact else mentions
+            mentions = self._exact.resolve_abbreviations(mentions) if self._exact else mentions
             pool = self._pool(mentions)
-            firsts = pool["concepts"][:, 0].copy()
+            first_choices = pool["concepts"][:, 0].copy()
             if rewrites:
-                self._search_again(pool, mentions, [rewrite or "" for rewrite in rewrites], combine)
-            evidence = SignalInputs(mentions, pool, self._fusion(pool["parts"]), firsts, self.aliases)
-            scores = evidence.weighted(self.weights)
+                self._search_with_rewrites(pool, mentions, [rewrite or "" for rewrite in rewrites], combine)
+            inputs = SignalInputs(mentions, pool, self._fusion(pool["parts"]), first_choices, self.aliases)
+            scores = inputs.scores_with_signals(self.weights)
             if self._exact:
                 separate_lookalikes(pool, scores, mentions, self._exact)
-            order, scores = in_order(pool, scores, self.settings.k)
+            columns, scores = best_in_order(pool, scores, self.settings.k)
             concepts, aliases, tiers = (
-                np.take_along_axis(pool[name], order, axis=1) for name in ("concepts", "aliases", "tiers")
+                np.take_along_axis(pool[name], columns, axis=1) for name in ("concepts", "aliases", "tiers")
             )
             strings = np.where(concepts == NO_CANDIDATE, "", self.aliases.strings[aliases])
-            return Candidates(concepts, scores, strings, self._similarity(pool), tiers == 0)
+            return Candidates(concepts, scores, strings, self._top_similarity(pool), tiers == 0)
 
     def tune(self, mentions: Sequence[Mention]) -> None:
-        """Fit the weights that are set to auto: first those of the fusion, which decide who is in the pool."""
+        """Fit the weights that are set to auto, on mentions with gold codes."""
         if not (self._tunable and mentions):
             return
         with self.index_store.stopwatch("search"):
-            mentions = self._exact.settle_queries(mentions) if self._exact else mentions
+            mentions = self._exact.resolve_abbreviations(mentions) if self._exact else mentions
             gold = gold_concepts(mentions, self.terminology)[:, None]
-            pool, fusion = self._pool(mentions), self._fusion
-            shares = SHARES if "dense_share" in self._tunable else [fusion.dense_share]
-            discounts = DISCOUNTS if "train_discount" in self._tunable else [fusion.train_discount]
-            # No weight can move a candidate past an exact match, so those behind one are left out of the fit.
-            contending = contenders(pool)
-            parts = np.where(contending, pool["parts"], -np.inf)
-            tuned = fusion.tuned(parts, contending & (pool["concepts"] == gold), shares, discounts)
-            if tuned != fusion:
-                self.weights |= {name: getattr(tuned, name) for name in self._tunable if name not in SIGNALS}
+            pool = self._pool(mentions)
+            # The fusion is tuned first, because it decides which concepts are in the pool.
+            fusion = self._tuned_fusion(pool, pool["concepts"] == gold)
+            if fusion != self._fusion:
+                tuned = {self._share_setting: fusion.share, _DISCOUNT: fusion.train_discount}
+                self.weights |= {name: tuned[name] for name in self._tunable if name in tuned}
                 pool = self._pool(mentions)
-            evidence = SignalInputs(mentions, pool, tuned(pool["parts"]), pool["concepts"][:, 0], self.aliases)
-            self.weights |= fit_weights(evidence, self.weights, self._tunable, pool["concepts"] == gold)
+            inputs = SignalInputs(mentions, pool, fusion(pool["parts"]), pool["concepts"][:, 0], self.aliases)
+            self.weights |= fit_weights(inputs, self.weights, self._tunable, pool["concepts"] == gold)
 
     def save(self, folder: Path) -> None:
-        """Write the indexes, for a workbench to be made from."""
+        """Write the indexes into a folder, from which an `IndexStore` can read them."""
         self.prepare()
         self.index_store.save(folder)
 
@@ -126,73 +128,111 @@ class CandidateSearch:
                     self._exact.prepare()
             self._prepared = True
 
+    def _build_retriever(self, kind: str, encoder: EncoderSettings) -> Retriever:
+        index_store = self.index_store.for_plugin(self._plugin_hashes[kind])
+        context = RetrieverContext(self.aliases, self.settings, encoder, self.model, index_store)
+        retriever: Retriever = RETRIEVERS.load(kind)(context, **self.settings.options_of(kind))
+        return retriever
+
+    def _set_initial_weights(self) -> None:
+        """Take each active weight from the settings. One that is set to auto starts at its default, until `tune`."""
+        shares = [(kind, each.share_setting) for kind, each in self._retrievers.items() if each.share_setting]
+        # Only one member of an ensemble can have a share of its own.
+        self._weighted_retriever, self._share_setting = shares[0] if shares else (None, "")
+        signal_defaults = {name: signal.default_weight for name, signal in SIGNALS.items()}
+        defaults = {self._share_setting: None, _DISCOUNT: 0.0, **signal_defaults}
+        active = vars(self.settings).keys() - inactive_keys(self.settings)
+        given = {name: getattr(self.settings, name) for name in defaults if name in active}
+        self._tunable = [name for name, weight in given.items() if weight == "auto"]
+        self.weights = given | {name: defaults[name] for name in self._tunable}
+
     @property
     def _fusion(self) -> Fusion:
-        share, discount = self.weights.get("dense_share"), self.weights.get("train_discount", 0.0)
-        return Fusion(self.settings.fusion, tuple(self._retrievers), share, discount)
+        kinds, discount = tuple(self._retrievers), self.weights.get(_DISCOUNT, 0.0)
+        share = self.weights.get(self._share_setting) if len(kinds) > 1 else None
+        return Fusion(self.settings.fusion, kinds, self._weighted_retriever, share, discount)
 
-    def _similarity(self, pool: Arrays) -> Scores:
-        similarity: Scores = self._fusion.plain()(pool["parts"]).max(axis=1).clip(0, 1).round(5)
+    def _tuned_fusion(self, pool: Arrays, is_gold: NDArray[np.bool_]) -> Fusion:
+        fusion = self._fusion
+        tunes_share = self._share_setting in self._tunable and len(self._retrievers) > 1
+        shares = SHARES if tunes_share else [fusion.share]
+        discounts = DISCOUNTS if _DISCOUNT in self._tunable else [fusion.train_discount]
+        # No weight can move a candidate past an exact match, so those behind one are left out of the fit.
+        eligible = can_win(pool)
+        return fusion.tuned(np.where(eligible, pool["parts"], -np.inf), eligible & is_gold, shares, discounts)
+
+    def _top_similarity(self, pool: Arrays) -> Scores:
+        """Each mention's highest similarity, from 0 to 1, without any weight or signal."""
+        similarity: Scores = self._fusion.unweighted()(pool["parts"]).max(axis=1).clip(0, 1).round(5)
         return similarity
 
-    def _search_again(self, pool: Arrays, mentions: Sequence[Mention], rewrites: list[str], combine: Combine) -> None:
-        """Replace the pool's rows that have a rewrite.
+    def _search_with_rewrites(
+        self, pool: Arrays, mentions: Sequence[Mention], rewrites: list[str], combine: Combine
+    ) -> None:
+        """Replace the pool's rows for the mentions that have a rewrite.
 
-        They are searched in bands of similarity, each cached apart, so that a sweep's thresholds share them.
+        Each band of similarity is searched and cached separately, so that a sweep over thresholds reuses the bands.
         """
-        asked = np.flatnonzero([bool(rewrite.strip()) for rewrite in rewrites])
-        similarity = self._similarity(pool)[asked].astype(float).round(4)
-        bands = np.floor(similarity * _BANDS + 1e-9) * self.index_store.keeps_queries
+        rewritten = np.flatnonzero([bool(rewrite.strip()) for rewrite in rewrites])
+        similarity = self._top_similarity(pool)[rewritten].astype(float).round(4)
+        band_count = _SIMILARITY_BANDS if self.index_store.keeps_queries else 0
+        bands = np.floor(similarity * band_count + 1e-9)
         for band in np.unique(bands):
-            rows = asked[bands == band]
-            again = self._pool([mentions[row] for row in rows], [rewrites[row] for row in rows], combine)
-            for name, values in again.items():
+            rows = rewritten[bands == band]
+            replacement = self._pool([mentions[row] for row in rows], [rewrites[row] for row in rows], combine)
+            for name, values in replacement.items():
                 pool[name][..., rows, :] = values
 
     def _pool(
         self, mentions: Sequence[Mention], rewrites: Sequence[str] = (), combine: Combine | None = None
     ) -> Arrays:
-        """The concepts that retrieval finds, and the exact matches. Each distinct request is searched once."""
+        """The concepts that the retrievers find, and the exact matches, with a row for each mention."""
         texts = [self.aliases.spell(mention.query) for mention in mentions]
-        pairs = list(zip(texts, [self.aliases.spell(rewrite) for rewrite in rewrites] or texts, strict=True))
-        numbers = {pair: number for number, pair in enumerate(sorted(set(pairs)))}
-        # Without examples among the aliases, nothing has to be left out.
-        grouped = len(self.aliases.blocks) > 1
-        groups = self.aliases.group_numbers(mention.group if grouped else None for mention in mentions)
-        asked = np.column_stack([np.array([numbers[pair] for pair in pairs], np.int64), groups])
-        requests, request_of = np.unique(asked, axis=0, return_inverse=True)
+        queries = list(zip(texts, [self.aliases.spell(rewrite) for rewrite in rewrites] or texts, strict=True))
+        query_numbers = {query: number for number, query in enumerate(sorted(set(queries)))}
+        # A mention's group matters only if training mentions are aliases, since nothing else has to be left out.
+        has_train_aliases = len(self.aliases.blocks) > 1
+        groups = self.aliases.group_numbers(mention.group if has_train_aliases else None for mention in mentions)
+        numbered = np.column_stack([np.array([query_numbers[query] for query in queries], np.int64), groups])
+        requests, request_of_mention = np.unique(numbered, axis=0, return_inverse=True)
 
-        def compute() -> Arrays:
-            channels = self._channels(list(numbers), combine) if numbers else []
-            return Pooler(self.aliases, channels, self._fusion, self._width).pool(*requests.T)
-
-        keys = {kind: retriever.key for kind, retriever in self._retrievers.items()}
-        plugins = (self.settings.options, self._sources)
-        key = (self.aliases.key, keys, plugins, self._depths, self._fusion, self._width)
-        if None in keys.values() or not numbers:
-            pool = compute()
-        else:
-            pool = self.index_store.result("candidates", (key, list(numbers), requests, combine), compute)
-        pool = {name: values.take(request_of, axis=-2) for name, values in pool.items()}
+        retrieved = self._retrieve(list(query_numbers), requests, combine)
+        pool = {name: values.take(request_of_mention, axis=-2) for name, values in retrieved.items()}
         pool["tiers"] = np.full(pool["concepts"].shape, NEAR_MISS, np.int8)
         if self._exact:
             add_exact_matches(pool, self._exact(mentions), self.aliases)
         return pool
 
-    def _channels(self, pairs: list[tuple[str, str]], combine: Combine | None) -> list[list[Channel]]:
-        self.prepare()
-        texts, rewrites = zip(*pairs, strict=True)
-        joined = [f"{rewrite}{PAIR}{text}" for text, rewrite in pairs]
-        wordings = {"merge": [texts, rewrites], "replace": [rewrites]}.get(combine or "", [texts])
-        return [
-            [
-                self._channel(kind, joined if combine == "paper" and retriever.reads_pairs else wording)
-                for kind, retriever in self._retrievers.items()
-            ]
-            for wording in wordings
-        ]
+    def _retrieve(self, queries: list[tuple[str, str]], requests: NDArray[np.int64], combine: Combine | None) -> Arrays:
+        """The pool for distinct requests, from the cache if possible.
 
-    def _channel(self, kind: str, queries: Sequence[str]) -> Channel:
-        distinct, places = np.unique(np.array(queries, object), return_inverse=True)
+        Each query is a text and its rewrite. `requests` is (requests, 2): the number of a query, and a group.
+        """
+
+        def compute() -> Arrays:
+            wordings = self._wordings(queries, combine) if queries else []
+            return PoolBuilder(self.aliases, wordings, self._fusion, self._width).build(*requests.T)
+
+        retriever_keys = {kind: retriever.key for kind, retriever in self._retrievers.items()}
+        if None in retriever_keys.values() or not queries:
+            return compute()
+        plugins = (self.settings.options, self._plugin_hashes)
+        search_key = (self.aliases.key, retriever_keys, plugins, self._depths, self._fusion, self._width)
+        return self.index_store.result("candidates", (search_key, queries, requests, combine), compute)
+
+    def _wordings(self, queries: list[tuple[str, str]], combine: Combine | None) -> list[list[RetrieverQueries]]:
+        """What each retriever searches for, in each of the wordings whose scores are averaged."""
+        self.prepare()
+        texts, rewrites = zip(*queries, strict=True)
+        if combine == "paper":
+            pairs = [f"{rewrite}{PAIR}{text}" for text, rewrite in queries]
+            retrievers = self._retrievers.items()
+            return [[self._represent(kind, pairs if each.reads_pairs else texts) for kind, each in retrievers]]
+        wordings = {None: [texts], "merge": [texts, rewrites], "replace": [rewrites]}[combine]
+        return [[self._represent(kind, strings) for kind in self._retrievers] for strings in wordings]
+
+    def _represent(self, kind: str, strings: Sequence[str]) -> RetrieverQueries:
+        distinct, rows = np.unique(np.array(strings, object), return_inverse=True)
         retriever = self._retrievers[kind]
-        return Channel(retriever, retriever.represent(distinct.tolist())[places], self._depths[kind])
+        represented = retriever.represent(distinct.tolist())
+        return RetrieverQueries(kind, retriever, represented, len(distinct), self._depths[kind]).select(rows)

@@ -1,67 +1,64 @@
 """Settings for finding candidates."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from inspect import signature
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
-from clinlab.core.effects import Neutral
-from clinlab.core.plugins import ListedRegistry
-from clinlab.core.settings import Settings
+from clinlab.core.components import ComponentSettings
+from clinlab.core.effects import ActiveIf, Neutral
+from clinlab.core.errors import suggest
+from clinlab.core.plugins import Registry
 from clinlab.linking.adapt.settings import AdaptationSettings
 from clinlab.modeling.settings import ModelSettings
 
-RETRIEVERS = ListedRegistry(
-    "clinlab.retrievers",
-    {"tfidf": "clinlab.linking.retrieve.tfidf:Tfidf", "dense": "clinlab.linking.retrieve.dense:Dense"},
-)
-_OF_TRAIN_ALIASES = ("validation_aliases", "train_discount", "whiten", "usage")
+RETRIEVERS = Registry("clinlab.retrievers", "clinlab.linking.retrieve")
+ENSEMBLE = "ensemble"
 
 Weight = Literal["auto"] | NonNegativeFloat
-"""0 is off, and auto is fitted on validation."""
+"""A weight of 0 is off, and auto is fitted on validation."""
 Share = Literal["auto"] | Annotated[float, Field(ge=0, le=1)]
 
+IN_AN_ENSEMBLE = ActiveIf(lambda own: own.kind == ENSEMBLE, "candidates={kind}")
+WITH_TRAIN_ALIASES = ActiveIf(lambda own: own.train_aliases, "candidates.train_aliases=false")
 
-class CandidateSettings(Settings):
-    kind: str = "ensemble"
-    """ensemble, or one retriever: tfidf, dense or an installed one."""
-    members: tuple[str, ...] = Field(default=("tfidf", "dense"), min_length=1)
+
+class CandidateSettings(ComponentSettings):
+    """The keys under `candidates` that apply to every retriever. Each chosen retriever adds its own keys to these."""
+
+    registry: ClassVar[Registry] = RETRIEVERS
+    group: ClassVar[str] = "candidates"
+    plain_kinds: ClassVar[tuple[str, ...]] = (ENSEMBLE,)
+
+    kind: str = ENSEMBLE
+    """The name of one retriever, or ensemble for several."""
+    members: Annotated[tuple[str, ...], IN_AN_ENSEMBLE] = Field(default=("tfidf", "dense"), min_length=1)
     """The retrievers of the ensemble."""
     options: dict[str, Any] = Field(default_factory=dict)
-    """Arguments for retrievers of your own."""
+    """Further arguments for the retrievers' constructors. Each retriever gets those that it accepts."""
     k: int = Field(default=64, ge=1, le=4096)
-    fusion: Literal["mean", "max"] = "mean"
-    dense_share: Share = "auto"
-    """The dense retriever's share of the mean."""
-    depth: PositiveInt = 256
-    """The nearest aliases that a retriever returns. It grows in step with k above 64."""
-    tfidf_depth: PositiveInt = 256
-    """The same for TF-IDF."""
-    min_df: PositiveInt = 1
-    """TF-IDF ignores the 3-grams that fewer aliases have."""
-    index: Literal["exact", "compressed", "approximate"] = "exact"
-    """How the terminology's vectors are searched."""
+    """How many candidates are kept for each mention."""
+    fusion: Annotated[Literal["mean", "max"], IN_AN_ENSEMBLE] = "mean"
+    """How the members' scores for a concept become one score."""
     respell: Annotated[bool, Neutral(False)] = True
     """Retrievers see one spelling of hyphens, accents, Greek letters, Roman numerals and possessives."""
     exact_first: Annotated[bool, Neutral(False)] = True
-    """An alias that equals the mention, up to spelling, comes before every other candidate."""
+    """An alias that equals the mention, apart from spelling, comes before every other candidate."""
     abbreviations: bool = True
     """Search for the long form of an abbreviation that the document defines."""
     train_aliases: bool = True
     """Training mentions become aliases of their concepts."""
-    validation_aliases: bool = False
-    """Once validation has made its choices and been scored, its mentions join train's."""
-    train_discount: Weight = "auto"
-    """What is taken off the similarity to a training mention."""
-    whiten: bool = True
-    """Shrink the directions in which training mentions' vectors differ from their concepts'."""
+    validation_aliases: Annotated[bool, WITH_TRAIN_ALIASES] = False
+    """Validation mentions become aliases too, after the validation split has been used for tuning and scored."""
+    train_discount: Annotated[Weight, WITH_TRAIN_ALIASES] = "auto"
+    """The amount that is subtracted from the similarity to a training mention."""
     new_concepts: bool = False
-    """Training codes that the terminology lacks join it."""
+    """Training codes that the terminology lacks are added to it."""
     prior: Weight = "auto"
-    """The weight of log(1 + a concept's count in train)."""
-    usage: Weight = "auto"
-    """The weight of how often train gives a concept to this very wording."""
-    homonyms: Share = "auto"
-    """The weight of a concept's aliases as a whole, which tells apart concepts that share one."""
+    """The weight of log(1 + a concept's count in the training split)."""
+    usage: Annotated[Weight, WITH_TRAIN_ALIASES] = "auto"
+    """The weight of how often training mentions with this wording have the concept."""
     document: Weight = "auto"
     """The weight of agreeing with the document's other mentions."""
     composites: bool = True
@@ -69,53 +66,93 @@ class CandidateSettings(Settings):
     confidence: bool = True
     """Give each link the probability that it is right, calibrated on validation."""
 
+    @classmethod
+    def chosen_kinds(cls, given: Mapping[str, Any]) -> tuple[str, ...]:
+        if cls.kind_of(given) != ENSEMBLE:
+            return super().chosen_kinds(given)
+        members = given.get("members", cls.model_fields["members"].default)
+        if not isinstance(members, list | tuple) or not members:
+            raise ValueError("candidates.members must be a list of retrievers, such as candidates.members=[a,b].")
+        if ENSEMBLE in members:
+            raise ValueError("An ensemble cannot be a member of itself. List its retrievers in candidates.members.")
+        return tuple(dict.fromkeys(map(str, members)))
+
     @property
     def retrievers(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.members)) if self.kind == "ensemble" else (self.kind,)
+        """The kinds of the retrievers that search."""
+        return self.chosen_kinds(vars(self))
+
+    @property
+    def uses_encoder(self) -> bool:
+        return any(RETRIEVERS.load(kind).uses_encoder for kind in self.retrievers)
 
     @property
     def learns_from_validation(self) -> bool:
         return self.train_aliases and self.validation_aliases
 
+    def options_of(self, kind: str) -> dict[str, Any]:
+        """Those of `options` that a retriever's constructor accepts after its context."""
+        return {name: value for name, value in self.options.items() if _accepts_option(kind, name)}
+
     @model_validator(mode="after")
-    def _retrievers_are_known(self) -> Self:
-        if self.kind != "ensemble" and self.kind not in RETRIEVERS.built_in:
-            ListedRegistry(RETRIEVERS.group, {**RETRIEVERS.built_in, "ensemble": ""}).locate(self.kind)
-        plugged_in = [kind for kind in self.retrievers if kind not in RETRIEVERS.built_in]
-        if self.options and not plugged_in:
-            raise ValueError("candidates.options is for a retriever of your own, and none is chosen. Remove it.")
-        for kind in plugged_in:
-            RETRIEVERS.check(kind, self.options)
+    def _every_option_has_a_retriever(self) -> Self:
+        for name in self.options:
+            if not any(_accepts_option(kind, name) for kind in self.retrievers):
+                known = [option for kind in self.retrievers for option in _option_names(kind)]
+                fix = f"Set candidates.{name} instead." if name in type(self).model_fields else "Remove it."
+                raise ValueError(
+                    f"candidates.options.{name} is set, but {' + '.join(self.retrievers)} has no option {name}. "
+                    f"{suggest(name, known) if known else fix}"
+                )
         return self
 
-    def unread(self) -> dict[str, str]:
-        chosen, dense = f"candidates={self.kind}", "dense" in self.retrievers
-        cases = [
-            (self.kind != "ensemble", chosen, ("members", "fusion")),
-            ("tfidf" not in self.retrievers, chosen, ("tfidf_depth", "min_df")),
-            (self.retrievers == ("tfidf",), chosen, ("depth",)),
-            (not dense, chosen, ("index", "whiten", "homonyms")),
-            (not dense or len(self.retrievers) == 1, chosen, ("dense_share",)),
-            (self.fusion == "max", "candidates.fusion=max", ("dense_share",)),
-            (not self.train_aliases, "candidates.train_aliases=false", _OF_TRAIN_ALIASES),
-        ]
-        return {key: reason for holds, reason, keys in cases if holds for key in keys}
+    @model_validator(mode="after")
+    def _members_agree_on_defaults(self) -> Self:
+        """The members' keys are not nested under their names, so two members that declare a key share one value."""
+        first_defaults: dict[str, tuple[str, object]] = {}
+        for kind in self.retrievers:
+            for name, field in RETRIEVERS.load(kind).Settings.model_fields.items():
+                default = field.get_default(call_default_factory=True)
+                first_kind, first_default = first_defaults.setdefault(name, (kind, default))
+                if name not in self.model_fields_set and default != first_default:
+                    raise ValueError(
+                        f"The retrievers {first_kind} and {kind} both read candidates.{name}, but their defaults "
+                        f"differ: {first_default} and {default}. Set candidates.{name} to the value that both use."
+                    )
+        return self
+
+
+def _option_names(kind: str) -> list[str]:
+    _context, *options = signature(RETRIEVERS.load(kind)).parameters
+    return options
+
+
+def _accepts_option(kind: str, name: str) -> bool:
+    try:
+        signature(RETRIEVERS.load(kind)).bind_partial("the context", **{name: None})
+    except TypeError:
+        return False
+    return True
 
 
 class EncoderSettings(ModelSettings):
+    """The model that turns mentions and aliases into vectors, and how it is run."""
+
     pooling: Literal["auto", "mean", "first"] = "auto"
-    """auto is the model's own pooling and dense layers. mean and first take the bare transformer's token states."""
+    """auto uses the model's own pooling and dense layers. mean and first use only the transformer's token states."""
     prompt: str | None = None
     """The name of one of the model's prompts, or a text to put before every string. None is the model's default."""
     max_tokens: int = Field(default=64, ge=3)
+    """Longer strings are cut to this many tokens."""
     lowercase: bool = True
+    """Put mentions and aliases in lower case."""
     int8: bool = True
     """On an x86 CPU, multiply in 8-bit integers."""
     skip_inverted: bool = True
     """Encode only one of a concept's aliases that have the same words, such as "Cancer, Breast" and "Breast Cancer"."""
     adapt: bool = False
     """Fine-tune the encoder on the terminology's synonyms and the training mentions first."""
-    adaptation: AdaptationSettings = AdaptationSettings()
-
-    def unread(self) -> dict[str, str]:
-        return {} if self.adapt else {"adaptation": "encoder.adapt=false"}
+    adaptation: Annotated[AdaptationSettings, ActiveIf(lambda own: own.adapt, "encoder.adapt=false")] = (
+        AdaptationSettings()
+    )
+    """How the encoder is fine-tuned."""

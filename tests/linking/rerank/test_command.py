@@ -1,7 +1,9 @@
 import json
 
+import pytest
 from small_linking import MENTIONS, results_under, write_task
 
+from clinlab.linking.rerank.settings import RERANKERS, RerankerSettings
 from clinlab.runs.composing import compose_settings
 
 
@@ -12,6 +14,11 @@ def test_pairwise_has_the_papers_settings():
     assert (reranker.k, reranker.batch_size, reranker.epochs, reranker.warmup_steps) == (64, 1, 20, 100)
     assert (reranker.rank_regularization, reranker.retrieval_weight, reranker.nil) == (1, 0, False)
     assert (settings.optimizer.lr, settings.optimizer.weight_decay) == (2e-5, 0.01)
+
+
+@pytest.mark.parametrize("kind", RERANKERS.built_in)
+def test_a_kinds_file_gives_the_defaults_of_its_class(kind):
+    assert compose_settings("link", [f"reranker={kind}"]).reranker == RerankerSettings.of(kind=kind)
 
 
 def test_a_run_reranks_every_mention_and_leaves_a_model_that_predicts(clinlab, tmp_path, tiny_roberta):

@@ -30,7 +30,7 @@ def backbone(request):
 
 def untrained(backbone, kind="shared", **changes):
     """With a random head and no part for retrieval scores, so that a score is the network's alone."""
-    settings = RerankerSettings(**{"kind": kind, "retrieval_weight": 0, **changes})
+    settings = RerankerSettings.of(**{"kind": kind, "retrieval_weight": 0, **changes})
     torch.manual_seed(0)
     return Reranker(settings, RerankerModel.from_backbone(backbone, settings).eval(), {}, EXACT)
 

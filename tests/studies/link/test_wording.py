@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from small_linking import install_plugin
 
 from clinlab.core.files import read_json, read_jsonl
 from clinlab.corpus.document import Document, Span
@@ -89,7 +90,7 @@ from clinlab.linking.retrieve.base import Hits, Retriever
 
 class First(Retriever):
     def search(self, queries, depth):
-        return Hits(np.zeros((len(queries), 1), int), np.full((len(queries), 1), 7.0, np.float32))
+        return Hits(np.zeros((len(queries), 1), int), np.full((len(queries), 1), 1.0, np.float32))
 """
 
 
@@ -120,12 +121,9 @@ def firsts(linker, *items):
 
 @pytest.fixture
 def plug_in(tmp_path, monkeypatch):
-    """A retriever named first, which gives the first alias a score of 7 for any mention."""
-    (tmp_path / "first-1.dist-info").mkdir()
-    (tmp_path / "first-1.dist-info/METADATA").write_text("Name: first\nVersion: 1\n")
-    (tmp_path / "first-1.dist-info/entry_points.txt").write_text("[clinlab.retrievers]\nfirst = first_alias:First\n")
+    """A retriever named first, which gives the first alias the highest score for any mention."""
     (tmp_path / "first_alias.py").write_text(BLIND_RETRIEVER)
-    monkeypatch.syspath_prepend(tmp_path)
+    install_plugin(tmp_path, monkeypatch, "first_alias", {"clinlab.retrievers": {"first": "first_alias:First"}})
 
 
 @pytest.mark.parametrize("kind", ["tfidf", "dense", "ensemble", "first"])

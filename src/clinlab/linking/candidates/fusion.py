@@ -1,4 +1,4 @@
-"""One score for a concept, from each retriever's scores for its aliases and for its training mentions."""
+"""Combining the retrievers' scores for a concept into one score."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,54 +9,73 @@ from numpy.typing import NDArray
 
 Scores = NDArray[np.float32]
 
+# The values that tuning tries. Of two that do equally well, the earlier one wins.
 SHARES = (0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.2, 0.9, 0.1, 1.0, 0.0)
 DISCOUNTS = (0.0, 0.03, 0.1, 0.2, 0.4, 1.0)
-_TUNING_MENTIONS = 2000
+_MAX_TUNING_MENTIONS = 2000
+_STANDARD_ERRORS = 2
 
 
 @dataclass(frozen=True)
 class Fusion:
+    """Takes the mean or the maximum of the retrievers' scores."""
+
     kind: str
     retrievers: tuple[str, ...]
-    dense_share: float | None = None
-    """Of the mean; the other retrievers divide the rest. None gives all the same."""
+    weighted_retriever: str | None = None
+    """The retriever that has a share of its own."""
+    share: float | None = None
+    """That retriever's share of the mean. The others divide the rest. With None, all retrievers have equal shares."""
     train_discount: float = 0.0
 
-    def __call__(self, parts: Scores) -> Scores:
-        """`parts` is (source, retriever, ...). The sources are the terminology and, if there is a second, examples."""
-        return self.across(parts[0] if len(parts) == 1 else np.maximum(parts[0], parts[1] - self.train_discount))
+    def __call__(self, similarities: Scores) -> Scores:
+        """Reduce (blocks, retrievers, ...) to (...). The blocks are the terminology and any training mentions."""
+        if len(similarities) == 1:
+            return self.across_retrievers(similarities[0])
+        return self.across_retrievers(np.maximum(similarities[0], similarities[1] - self.train_discount))
 
-    def across(self, scores: Scores) -> Scores:
-        """`scores` is (retriever, ...)."""
+    def across_retrievers(self, scores: Scores) -> Scores:
+        """Reduce (retrievers, ...) to (...)."""
         fused: Scores
-        if self.kind == "max" or self.dense_share is None:
-            fused = scores.max(axis=0) if self.kind == "max" else scores.mean(axis=0)
+        if self.kind == "max":
+            fused = scores.max(axis=0)
+        elif self.share is None:
+            fused = scores.mean(axis=0)
         else:
-            rest = (1 - self.dense_share) / (len(self.retrievers) - 1)
-            shares = [self.dense_share if kind == "dense" else rest for kind in self.retrievers]
+            others = (1 - self.share) / (len(self.retrievers) - 1)
+            shares = [self.share if kind == self.weighted_retriever else others for kind in self.retrievers]
+            # A share of 0 is skipped, because 0 times the -inf of an empty column would be NaN.
             fused = np.add.reduce([share * each for share, each in zip(shares, scores, strict=True) if share])
         return fused
 
-    def plain(self) -> "Fusion":
+    def unweighted(self) -> "Fusion":
+        """The same fusion with equal shares and no discount."""
         return Fusion(self.kind, self.retrievers)
 
     def tuned(
-        self, parts: Scores, right: NDArray[np.bool_], shares: Sequence[float | None], discounts: Sequence[float]
+        self,
+        similarities: Scores,
+        is_gold: NDArray[np.bool_],
+        shares: Sequence[float | None],
+        discounts: Sequence[float],
     ) -> "Fusion":
-        """The choice that most surely raises the right concepts' reciprocal ranks, or this one if none does."""
-        rows = np.flatnonzero(right.any(axis=1))
-        rows = rows[:: 1 + len(rows) // _TUNING_MENTIONS]
-        parts, right = parts[:, :, rows], right[rows]
+        """The share and discount that most clearly improve the gold concepts' ranks, or this fusion if none does.
+
+        `similarities` is (blocks, retrievers, mentions, candidates), and `is_gold` is (mentions, candidates).
+        """
+        rows = np.flatnonzero(is_gold.any(axis=1))
+        rows = rows[:: 1 + len(rows) // _MAX_TUNING_MENTIONS]
+        similarities, is_gold = similarities[:, :, rows], is_gold[rows]
 
         def reciprocal_ranks(fusion: Fusion) -> NDArray[np.float64]:
-            scores = fusion(parts)
-            return 1 / (scores >= scores[right][:, None]).sum(axis=1)
+            scores = fusion(similarities)
+            return 1 / (scores >= scores[is_gold][:, None]).sum(axis=1)
 
         before = reciprocal_ranks(self)
 
-        def sure_gain(fusion: Fusion) -> float:
+        def lower_bound_of_gain(fusion: Fusion) -> float:
             gains = reciprocal_ranks(fusion) - before
-            return float(gains.sum() - 2 * np.linalg.norm(gains))
+            return float(gains.sum() - _STANDARD_ERRORS * np.linalg.norm(gains))
 
-        choices = [replace(self, dense_share=share, train_discount=less) for share, less in product(shares, discounts)]
-        return max([self, *choices], key=sure_gain)
+        choices = [replace(self, share=share, train_discount=amount) for share, amount in product(shares, discounts)]
+        return max([self, *choices], key=lower_bound_of_gain)

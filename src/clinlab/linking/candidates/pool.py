@@ -1,134 +1,197 @@
-"""From the aliases that the retrievers found to scored concepts."""
+"""Turning the aliases that the retrievers found into a pool of scored concepts.
+
+A *request* is a query together with the group (a training document) whose mentions must be left out of its answer.
+A *wording* is one version of all the queries: the mentions themselves, or their rewrites.
+
+A pool is a dict of arrays. The last two axes of each are (requests, candidates), with the best candidate first:
+
+    concepts     The position in the terminology, or NO_CANDIDATE in an empty column.
+    aliases      The alias through which the concept scored best.
+    parts        (blocks, retrievers, ...): each retriever's best similarity within each block of aliases.
+    usage        How many training mentions that resemble the query have the concept.
+    typicality   The query's similarity to all of the concept's aliases together, or NaN.
+    tiers        How closely an exact match is spelt. It is added after caching; see `tiers.py`.
+
+For speed, the steps work on flat arrays that cover many requests at once.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clinlab.linking.aliases import Aliases
 from clinlab.linking.candidates.fusion import Fusion, Scores
+from clinlab.linking.candidates.queries import RetrieverQueries
 from clinlab.linking.index_store import Arrays
 from clinlab.linking.mentions import NO_CANDIDATE
-from clinlab.linking.retrieve.base import NO_ALIAS, Retriever
+from clinlab.linking.retrieve.base import NO_ALIAS
 
 Integers = NDArray[np.int64]
 
 _HITS_AT_ONCE = 1_000_000
 _USAGE_SHARPNESS = 20.0
-"""A training mention counts fully if it is the query, and 1/e as much for each 0.05 of similarity that it lacks."""
+"""A training mention that equals the query counts as 1. Each 0.05 less similarity divides its count by e."""
+
+
+class _AliasHits(NamedTuple):
+    """The distinct pairs of a query and an alias that any retriever found, sorted by query and then by alias."""
+
+    queries: Integers
+    aliases: Integers
+    scores: Scores
+    """(wordings, retrievers, hits)."""
+
+
+class _SenseHits(NamedTuple):
+    """An entry for each request and each sense that was found for it, sorted by request and then by concept."""
+
+    requests: Integers
+    concepts: Integers
+    hits: Integers
+    """The position of the sense's alias in the _AliasHits."""
+    train_counts: Integers
+    """How many training mentions outside the request's group have the sense. It is 0 for the terminology's senses."""
 
 
 @dataclass(frozen=True)
-class Channel:
-    """One retriever's view of one wording of the queries."""
+class PoolBuilder:
+    """Runs the retrievers, and keeps the best `width` concepts for each request."""
 
-    retriever: Retriever
-    queries: Any
-    depth: int
-
-
-@dataclass(frozen=True)
-class Pooler:
     aliases: Aliases
-    channels: Sequence[Sequence[Channel]]
-    """For each wording, a channel for each retriever. Wordings are averaged, and retrievers are fused."""
+    wordings: Sequence[Sequence[RetrieverQueries]]
+    """For each wording, the queries of each retriever. Scores are averaged over wordings and fused over retrievers."""
     fusion: Fusion
     width: int
 
-    def pool(self, queries: Integers, groups: Integers) -> Arrays:
-        """The best concepts for each request: a query's row, in ascending order, and a group to leave out.
-
-        Every array ends in (request, place).
-        """
-        shape = (len(queries), self.width)
-        pool: Arrays = {
-            "concepts": np.full(shape, NO_CANDIDATE, np.int32),
-            "aliases": np.full(shape, NO_ALIAS, np.int32),
-            "parts": np.full((self._sources, len(self.fusion.retrievers), *shape), -np.inf, np.float32),
-            "usage": np.zeros(shape, np.float32),
-            "typicality": np.full(shape, np.nan, np.float32),
-        }
-        hits = self._sources * sum(channel.depth for wording in self.channels for channel in wording)
-        step = max(1, _HITS_AT_ONCE // max(1, hits))
-        for start in range(0, len(queries), step):
-            chunk = slice(start, start + step)
-            rows, found = self._concepts(*np.unique(queries[chunk], return_inverse=True), groups[chunk])
-            order = np.lexsort((-self.fusion(found["parts"]), rows))
-            columns = np.arange(len(rows)) - np.searchsorted(rows, rows)
-            kept = columns < self.width
-            for name, values in found.items():
-                pool[name][..., start + rows[kept], columns[kept]] = values[..., order[kept]]
+    def build(self, queries: Integers, groups: Integers) -> Arrays:
+        """The pool for some requests. `queries` holds their row numbers, in ascending order."""
+        pool = self._empty_pool(len(queries))
+        hits_per_request = len(self.aliases.blocks) * sum(each.depth for each in self._searches)
+        chunk_size = max(1, _HITS_AT_ONCE // max(1, hits_per_request))
+        for start in range(0, len(queries), chunk_size):
+            chunk = slice(start, start + chunk_size)
+            # Requests that differ only in their group share one search.
+            distinct_queries, query_of_request = np.unique(queries[chunk], return_inverse=True)
+            alias_hits = self._find_aliases(distinct_queries)
+            sense_hits = self._find_senses(alias_hits, query_of_request, groups[chunk])
+            requests, concepts = self._score_concepts(alias_hits, sense_hits)
+            self._keep_best(pool, start + requests, concepts)
             pool["typicality"][chunk] = self._typicality(queries[chunk], pool["concepts"][chunk])
         return pool
 
     @property
-    def _sources(self) -> int:
-        return len(self.aliases.blocks)
+    def _searches(self) -> list[RetrieverQueries]:
+        return [each for wording in self.wordings for each in wording]
 
-    def _concepts(self, queries: Integers, places: Integers, groups: Integers) -> tuple[Integers, Arrays]:
-        """Each request's concepts, in the terminology's order, with what the pool holds of each."""
-        table = self.aliases
-        query_of, found, scores = self._aliases(queries)
-        hit_of, senses = _runs(table.first_senses[found], table.first_senses[found + 1])
-        keys = query_of[hit_of] * len(table.terminology.concepts) + table.sense_concepts[senses]
-        bounds = np.searchsorted(query_of[hit_of], np.arange(len(queries) + 1))
-        rows, picked = _runs(bounds[places], bounds[places + 1])
-        picked = np.argsort(keys, stable=True)[picked]
-        counts = table.sense_counts(senses[picked], groups[rows])
-        usable = table.listed[senses[picked]] | (counts > 0)
-        rows, counts, hit_of, senses = rows[usable], counts[usable], hit_of[picked[usable]], senses[picked[usable]]
-
-        concepts, learnt = table.sense_concepts[senses], counts > 0
-        firsts = np.flatnonzero((np.diff(rows, prepend=-1) != 0) | (np.diff(concepts, prepend=-1) != 0))
-        each = scores[..., hit_of]
-        sources = [np.where(source, each, -np.inf) for source in (~learnt, learnt)[: self._sources]]
-        own = self.fusion.across(scores.mean(axis=0))[hit_of]
-        best = _argmax_in_runs(own - self.fusion.train_discount * learnt, firsts)
-        return rows[firsts], {
-            "concepts": concepts[firsts],
-            "aliases": found[hit_of[best]],
-            "parts": np.maximum.reduceat(np.stack(sources), firsts, axis=-1).mean(axis=1),
-            "usage": np.add.reduceat(counts * np.exp(_USAGE_SHARPNESS * (own.clip(max=1) - 1)), firsts),
+    def _empty_pool(self, requests: int) -> Arrays:
+        shape = (requests, self.width)
+        return {
+            "concepts": np.full(shape, NO_CANDIDATE, np.int32),
+            "aliases": np.full(shape, NO_ALIAS, np.int32),
+            "parts": np.full((len(self.aliases.blocks), len(self.fusion.retrievers), *shape), -np.inf, np.float32),
+            "usage": np.zeros(shape, np.float32),
+            "typicality": np.full(shape, np.nan, np.float32),
         }
 
-    def _aliases(self, queries: Integers) -> tuple[Integers, Integers, Scores]:
-        """The pairs of a query and an alias that any channel found, with scores as (wording, retriever, pair)."""
-        channels = [(channel, channel.queries[queries]) for wording in self.channels for channel in wording]
-        count = len(self.aliases.strings)
-        keys, values = [], []
-        for channel, represented in channels:
-            hits = channel.retriever.search(represented, channel.depth)
-            real = hits.aliases != NO_ALIAS
-            keys.append(real.nonzero()[0] * count + hits.aliases[real])
-            values.append(hits.scores[real])
-        pairs, pair_of = np.unique(np.concatenate(keys), return_inverse=True)
-        query_of, found = np.divmod(pairs, count)
-        scores = np.full((len(channels), len(pairs)), -np.inf, np.float32)
-        owns = np.split(pair_of, np.cumsum([len(own) for own in keys[:-1]], dtype=int))
-        for (channel, represented), row, own, value in zip(channels, scores, owns, values, strict=True):
-            row[own] = value
+    def _find_aliases(self, queries: Integers) -> _AliasHits:
+        """Search with every retriever and wording, and merge what they found."""
+        searches = [each.select(queries) for each in self._searches]
+        # Each (query, alias) pair is written as one integer, so that one sort finds the distinct pairs.
+        base = len(self.aliases.strings)
+        pairs_of_search, scores_of_search = [], []
+        for search in searches:
+            rows, aliases, scores = search.search()
+            pairs_of_search.append(rows * base + aliases)
+            scores_of_search.append(scores)
+        pairs, columns = np.unique(np.concatenate(pairs_of_search), return_inverse=True)
+        rows, aliases = np.divmod(pairs, base)
+
+        # A mean needs every score of every pair, so each search also scores the pairs that only the others found.
+        needs_all_scores = self.fusion.kind == "mean" or len(self.wordings) > 1
+        table = np.full((len(searches), len(pairs)), -np.inf, np.float32)
+        columns_of_search = np.split(columns, np.cumsum([len(own) for own in pairs_of_search[:-1]], dtype=int))
+        for search, row, found, scores in zip(searches, table, columns_of_search, scores_of_search, strict=True):
+            row[found] = scores
             missing = np.isinf(row)
-            if missing.any() and (self.fusion.kind == "mean" or len(self.channels) > 1):
-                row[missing] = channel.retriever.score(represented, query_of[missing], found[missing])
-        return query_of, found, scores.reshape(len(self.channels), len(self.channels[0]), len(pairs))
+            if needs_all_scores and missing.any():
+                row[missing] = search.score(rows[missing], aliases[missing])
+        return _AliasHits(rows, aliases, table.reshape(len(self.wordings), len(self.wordings[0]), len(pairs)))
+
+    def _find_senses(self, hits: _AliasHits, query_of_request: Integers, groups: Integers) -> _SenseHits:
+        """Replace each alias with its senses, and give each request those of its query that it may use."""
+        aliases = self.aliases
+        # An entry for each sense of each hit, in the order of the queries.
+        hit_of_entry, senses = _join_ranges(aliases.first_senses[hits.aliases], aliases.first_senses[hits.aliases + 1])
+        query_of_entry = hits.queries[hit_of_entry]
+        concept_count = len(aliases.terminology.concepts)
+        by_concept = np.argsort(query_of_entry * concept_count + aliases.sense_concepts[senses], stable=True)
+
+        # Each request takes a copy of its query's entries. Sorting by concept left each query's range where it was.
+        starts = np.searchsorted(query_of_entry, query_of_request)
+        ends = np.searchsorted(query_of_entry, query_of_request, side="right")
+        requests, positions = _join_ranges(starts, ends)
+        entries = by_concept[positions]
+
+        # A training mention's sense can be used only if some document other than the request's own has it.
+        train_counts = aliases.sense_counts(senses[entries], groups[requests])
+        usable = aliases.in_terminology[senses[entries]] | (train_counts > 0)
+        entries = entries[usable]
+        concepts = aliases.sense_concepts[senses[entries]]
+        return _SenseHits(requests[usable], concepts, hit_of_entry[entries], train_counts[usable])
+
+    def _score_concepts(self, hits: _AliasHits, senses: _SenseHits) -> tuple[Integers, Arrays]:
+        """Merge the senses of each (request, concept) pair. Returns each pair's request and its values for the pool."""
+        is_first = (np.diff(senses.requests, prepend=-1) != 0) | (np.diff(senses.concepts, prepend=-1) != 0)
+        starts = np.flatnonzero(is_first)
+        from_train = senses.train_counts > 0
+
+        # (blocks, wordings, retrievers, senses), with -inf for the senses of the other block.
+        scores = hits.scores[..., senses.hits]
+        block_masks = (~from_train, from_train)[: len(self.aliases.blocks)]
+        scores_by_block = np.stack([np.where(in_block, scores, -np.inf) for in_block in block_masks])
+        best_by_block = np.maximum.reduceat(scores_by_block, starts, axis=-1).mean(axis=1)
+
+        similarity = self.fusion.across_retrievers(hits.scores.mean(axis=0))[senses.hits]
+        best_senses = _argmax_of_segments(similarity - self.fusion.train_discount * from_train, starts)
+        usage = senses.train_counts * np.exp(_USAGE_SHARPNESS * (similarity.clip(max=1) - 1))
+        return senses.requests[starts], {
+            "concepts": senses.concepts[starts],
+            "aliases": hits.aliases[senses.hits[best_senses]],
+            "parts": best_by_block,
+            "usage": np.add.reduceat(usage, starts),
+        }
+
+    def _keep_best(self, pool: Arrays, requests: Integers, concepts: Arrays) -> None:
+        """Write each request's best concepts into its row of the pool. `requests` ascend."""
+        best_first = np.lexsort((-self.fusion(concepts["parts"]), requests))
+        rank_in_request = np.arange(len(requests)) - np.searchsorted(requests, requests)
+        kept = rank_in_request < self.width
+        for name, values in concepts.items():
+            pool[name][..., requests[kept], rank_in_request[kept]] = values[..., best_first[kept]]
 
     def _typicality(self, queries: Integers, concepts: NDArray[np.int32]) -> Scores | float:
-        channels = [channel for wording in self.channels for channel in wording]
-        answers = [channel.retriever.typicality(channel.queries[queries], concepts) for channel in channels]
-        given = [answer for answer in answers if answer is not None]
-        return np.mean(given, axis=0) if given else np.nan
+        """The mean over the retrievers that can measure it."""
+        answers = [each.select(queries).typicality(concepts) for each in self._searches]
+        measured = [answer for answer in answers if answer is not None]
+        return np.mean(measured, axis=0) if measured else np.nan
 
 
-def _runs(starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
-    """All the ranges from a start to its end, joined: for each number, which range it is in, and the number."""
+def _join_ranges(starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
+    """Join the ranges from each start up to its end. Returns the range of each number, and the numbers.
+
+    Starts [5, 2] and ends [7, 5] give [0, 0, 1, 1, 1] and [5, 6, 2, 3, 4].
+    """
     sizes = ends - starts
-    which = np.repeat(np.arange(len(sizes)), sizes)
-    return which, np.arange(len(which)) + (ends - np.cumsum(sizes))[which]
+    range_of_number = np.repeat(np.arange(len(sizes)), sizes)
+    offsets = ends - np.cumsum(sizes)
+    return range_of_number, np.arange(len(range_of_number)) + offsets[range_of_number]
 
 
-def _argmax_in_runs(values: NDArray[np.floating], firsts: Integers) -> Integers:
-    highest = np.repeat(np.maximum.reduceat(values, firsts), np.diff(firsts, append=len(values)))
-    tops = np.flatnonzero(values == highest)
-    return tops[np.searchsorted(tops, firsts)]
+def _argmax_of_segments(values: NDArray[np.floating], starts: Integers) -> Integers:
+    """The position of the first maximum in each segment of `values`. A segment ends where the next one starts."""
+    maxima = np.repeat(np.maximum.reduceat(values, starts), np.diff(starts, append=len(values)))
+    at_maximum = np.flatnonzero(values == maxima)
+    return at_maximum[np.searchsorted(at_maximum, starts)]

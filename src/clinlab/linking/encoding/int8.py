@@ -2,46 +2,40 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+
+from clinlab.linking.encoding import onednn
+from clinlab.linking.encoding.onednn import runs_int8
+
+__all__ = ["Int8Linear", "quantise", "runs_int8"]
 
 _LARGEST_WEIGHT = 63
-"""Seven bits: without VNNI, a CPU adds two products in 16 bits, which full bytes would overflow."""
-_TAIL = 8
-"""The bytes at the end of a quantised row, which hold its scale and its minimum."""
-
-
-def runs_int8() -> bool:
-    return bool(torch.cpu.get_capabilities().get("avx2")) and torch.backends.mkldnn.is_available()
+"""Weights get seven bits. A CPU without VNNI instructions adds two products in 16 bits, which eight would overflow."""
 
 
 class Int8Linear(nn.Module):
-    """Each token has its own scale. One for the whole batch, as in torch.ao, would make a string's vector depend on
-    its neighbours, and lose ten times as much.
-    """
+    """Replaces a linear layer. Each token has its own scale, so its result does not depend on the rest of the batch."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         weight = linear.weight.detach()
         self.scales = (weight.abs().amax(dim=1) / _LARGEST_WEIGHT).clamp(min=torch.finfo(weight.dtype).eps)
-        steps = (weight / self.scales[:, None]).round()
-        # Zero weights for the tail spare copying the rows without it.
-        self.packed = torch.ops.onednn.qlinear_prepack(pad(steps, (0, _TAIL)).to(torch.int8), None)
-        self.sums = steps.sum(dim=1) * self.scales
+        levels = (weight / self.scales[:, None]).round()
+        self.packed = onednn.pack_weights(levels)
+        self.weight_sums = levels.sum(dim=1) * self.scales
         self.zero_points = torch.zeros(len(weight), dtype=torch.long)
         self.bias = torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach()
 
     def forward(self, states: Tensor) -> Tensor:
-        rows = torch.ops.quantized.embedding_bag_byte_prepack(states.flatten(0, -2).contiguous())
-        scale, minimum = rows[:, -_TAIL:].view(torch.float32).split(1, dim=1)
-        products = torch.ops.onednn.qlinear_pointwise(
-            rows, 1.0, 0, self.packed, self.scales, self.zero_points, None, 1.0, 0, torch.float32, "none", [], ""
-        )
-        torch.addcmul(self.bias, products, scale, out=products).addcmul_(minimum, self.sums)
+        rows, scale, minimum = onednn.quantise_rows(states.flatten(0, -2))
+        products = onednn.multiply(rows, self.packed, self.scales, self.zero_points)
+        # A state is byte * scale + minimum, so the output is bias + products * scale + minimum * sum of the weights.
+        torch.addcmul(self.bias, products, scale, out=products).addcmul_(minimum, self.weight_sums)
         output: Tensor = products.unflatten(0, states.shape[:-1])
         return output
 
 
 def quantise(model: nn.Module) -> None:
+    """Replace every linear layer of the model with an `Int8Linear`."""
     for parent in list(model.modules()):
         for name, child in parent.named_children():
             if isinstance(child, nn.Linear):

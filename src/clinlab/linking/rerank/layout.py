@@ -1,19 +1,25 @@
-"""How a kind of reranker lays a context and its candidates out for the encoder."""
+"""What a kind of reranker must do: arrange a context and its candidates for the backbone.
+
+Kinds are imported when settings are checked, so their modules import torch only inside methods.
+"""
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any, Protocol
+from inspect import signature
+from typing import TYPE_CHECKING, Any, Protocol
 
-from torch import Tensor
-from transformers import PreTrainedModel
-
+from clinlab.linking.rerank.settings import RERANKERS, RerankerSettings
 from clinlab.terminology.concepts import Concept
+
+if TYPE_CHECKING:
+    from torch import Tensor
+    from transformers import PreTrainedModel
 
 Ids = list[int]
 
 
 class Marker(IntEnum):
-    """Tokens added after the backbone's vocabulary. The tokenizer does not know them, so no text can forge one."""
+    """Special tokens, added after the backbone's vocabulary. The tokenizer does not know them, so no text has one."""
 
     START = 0
     END = 1
@@ -21,13 +27,18 @@ class Marker(IntEnum):
     TITLE = 3
     NIL = 4
     SEPARATOR = -1
-    """The backbone's own."""
+    """The backbone's own separator token."""
 
 
 Piece = str | Marker
 
 
 class Layout(Protocol):
+    """A kind of reranker. Training, scoring and saving are the same for all kinds.
+
+    If its constructor has an argument named `settings`, it is given the keys under `reranker`.
+    """
+
     candidate_tokens: int
     """A candidate's description is cut to this length, or to the room that the context leaves."""
 
@@ -35,10 +46,18 @@ class Layout(Protocol):
         """What the model reads of a candidate that was found through `alias`."""
 
     def cost(self, context: Ids, candidates: Sequence[Ids]) -> int:
-        """The tokens that one mention takes."""
+        """The number of tokens that one mention adds to a batch."""
 
     def collate(self, contexts: Sequence[Ids], candidates: Sequence[Sequence[Ids]]) -> Any:
         """A batch, from each mention's context and candidates. Each of these ends in a separator."""
 
-    def read(self, encoder: PreTrainedModel, batch: Any) -> Tensor:
-        """One vector for each candidate, in the order in which they were given."""
+    def read(self, encoder: "PreTrainedModel", batch: Any) -> "Tensor":
+        """(candidates, hidden size): a vector for each candidate, in the order in which they were given."""
+
+
+def build_layout(settings: RerankerSettings) -> Layout:
+    """The kind of reranker that the settings name."""
+    layout_class = RERANKERS.load(settings.kind)
+    takes_settings = "settings" in signature(layout_class).parameters
+    layout: Layout = layout_class(settings=settings) if takes_settings else layout_class()
+    return layout

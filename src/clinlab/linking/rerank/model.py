@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
 from clinlab.core.errors import ClinlabError
-from clinlab.linking.rerank.layout import Marker
-from clinlab.linking.rerank.settings import RERANKERS, RerankerSettings
+from clinlab.linking.rerank.layout import Marker, build_layout
+from clinlab.linking.rerank.settings import RerankerSettings
 from clinlab.linking.rerank.tokens import RerankerBatch, Tokeniser
 from clinlab.modeling.dropout import use_quick_dropout
 from clinlab.modeling.learner import without_dropout
@@ -56,7 +56,7 @@ class RerankerModel(LightningModule):
             encoder.pooler = None
         self.encoder = encoder
         self.head = Head(encoder.config.hidden_size, settings.retrieval_weight)
-        self.layout = RERANKERS.load(settings.kind)()
+        self.layout = build_layout(settings)
         self.tokenise = Tokeniser(
             tokenizer,
             self.layout,

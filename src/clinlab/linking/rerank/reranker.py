@@ -89,6 +89,6 @@ class Reranker:
             raise ClinlabError(f"{folder} has no {_RECORD}, so it holds no reranker. Copy the whole model folder.")
         record = read_json(folder / _RECORD)
         check_format(record, folder / _RECORD, FORMAT)
-        settings = RerankerSettings(**record["settings"])
+        settings = RerankerSettings.of(**record["settings"])
         scorer = RerankerModel.load(folder, settings) if record["trained"] else None
         return cls(settings, scorer, record["details"], trainer or TrainerSettings())

@@ -1,36 +1,41 @@
-"""Settings for reranking. The defaults suit `shared`; conf/link/reranker/pairwise.yaml holds the paper's."""
+"""Settings for reranking."""
 
-from typing import Self
+from typing import ClassVar
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from clinlab.core.plugins import ListedRegistry
-from clinlab.core.settings import Settings
+from clinlab.core.components import ComponentSettings
+from clinlab.core.plugins import Registry
 
-RERANKERS = ListedRegistry(
-    "clinlab.rerankers",
-    {
-        "shared": "clinlab.linking.rerank.kinds.shared:SharedContext",
-        "pairwise": "clinlab.linking.rerank.kinds.pairwise:Pairwise",
-    },
-)
+RERANKERS = Registry("clinlab.rerankers", "clinlab.linking.rerank.kinds")
 
 
-class RerankerSettings(Settings):
+class RerankerSettings(ComponentSettings):
+    """The keys under `reranker` that every kind is trained and applied with.
+
+    A kind's own `Settings` may derive from this class to give these keys other defaults, and may add keys.
+    """
+
+    registry: ClassVar[Registry] = RERANKERS
+    group: ClassVar[str] = "reranker"
+    plain_kinds: ClassVar[tuple[str, ...]] = ("none",)
+
     kind: str = "none"
+    """The name of a reranker, or none."""
     k: int = Field(default=16, ge=2)
-    """How many of the best candidates are rescored. The others keep their order, below them."""
+    """How many of the best candidates are rescored. The others follow them in their old order."""
     deduplicate: bool = True
     """Read only the first of a document's mentions that have the same text and candidates."""
     nil: bool = False
-    """Allow the answer NO_CODE, learnt from the training mentions that have no right candidate."""
+    """Allow the answer NO_CODE, which is learnt from the training mentions that have no right candidate."""
     epochs: PositiveInt = 2
-    """trainer.max_epochs, if it is set, takes its place."""
+    """The number of training epochs. If trainer.max_epochs is set, that is used instead."""
     batch_size: PositiveInt = 8
-    """Mentions in a step, on each device."""
+    """The number of mentions in a step, on each device."""
     warmup_steps: NonNegativeInt = 20
+    """The number of steps over which the learning rate rises from zero."""
     context: NonNegativeInt = 128
-    """Characters read on each side of the mention."""
+    """The number of characters that are read on each side of the mention."""
     max_tokens: int = Field(default=512, ge=32)
     """The limit for the context and one candidate together."""
     retrieval_weight: NonNegativeFloat = 20.0
@@ -45,12 +50,3 @@ class RerankerSettings(Settings):
     @property
     def active(self) -> bool:
         return self.kind != "none"
-
-    @model_validator(mode="after")
-    def _kind_is_known(self) -> Self:
-        if self.active:
-            RERANKERS.locate(self.kind)
-        return self
-
-    def unread(self) -> dict[str, str]:
-        return {} if self.active else {key: "reranker=none" for key in type(self).model_fields if key != "kind"}

@@ -1,74 +1,69 @@
 """Cosine similarity of TF-IDF vectors over character 3-grams."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import orjson
-from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
-from sparse_dot_topn import sp_matmul_topn
+from pydantic import PositiveInt
 
 from clinlab.core.errors import ClinlabError
-from clinlab.linking.index_store import Arrays
-from clinlab.linking.retrieve.base import NO_ALIAS, Hits, Retriever, RetrieverContext, side_by_side
+from clinlab.core.settings import Settings as BaseSettings
+from clinlab.linking.index_store import Arrays, strings_from_array, strings_to_array
+from clinlab.linking.retrieve._sparse import SparseRetriever, matrix_from_arrays, matrix_to_arrays
+from clinlab.linking.retrieve.base import DEFAULT_DEPTH, RetrieverContext
 
-_GRAMS = {"analyzer": "char_wb", "ngram_range": (3, 3), "dtype": np.float32}
-_MOST_PRUNED = 0.05
-"""In a terminology so small that min_df is a larger share of it, nearly every 3-gram would be dropped."""
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+_TRIGRAMS = {"analyzer": "char_wb", "ngram_range": (3, 3), "dtype": np.float32}
+_MAX_MIN_DF_SHARE = 0.05
+"""If min_df is a larger share of the aliases than this, it is ignored, because it would drop nearly every 3-gram."""
 
 
-class Tfidf(Retriever):
+class Tfidf(SparseRetriever):
+    """Compares strings by their character 3-grams, so it tolerates misspellings and needs no model."""
+
+    kind = "tfidf"
+
+    class Settings(BaseSettings):
+        tfidf_depth: PositiveInt = DEFAULT_DEPTH
+        """How many aliases TF-IDF returns for a mention. It grows in proportion when k is above 64."""
+        min_df: PositiveInt = 1
+        """A 3-gram is ignored if fewer aliases than this have it."""
+
     def __init__(self, context: RetrieverContext) -> None:
         super().__init__(context)
-        min_df = context.settings.min_df
-        self._min_df = min_df if min_df <= _MOST_PRUNED * len(self.aliases.strings) else 1
+        min_df = self.settings.min_df
+        self._min_df = min_df if min_df <= _MAX_MIN_DF_SHARE * len(self.aliases.strings) else 1
+        self.depth = self.settings.tfidf_depth
         self.key = ([block.key for block in self.aliases.blocks], self._min_df)
 
     def prepare(self) -> None:
-        stored = self.context.index_store.index("tfidf", self.key, self._fit)
-        self._vectorizer = TfidfVectorizer(vocabulary=orjson.loads(stored["grams"].tobytes()), **_GRAMS)
-        self._vectorizer.idf_ = stored["idf"]
-        shape = (len(self.aliases.strings), len(stored["idf"]))
-        self._vectors = csr_matrix((stored["data"], stored["indices"], stored["indptr"]), shape=shape)
-        self._postings = [
-            (block.start, self._vectors[block.start : block.start + len(block.strings)].T.tocsr())
-            for block in self.aliases.blocks
-        ]
+        from sklearn.feature_extraction.text import TfidfVectorizer
 
-    def represent(self, queries: Sequence[str]) -> csr_matrix:
+        stored = self.context.index_store.index("tfidf", self.key, self._build_index)
+        self._vectorizer = TfidfVectorizer(vocabulary=strings_from_array(stored["grams"]), **_TRIGRAMS)
+        self._vectorizer.idf_ = stored["idf"]
+        self.set_alias_vectors(matrix_from_arrays(stored, columns=len(stored["idf"])))
+
+    def represent(self, queries: Sequence[str]) -> "csr_matrix":
         return self._vectorizer.transform(queries)
 
-    def search(self, queries: csr_matrix, depth: int) -> Hits:
-        found = []
-        for start, postings in self._postings:
-            nearest = sp_matmul_topn(queries, postings, top_n=depth, threshold=0.0)
-            filled = np.arange(min(depth, postings.shape[1])) < np.diff(nearest.indptr)[:, None]
-            aliases, scores = np.full(filled.shape, NO_ALIAS), np.zeros(filled.shape, np.float32)
-            aliases[filled], scores[filled] = start + nearest.indices[: nearest.nnz], nearest.data[: nearest.nnz]
-            found.append(Hits(aliases, scores))
-        return side_by_side(found)
+    def _build_index(self) -> Arrays:
+        from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
-    def score(
-        self, queries: csr_matrix, rows: NDArray[np.integer], aliases: NDArray[np.integer]
-    ) -> NDArray[np.floating]:
-        return np.asarray(queries[rows].multiply(self._vectors[aliases]).sum(axis=1)).ravel()
-
-    def _fit(self) -> Arrays:
-        # No 3-gram spans two words, so each distinct word is cut up once and not in every alias that has it.
-        words, grams = CountVectorizer(analyzer=str.split, dtype=np.float32), CountVectorizer(**_GRAMS)
-        counts = words.fit_transform(self.aliases.strings) @ grams.fit_transform(words.get_feature_names_out())
+        # No 3-gram spans two words, so each distinct word is cut up only once:
+        # (aliases, words) @ (words, 3-grams) gives the (aliases, 3-grams) counts.
+        words, trigrams = CountVectorizer(analyzer=str.split, dtype=np.float32), CountVectorizer(**_TRIGRAMS)
+        counts = words.fit_transform(self.aliases.strings) @ trigrams.fit_transform(words.get_feature_names_out())
         kept = counts.getnnz(axis=0) >= self._min_df
         if not kept.any():
             raise ClinlabError(f"No 3-gram is in {self._min_df} aliases. Set candidates.min_df=1.")
         counts = counts if kept.all() else counts[:, kept]
         counts.sort_indices()
         weighting = TfidfTransformer().fit(counts)
-        vectors = weighting.transform(counts, copy=False)
         return {
-            "grams": np.frombuffer(orjson.dumps(grams.get_feature_names_out()[kept].tolist()), np.uint8),
+            "grams": strings_to_array(trigrams.get_feature_names_out()[kept].tolist()),
             "idf": weighting.idf_,
-            "data": vectors.data,
-            "indices": vectors.indices,
-            "indptr": vectors.indptr,
+            **matrix_to_arrays(weighting.transform(counts, copy=False)),
         }

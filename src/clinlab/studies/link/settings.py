@@ -1,31 +1,77 @@
 """The config of a linking run."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import NonNegativeInt, model_validator
 
+from clinlab.core.components import BY_KIND, default_kind
+from clinlab.core.effects import ActiveIf
 from clinlab.linking.rerank.settings import RerankerSettings
 from clinlab.linking.settings import CandidateSettings, EncoderSettings
-from clinlab.linking.simplify.settings import SimplifySettings
+from clinlab.linking.simplify.settings import PROMPT_KEYS, SimplifySettings
+from clinlab.llm.settings import LlmSettings
+from clinlab.modeling.settings import ModelSettings, OptimizerSettings, TrainerSettings
 from clinlab.studies.base import StudySettings
 from clinlab.studies.link.data_settings import LinkDataSettings
 from clinlab.terminology.settings import TerminologySettings
 
 
+def _keys_besides_kind(group: type[SimplifySettings | RerankerSettings]) -> tuple[str, ...]:
+    return tuple(key for key in group.model_fields if key != "kind")
+
+
+def _if_simplifying(*keys: str) -> ActiveIf:
+    return ActiveIf(lambda own: own.simplify.active, "simplify=none", keys)
+
+
+def _if_reranking(*keys: str) -> ActiveIf:
+    return ActiveIf(lambda own: own.reranker.active, "reranker=none", keys)
+
+
+_IF_PROMPTING = ActiveIf(lambda own: not own.llm.is_table, "llm.path has one answer for each mention", PROMPT_KEYS)
+_IF_ENCODING = ActiveIf(lambda own: own.encodes, "candidates={candidates.kind}")
+_IF_TRAINING = ActiveIf(
+    lambda own: own.reranker.active or own.adapts, "nothing is trained: reranker=none and encoder.adapt=false"
+)
+
+
 class LinkSettings(StudySettings):
+    """The settings of `clinlab link`. Some keys of every study are repeated here, to say when linking reads them."""
+
     data: LinkDataSettings = LinkDataSettings()
     kb: TerminologySettings = TerminologySettings()
-    candidates: CandidateSettings = CandidateSettings()
-    encoder: EncoderSettings = EncoderSettings()
-    simplify: SimplifySettings = SimplifySettings()
-    reranker: RerankerSettings = RerankerSettings()
+    """The terminology that mentions are linked to."""
+    candidates: Annotated[CandidateSettings, BY_KIND] = default_kind()
+    """How each mention's candidate concepts are found."""
+    encoder: Annotated[EncoderSettings, _IF_ENCODING] = EncoderSettings()
+    """The model that turns strings into vectors, for the retrievers that use one."""
+    simplify: Annotated[SimplifySettings, _if_simplifying(*_keys_besides_kind(SimplifySettings)), _IF_PROMPTING] = (
+        SimplifySettings()
+    )
+    """Whether and how an LLM rewrites hard mentions."""
+    reranker: Annotated[RerankerSettings, BY_KIND, _if_reranking(*_keys_besides_kind(RerankerSettings))] = (
+        default_kind()
+    )
+    """The model that reorders the best candidates."""
+    llm: Annotated[LlmSettings, BY_KIND, _if_simplifying()] = default_kind()
+    """The LLM that rewrites mentions."""
+    backbone: Annotated[ModelSettings, _if_reranking()] = ModelSettings()
+    """The pretrained model that the reranker starts from."""
+    optimizer: Annotated[OptimizerSettings, _if_reranking()] = OptimizerSettings()
+    """The reranker's optimizer."""
+    trainer: Annotated[TrainerSettings, _if_reranking("max_epochs")] = TrainerSettings()
+    """The devices and the precision, and other arguments of Lightning's Trainer."""
+    seed: Annotated[NonNegativeInt, _IF_TRAINING] = 0
+    """The seed for training the reranker and for adapting the encoder."""
 
     @property
     def encodes(self) -> bool:
-        return "dense" in self.candidates.retrievers
+        """Whether the run needs the encoder."""
+        return self.candidates.uses_encoder
 
     @property
     def adapts(self) -> bool:
+        """Whether the run fine-tunes the encoder."""
         return self.encodes and self.encoder.adapt
 
     @model_validator(mode="after")
@@ -33,13 +79,3 @@ class LinkSettings(StudySettings):
         if self.simplify.active and self.llm.kind == "none":
             raise ValueError("simplify=llm needs a model. Add llm=openai, llm=local or llm=recorded.")
         return self
-
-    def unread(self) -> dict[str, str]:
-        unread = self.simplify.unread_with(self.llm)
-        if not self.encodes:
-            unread["encoder"] = f"candidates={self.candidates.kind}"
-        if not self.reranker.active:
-            unread |= dict.fromkeys(("backbone", "optimizer", "trainer.max_epochs"), "reranker=none")
-            if not self.adapts:
-                unread["seed"] = "nothing is trained: reranker=none and encoder.adapt=false"
-        return unread

@@ -2,157 +2,168 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property, lru_cache, partial
 from math import ceil
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
-from safetensors.torch import load_file
-from scipy.sparse import csr_array
 
-from clinlab.core.cache import StageCache
-from clinlab.linking.aliases import Aliases, Block
-from clinlab.linking.encoding.int8 import runs_int8
-from clinlab.linking.encoding.sentence_modules import read_modules
+from clinlab.core.effects import ActiveIf
 from clinlab.linking.index_store import Arrays
-from clinlab.linking.retrieve.base import Hits, Retriever, RetrieverContext, side_by_side
-from clinlab.linking.retrieve.dense.vectors import BlockVectors, Integers, products
-from clinlab.linking.retrieve.dense.whitening import Vectors, Whitening, unit
-from clinlab.linking.settings import EncoderSettings
-from clinlab.modeling.hardware import Hardware, choose_device, choose_hardware
-from clinlab.modeling.hub import ModelFiles
+from clinlab.linking.retrieve.base import Hits, Retriever, RetrieverContext, join_hits
+from clinlab.linking.retrieve.dense.vectors import NO_ROW, BlockVectors, Integers, inner_products
+from clinlab.linking.retrieve.dense.whitening import Vectors, Whitening, unit_length
+from clinlab.linking.settings import WITH_TRAIN_ALIASES, Share
 
 if TYPE_CHECKING:
-    from clinlab.linking.encoding.encoder import Encoder
+    from scipy.sparse import csr_array
+
+    from clinlab.linking.aliases import AliasBlock, Aliases
 
 _WORD = re.compile(r"\w+")
-_SYNONYMS_SAMPLED = 50_000
+_SYNONYMS_FOR_WHITENING = 50_000
 
 
 class Dense(Retriever):
+    """Compares strings by their meaning, with the vectors of the model under `encoder`."""
+
+    kind = "dense"
+    uses_encoder = True
     reads_pairs = True
+    share_setting = "dense_share"
+
+    class Settings(Retriever.Settings):
+        index: Literal["exact", "compressed", "approximate"] = "exact"
+        """How the terminology's vectors are searched. The inexact indexes need less memory."""
+        whiten: Annotated[bool, WITH_TRAIN_ALIASES] = True
+        """Shrink the directions in which the vectors of training mentions differ from those of their concepts."""
+        homonyms: Share = "auto"
+        """The weight of the similarity to all of a concept's aliases, which tells apart concepts that share one."""
+        dense_share: Annotated[
+            Share,
+            ActiveIf(lambda own: own.fusion == "mean", "candidates.fusion=max"),
+            ActiveIf(lambda own: len(own.retrievers) > 1, "candidates={kind}"),
+        ] = "auto"
+        """This retriever's share of an ensemble's mean. The other members divide the rest equally."""
 
     def __init__(self, context: RetrieverContext) -> None:
         super().__init__(context)
-        assert context.model
-        encoder, settings = context.encoder, context.settings
-        self._hardware = choose_hardware(context.index_store.trainer)
-        self._int8 = encoder.int8 and self._hardware.accelerator == "cpu" and runs_int8()
-        self._recipe = (context.model, encoder, self._hardware, self._int8)
-        modules = read_modules(context.model.folder, encoder.pooling, encoder.prompt)
-        self._encoding = (context.model.key, modules, encoder.max_tokens, self._hardware, self._int8)
-        self.key = (self._encoding, encoder.skip_inverted, settings.whiten, settings.index)
+        self._encoder = context.lazy_encoder()
+        self.key = (self._encoder.key, context.encoder.skip_inverted, self.settings.whiten, self.settings.index)
 
     def prepare(self) -> None:
-        self._blocks = [self._encoded(block) for block in self.aliases.blocks]
-        listed, table = self._blocks[0], self.aliases
-        concepts = table.sense_concepts[table.listed]
-        self._sizes = np.bincount(concepts, minlength=len(table.terminology.concepts))
-        shares = (1 / self._sizes[concepts]).astype(np.float32)
-        places = concepts, listed.rows_of(table.sense_aliases[table.listed])
-        averaging = csr_array((shares, places), shape=(len(self._sizes), len(listed.vectors)))
-        self._whitening = self._fit_whitening(averaging) if self.context.settings.whiten else None
+        self._blocks = [self._encode_block(block) for block in self.aliases.blocks]
+        self._terminology_block = self._blocks[0]
+        concepts = self.aliases.sense_concepts[self.aliases.in_terminology]
+        self._alias_counts = np.bincount(concepts, minlength=len(self.aliases.terminology.concepts))
+        averaging = self._averaging_matrix()
+        self._whitening = self._fit_whitening(averaging) if self.settings.whiten else None
         if self._whitening:
             for block in self._blocks:
                 block.vectors = self._whitening(block.vectors)
-        self._centroids = unit(averaging @ listed.vectors)
-        listed.add_index(self.context.settings.index)
+        self._centroids = unit_length(averaging @ self._terminology_block.vectors)
+        self._terminology_block.add_index(self.settings.index)
 
     def represent(self, queries: Sequence[str]) -> Vectors:
-        vectors, listed = self._vectors_of(queries), self._blocks[0]
-        # A query that is an alias takes that alias's vector, and so matches it fully even if it was skipped.
-        for place, query in enumerate(queries):
-            if (row := listed.row_of(query)) is not None:
-                vectors[place] = listed.vectors[row]
+        vectors, terminology = self._query_vectors(queries), self._terminology_block
+        # A query that is an alias gets that alias's vector, so it scores 1 even if skip_inverted left the alias out.
+        for position, query in enumerate(queries):
+            if (row := terminology.row_of(query)) is not None:
+                vectors[position] = terminology.vectors[row]
         return vectors
 
     def search(self, queries: Vectors, depth: int) -> Hits:
-        return side_by_side([block.nearest(queries, depth) for block in self._blocks])
+        return join_hits([block.nearest(queries, depth) for block in self._blocks])
 
     def score(self, queries: Vectors, rows: Integers, aliases: Integers) -> Vectors:
         scores = np.empty(len(rows), np.float32)
         for block in self._blocks:
-            inside = block.holds(aliases)
-            counts = np.bincount(rows[inside], minlength=len(queries))
-            filled = np.arange(counts.max()) < counts[:, None]
-            chosen = np.full(filled.shape, -1)
-            chosen[filled] = block.rows_of(aliases[inside])
-            scores[inside] = products(queries, block.vectors, chosen)[filled]
+            in_block = block.contains(aliases)
+            # The pairs are laid out as a table with a row for each query, which is filled from the left.
+            pairs_of_each_query = np.bincount(rows[in_block], minlength=len(queries))
+            is_pair = np.arange(pairs_of_each_query.max()) < pairs_of_each_query[:, None]
+            vector_rows = np.full(is_pair.shape, NO_ROW)
+            vector_rows[is_pair] = block.rows_of(aliases[in_block])
+            scores[in_block] = inner_products(queries, block.vectors, vector_rows)[is_pair]
         return scores
 
     def typicality(self, queries: Vectors, concepts: Integers) -> Vectors:
-        known = (concepts >= 0) & (self._sizes[concepts] > 0)
-        return np.where(known, products(queries, self._centroids, concepts), np.nan)
+        has_centroid = (concepts >= 0) & (self._alias_counts[concepts] > 0)
+        return np.where(has_centroid, inner_products(queries, self._centroids, concepts), np.nan)
 
-    def _vectors_of(self, queries: Sequence[str]) -> Vectors:
+    def _query_vectors(self, queries: Sequence[str]) -> Vectors:
+        # When the queries are the training mentions, they have been encoded as aliases already.
         for block in self._blocks[1:]:
             if None not in (rows := [block.row_of(query) for query in queries]):
                 return block.vectors[np.array(rows)]
-        encode = partial(self._encode, queries)
-        vectors = self.context.index_store.result("query-vectors", (self._encoding, queries), encode)["vectors"]
+        key = (self._encoder.key, queries)
+        vectors = self.context.index_store.result("query-vectors", key, lambda: self._encode(queries))["vectors"]
         return self._whitening(vectors) if self._whitening else vectors
 
-    def _encoded(self, block: Block) -> BlockVectors:
-        skips = block.start == 0 and self.context.encoder.skip_inverted
-        stand_ins = _stand_ins(self.aliases) if skips else np.arange(len(block.strings))
-        kept, rows = np.unique(stand_ins, return_inverse=True)
-        strings = self.aliases.strings[block.start + kept].tolist()
-        key, encode = (self._encoding, strings), partial(self._encode, strings)
-        vectors = self.context.index_store.index(f"{block.name}-vectors", key, encode, _mapped)["vectors"]
-        return BlockVectors(block, vectors, block.start + kept, rows, choose_device(self.context.index_store.trainer))
+    def _encode_block(self, block: "AliasBlock") -> BlockVectors:
+        from clinlab.modeling.hardware import choose_device
 
-    def _fit_whitening(self, averaging: csr_array) -> Whitening | None:
-        listed, train, table = self._blocks[0], self._blocks[-1], self.aliases
-        mentions = np.flatnonzero(~table.listed & (self._sizes[table.sense_concepts] > 0))
-        # Fewer mentions than dimensions cannot show a direction to be more than chance.
-        if len(mentions) < listed.vectors.shape[1]:
-            return None
-        means = averaging @ listed.vectors
-
-        def differences(block: BlockVectors, senses: Integers) -> Vectors:
-            return block.vectors[block.rows_of(table.sense_aliases[senses])] - means[table.sense_concepts[senses]]
-
-        synonyms = np.flatnonzero(table.listed)[:: ceil(table.listed.sum() / _SYNONYMS_SAMPLED)]
-        alike = np.sqrt(self._sizes[table.sense_concepts[synonyms], None], dtype=np.float32)
-        centre = listed.vectors.mean(axis=0, dtype=float).astype(np.float32)
-        return Whitening.fit(centre, differences(train, mentions), np.divide(differences(listed, synonyms), alike))
+        index_store = self.context.index_store
+        skips_inverted = block.start == 0 and self.context.encoder.skip_inverted
+        representatives = _representatives(self.aliases) if skips_inverted else np.arange(len(block.strings))
+        encoded, rows = np.unique(representatives, return_inverse=True)
+        strings = self.aliases.strings[block.start + encoded].tolist()
+        key = (self._encoder.key, strings)
+        stored = index_store.index(f"{block.name}-vectors", key, lambda: self._encode(strings), _load_memory_mapped)
+        return BlockVectors(block, stored["vectors"], block.start + encoded, rows, choose_device(index_store.trainer))
 
     def _encode(self, strings: Sequence[str]) -> Arrays:
-        index_store = self.context.index_store
-        with index_store.stopwatch("load"):
-            in_a_run = index_store.keeps_queries and isinstance(index_store.source, StageCache)
-            encoder = _last_encoder(*self._recipe) if in_a_run else self._own_encoder
-        return {"vectors": encoder.encode(strings, index_store.trainer)}
+        return {"vectors": self._encoder.encode(strings)}
 
-    @cached_property
-    def _own_encoder(self) -> "Encoder":
-        return _load_encoder(*self._recipe)
+    def _averaging_matrix(self) -> "csr_array":
+        """A (concepts, vectors) matrix whose product with the terminology's vectors gives each concept's mean."""
+        from scipy.sparse import csr_array
+
+        aliases, terminology = self.aliases, self._terminology_block
+        concepts = aliases.sense_concepts[aliases.in_terminology]
+        rows = terminology.rows_of(aliases.sense_aliases[aliases.in_terminology])
+        shares = (1 / self._alias_counts[concepts]).astype(np.float32)
+        return csr_array((shares, (concepts, rows)), shape=(len(self._alias_counts), len(terminology.vectors)))
+
+    def _fit_whitening(self, averaging: "csr_array") -> Whitening | None:
+        terminology, train, aliases = self._terminology_block, self._blocks[-1], self.aliases
+        mentions = np.flatnonzero(~aliases.in_terminology & (self._alias_counts[aliases.sense_concepts] > 0))
+        # With fewer mentions than dimensions, the directions in which they differ would mostly be chance.
+        if len(mentions) < terminology.vectors.shape[1]:
+            return None
+        concept_means = averaging @ terminology.vectors
+
+        def differences(block: BlockVectors, senses: Integers) -> Vectors:
+            vectors = block.vectors[block.rows_of(aliases.sense_aliases[senses])]
+            return vectors - concept_means[aliases.sense_concepts[senses]]
+
+        step = ceil(aliases.in_terminology.sum() / _SYNONYMS_FOR_WHITENING)
+        synonyms = np.flatnonzero(aliases.in_terminology)[::step]
+        # Dividing by this makes every concept count the same, however many synonyms it has.
+        root_of_count = np.sqrt(self._alias_counts[aliases.sense_concepts[synonyms], None], dtype=np.float32)
+        synonym_differences = np.divide(differences(terminology, synonyms), root_of_count)
+        centre = terminology.vectors.mean(axis=0, dtype=float).astype(np.float32)
+        return Whitening.fit(centre, differences(train, mentions), synonym_differences)
 
 
-def _load_encoder(model: ModelFiles, settings: EncoderSettings, hardware: Hardware, int8: bool) -> "Encoder":
-    # Lightning and transformers take seconds to import, which a cached run is spared.
-    from clinlab.linking.encoding.encoder import Encoder
+def _representatives(aliases: "Aliases") -> Integers:
+    """For each alias of the terminology, the alias whose vector it uses.
 
-    return Encoder(model.folder, settings, hardware.dtype, int8=int8)
-
-
-# A sweep's next point often has only a few new strings, which take less time to encode than the model does to load.
-_last_encoder = lru_cache(maxsize=1)(_load_encoder)
-
-
-def _stand_ins(aliases: Aliases) -> Integers:
-    """For each of the terminology's aliases, the one with fewest commas among those of the same words and concepts."""
+    Aliases with the same words and the same concepts all use the one that has the fewest commas.
+    """
     strings, concepts = aliases.blocks[0].strings, aliases.sense_concepts.tolist()
-    bounds = aliases.first_senses.tolist()
+    first_senses = aliases.first_senses.tolist()
     chosen: dict[tuple[object, ...], int] = {}
-    stand_ins = np.empty(len(strings), np.int64)
+    representatives = np.empty(len(strings), np.int64)
     for alias in np.argsort([string.count(",") for string in strings], stable=True).tolist():
         words = " ".join(sorted(_WORD.findall(strings[alias])))
-        stand_ins[alias] = chosen.setdefault((words, *concepts[bounds[alias] : bounds[alias + 1]]), alias)
-    return stand_ins
+        own_concepts = concepts[first_senses[alias] : first_senses[alias + 1]]
+        representatives[alias] = chosen.setdefault((words, *own_concepts), alias)
+    return representatives
 
 
-def _mapped(file: Path) -> Arrays:
+def _load_memory_mapped(file: Path) -> Arrays:
     # Unlike the NumPy loader, this one maps the file into memory, so parallel jobs share one copy.
+    from safetensors.torch import load_file
+
     return {name: tensor.numpy() for name, tensor in load_file(file).items()}

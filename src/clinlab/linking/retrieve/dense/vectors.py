@@ -1,4 +1,4 @@
-"""Searching one block's vectors."""
+"""Searching the vectors of one block of aliases."""
 
 import os
 import sys
@@ -6,44 +6,51 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 from math import isqrt
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from clinlab.linking.aliases import Block
-from clinlab.linking.encoding.nearest import ExactSearch
 from clinlab.linking.retrieve.base import NO_ALIAS, Hits
 from clinlab.linking.retrieve.dense.whitening import Vectors
 
+if TYPE_CHECKING:
+    import torch
+
+    from clinlab.linking.aliases import AliasBlock
+    from clinlab.linking.encoding.nearest import ExactSearch
+
 Integers = NDArray[np.integer]
 
-_ALWAYS_EXACT = 1000
-"""A smaller terminology has too few vectors to train an index on."""
-_LISTS_PROBED = 1 / 8
+NO_ROW = -1
+_MIN_VECTORS_FOR_AN_INDEX = 1000
+"""A smaller terminology has too few vectors to train an index on, so it is always searched exactly."""
+_SHARE_OF_LISTS_PROBED = 1 / 8
 
 
 @dataclass
 class BlockVectors:
-    block: Block
+    """The vectors of a block's aliases. Aliases with the same words may share one vector."""
+
+    block: "AliasBlock"
     vectors: Vectors
+    """(vectors, dimensions)."""
     aliases: Integers
-    """The alias of each vector."""
+    """(vectors,): the alias that each vector was encoded from."""
     rows: Integers
-    """The vector of each of the block's aliases: its own, or that of one with the same words."""
-    device: torch.device | None = None
+    """(the block's aliases,): the row of each alias's vector."""
+    device: "torch.device | None" = None
     index: Any = None
-    """An index of faiss, for inexact search."""
+    """A faiss index, if the search is inexact."""
 
     def add_index(self, kind: str) -> None:
-        """Both inexact kinds keep a byte for each number; approximate also reads only the nearest of many lists."""
-        if kind == "exact" or len(self.vectors) < _ALWAYS_EXACT:
+        """Both inexact kinds keep one byte for each number. `approximate` also reads only the nearest clusters."""
+        if kind == "exact" or len(self.vectors) < _MIN_VECTORS_FOR_AN_INDEX:
             return
         import faiss
 
         if sys.platform == "darwin":
-            # There, faiss brings an OpenMP runtime of its own, whose threads crash beside PyTorch's.
+            # On macOS, faiss brings its own OpenMP runtime, whose threads crash when PyTorch's is loaded too.
             os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
             faiss.omp_set_num_threads(1)
         lists = isqrt(len(self.vectors))
@@ -51,38 +58,42 @@ class BlockVectors:
         self.index = faiss.index_factory(self.vectors.shape[1], layout, faiss.METRIC_INNER_PRODUCT)
         if kind == "approximate":
             self.index.cp.min_points_per_centroid, self.index.cp.max_points_per_centroid = 1, 64
-            self.index.nprobe = max(1, round(lists * _LISTS_PROBED))
+            self.index.nprobe = max(1, round(lists * _SHARE_OF_LISTS_PROBED))
         self.index.train(self.vectors)
         self.index.add(self.vectors)
 
     def nearest(self, queries: Vectors, depth: int) -> Hits:
+        """Each query's nearest aliases. What an inexact index finds is scored again with the full vectors."""
         depth = min(depth, len(self.vectors))
         if self.index is None:
-            scores, rows = self._exact(queries, depth)
+            scores, rows = self._exact_search(queries, depth)
         else:
             _, rows = self.index.search(queries, depth)
-            scores = products(queries, self.vectors, rows)
+            scores = inner_products(queries, self.vectors, rows)
         return Hits(np.where(rows < 0, NO_ALIAS, self.aliases[rows]), scores)
 
     @cached_property
-    def _exact(self) -> ExactSearch:
+    def _exact_search(self) -> "ExactSearch":
+        from clinlab.linking.encoding.nearest import ExactSearch
+
         return ExactSearch(self.vectors, self.device)
 
     def row_of(self, string: str) -> int | None:
-        place = bisect_left(self.block.strings, string)
-        return int(self.rows[place]) if self.block.strings[place : place + 1] == [string] else None
+        """The row of a string's vector, or None if the string is not an alias of this block."""
+        position = bisect_left(self.block.strings, string)
+        return int(self.rows[position]) if self.block.strings[position : position + 1] == [string] else None
 
-    def holds(self, aliases: Integers) -> NDArray[np.bool_]:
+    def contains(self, aliases: Integers) -> NDArray[np.bool_]:
         return (aliases >= self.block.start) & (aliases < self.block.start + len(self.rows))
 
     def rows_of(self, aliases: Integers) -> Integers:
         return self.rows[aliases - self.block.start]
 
 
-def products(queries: Vectors, vectors: Vectors, chosen: Integers) -> Vectors:
-    """Each query's inner products with its own row of chosen vectors; -inf for row -1."""
-    found = np.full(chosen.shape, -np.inf, np.float32)
-    # One query's vectors fit the processor's cache, which makes this loop faster than gathering them all.
-    for query, rows, wanted, scores in zip(queries, chosen, chosen >= 0, found, strict=True):
-        scores[wanted] = vectors[rows[wanted]] @ query
-    return found
+def inner_products(queries: Vectors, vectors: Vectors, rows: Integers) -> Vectors:
+    """For (queries, n) rows of `vectors`: each query's inner product with each of its rows, or -inf for NO_ROW."""
+    products = np.full(rows.shape, -np.inf, np.float32)
+    # One query's vectors fit in the processor's cache, which makes this loop faster than gathering them all at once.
+    for query, own_rows, wanted, own_products in zip(queries, rows, rows >= 0, products, strict=True):
+        own_products[wanted] = vectors[own_rows[wanted]] @ query
+    return products
