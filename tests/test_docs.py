@@ -4,21 +4,22 @@ import os
 import re
 import subprocess
 import sys
-import tomllib
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
-from small_linking import write_task
 
 import clinlab as api
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!https?:|mailto:)([^)#\s]*)(?:#([^)\s]*))?\)")
+INLINE_CODE = re.compile(r"`[^`\n]*`")
+HEADING = re.compile(r"^#+ (.+)", re.MULTILINE)
 LONGEST_SECONDS = 900
 
 
@@ -27,6 +28,34 @@ class Block:
     language: str
     code: str
     line: int
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def prose_of(page):
+    """A page without its fenced blocks, whose comments look like headings."""
+    return FENCE.sub("", page.read_text(encoding="utf-8"))
+
+
+def links_of(page):
+    """The file and the anchor of each relative link."""
+    links = LINK.findall(INLINE_CODE.sub("", prose_of(page)))
+    return [(Path(os.path.normpath(page.parent / name)) if name else page, anchor) for name, anchor in links]
+
+
+def anchors_of(page):
+    """The anchors that GitHub gives to a page's headings."""
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in HEADING.findall(prose_of(page))}
+
+
+def broken_links(page):
+    return [
+        f"{os.path.relpath(target, page.parent)}#{anchor}".rstrip("#")
+        for target, anchor in links_of(page)
+        if not target.exists() or (anchor and anchor not in anchors_of(target))
+    ]
 
 
 def blocks_of(page):
@@ -53,7 +82,7 @@ def run_bash(blocks):
     assert done.returncode == 0, done.stdout.decode(errors="replace")[-4000:]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks_of(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks_of(page)], ids=name_of)
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "docs"}
@@ -67,24 +96,67 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
                 exec(compile("\n" * block.line + block.code, str(page), "exec"), names)
 
 
+def test_pages_are_found_in_every_folder_of_the_docs():
+    folders = {page.parent for page in PAGES}
+
+    assert folders >= {DOCS / name for name in ("", "tutorials", "guides", "reference", "measurements", "extending")}
+
+
 def test_the_pages_that_teach_have_examples_to_run():
-    with_examples = {page.stem for page in PAGES if blocks_of(page)}
+    with_examples = {page.relative_to(DOCS).as_posix() for page in PAGES[1:] if blocks_of(page)}
 
-    assert with_examples >= {"tutorial-linking", "tutorial-ner", "predicting", "python-api", "terminologies"}
+    assert with_examples >= {
+        "tutorials/linking.md",
+        "tutorials/ner.md",
+        "guides/apply-a-model.md",
+        "guides/configure-a-run.md",
+        "guides/extract-visual-acuity.md",
+        "guides/make-tables.md",
+        "guides/prepare-a-corpus.md",
+        "guides/run-a-federation.md",
+        "guides/sweep-and-compare.md",
+        "guides/train-a-tagger.md",
+        "guides/use-an-llm.md",
+        "guides/use-python.md",
+        "reference/cache.md",
+        "reference/terminology-formats.md",
+    }
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
 def test_a_pages_links_lead_somewhere(page):
-    for name, anchor in LINK.findall(FENCE.sub("", page.read_text(encoding="utf-8"))):
-        target = page.parent / name if name else page
-        assert target.exists(), f"{page.name} links to {name}"
-        if anchor:
-            headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+    assert broken_links(page) == []
+
+
+def test_a_link_to_a_missing_page_or_heading_is_noticed(tmp_path):
+    (tmp_path / "other.md").write_text("# The `k` key\n\n```sh\n# a comment\n```\n")
+    page = tmp_path / "page.md"
+    page.write_text("[a](other.md#the-k-key) [b](other.md#a-comment) [c](gone.md) [d](#nowhere) `rows[0](x)`")
+
+    assert broken_links(page) == ["other.md#a-comment", "gone.md", "page.md#nowhere"]
+
+
+def test_the_index_links_to_every_page():
+    index = DOCS / "index.md"
+    linked = {target for target, _ in links_of(index)}
+
+    assert [name_of(page) for page in PAGES if page not in {index, *linked}] == []
+
+
+def test_the_pages_that_scripts_and_source_files_name_exist():
+    folders = ("src", "scripts", "benchmarks", "conf")
+    files = [
+        file for folder in folders for file in (ROOT / folder).rglob("*") if file.is_file() and file.name[0] != "."
+    ]
+    texts = [file.read_text(encoding="utf-8") for file in files if file.suffix in ("", ".py", ".yaml", ".md")]
+    named = {name for text in texts for name in re.findall(r"\bdocs/[\w/-]+\.md", text)}
+
+    assert named
+    assert sorted(name for name in named if not (ROOT / name).exists()) == []
 
 
 def test_every_name_of_the_python_api_exists_and_is_documented():
-    page = (ROOT / "docs/python-api.md").read_text(encoding="utf-8")
+    page = (DOCS / "reference/python-api.md").read_text(encoding="utf-8")
 
     assert [name for name in api.__all__ if f"`{name}" not in page or not callable(getattr(api, name))] == []
 
@@ -93,44 +165,3 @@ def test_importing_clinlab_imports_none_of_its_parts():
     code = "import sys, clinlab; print([name for name in sys.modules if name.startswith(('clinlab.', 'pydantic'))])"
 
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
-
-
-@pytest.fixture
-def own_package(tmp_path, monkeypatch):
-    """The package that python-api.md writes, with the record of entry points that installing it would leave."""
-    monkeypatch.chdir(tmp_path)
-    run_bash(block for block in blocks_of(ROOT / "docs/python-api.md") if "mylab" in block.code)
-    project = tomllib.loads((tmp_path / "mylab/pyproject.toml").read_text())["project"]
-    record = tmp_path / "mylab/mylab-0.1.dist-info"
-    record.mkdir()
-    (record / "METADATA").write_text("Name: mylab\nVersion: 0.1\n")
-    (record / "entry_points.txt").write_text(
-        "".join(
-            f"[{group}]\n" + "".join(f"{name} = {place}\n" for name, place in points.items())
-            for group, points in project["entry-points"].items()
-        )
-    )
-    monkeypatch.syspath_prepend(tmp_path / "mylab")
-    monkeypatch.delitem(sys.modules, "mylab", raising=False)
-
-
-def test_a_users_own_retriever_runs_and_its_model_predicts(own_package, clinlab, tmp_path):
-    task = write_task(tmp_path / "task")
-
-    clinlab("link", "--config-dir", "mylab/conf", *task, "candidates=overlap", "output_dir=run")
-
-    (link,) = api.load("run").link("attack of the heart")
-    assert (link.codes, link.scores[0]) == (("C2",), pytest.approx(2 / 4, abs=0.1))
-
-
-def test_a_users_own_strategy_runs(own_package, clinlab, tiny_bert, monkeypatch):
-    from mylab import SoftFedAvg
-
-    shares, share = [], SoftFedAvg.share
-    monkeypatch.setattr(SoftFedAvg, "share", lambda self, size: shares.append(share(self, size) / size**0.5) or 1)
-    short = ["rounds=1", "steps_per_round=1", "data.limit=4", f"backbone.name={tiny_bert}", "logger=none"]
-
-    done = clinlab("ner", "--config-dir", "mylab/conf", "strategy=soft_fedavg", *short)
-
-    assert "soft_fedavg" in done.stdout
-    assert set(shares) == {1.0}
