@@ -124,7 +124,7 @@ class _Draft:
     named: bool = False
 
 
-class Collector:
+class ConceptCollector:
     """Gathers concepts from records, of which one concept may have many, in any order."""
 
     def __init__(self) -> None:
@@ -159,9 +159,9 @@ class Collector:
 
     def add_retired_ids(self, ids: Mapping[str, Sequence[str]]) -> None:
         """Give concepts the ids of the retired ones that they replaced, as alternative ids."""
-        for heir, retired in ids.items():
-            if heir in self:
-                self.add(heir, [], alternative_ids=retired)
+        for replacement, retired in ids.items():
+            if replacement in self:
+                self.add(replacement, [], alternative_ids=retired)
 
     def concepts(self) -> Iterator[Concept]:
         """Hand over the concepts, letting go of each draft. One without any alias cannot be found, and is left out."""

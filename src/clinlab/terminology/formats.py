@@ -1,33 +1,23 @@
-"""Telling a terminology's format, and which files it is made of. A format that has no reader is refused by name."""
+"""Finding the reader for a terminology's files. A known format that has no reader is refused by name."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import get_args
 
 from clinlab.core.errors import ClinlabError
-from clinlab.corpus.sources import SourceFile, as_source, holds_several, walk
-from clinlab.corpus.tables import OTHER_SPREADSHEETS, TABLE_SUFFIXES, find_table, plain_name
-from clinlab.terminology import omop, rf2
-from clinlab.terminology.settings import Format, TerminologySettings
+from clinlab.corpus.readers.base import Match
+from clinlab.corpus.sources import SourceFile, as_source, holds_several
+from clinlab.corpus.tables import find_table, plain_name
+from clinlab.terminology.readers.base import TERMINOLOGY_READERS, TerminologyReader
+from clinlab.terminology.settings import TerminologySettings
 
-_BY_SUFFIX: dict[str, Format] = {".obo": "obo", ".rrf": "umls", ".jsonl": "jsonl", ".ndjson": "jsonl"}
-_BY_KIND: dict[str, Format] = {"hpo": "obo", "medic": "medic", "ctd": "ctd", "symptemist": "gazetteer"}
-_SPREADSHEETS = (*TABLE_SUFFIXES, *OTHER_SPREADSHEETS)
-_RELEASE_SUFFIXES = (".txt", ".csv", ".tsv")
+_PLAIN_TABLE = "table"
 _HEAD_BYTES = 2**14
-
-# The headings that show whose table a file is, whatever its name.
-_BY_HEADINGS: dict[Format, tuple[str, ...]] = {
-    "rf2": (*rf2.VERSION_FIELDS, *rf2.DESCRIPTION_FIELDS),
-    "omop": ("concept_id", "concept_name", "domain_id", "vocabulary_id", "invalid_reason"),
-    "ctd": ("DiseaseName", "DiseaseID", "AltDiseaseIDs"),
-}
-_OWN_COLUMNS = {"rf2": {"code": "conceptid", "term": "term"}, "omop": {"code": "conceptid", "term": "conceptname"}}
 _RF2_PART = "a file of SNOMED CT RF2 without terms. Give the release's folder or zip, or its sct2_Description file"
 _OMOP_PART = "an OMOP table other than CONCEPT. Give Athena's folder or zip, or its CONCEPT.csv"
-_UNREAD_TABLES = {
+# The headings of tables that belong to a release and hold no terms, or none that clinlab reads.
+_UNSUPPORTED_TABLES = {
     ("effectiveTime", "moduleId", "definitionStatusId"): _RF2_PART,
     ("effectiveTime", "moduleId", "referencedComponentId"): _RF2_PART,
     ("effectiveTime", "moduleId", "sourceId"): _RF2_PART,
@@ -37,9 +27,8 @@ _UNREAD_TABLES = {
     ("concept_id_1", "concept_id_2"): _OMOP_PART,
     ("ancestor_concept_id", "descendant_concept_id"): _OMOP_PART,
 }
-_ALL_HEADINGS = {name: [name] for names in (*_BY_HEADINGS.values(), *_UNREAD_TABLES) for name in names}
 # What the first lines of each format hold.
-_UNREAD_FORMATS = {
+_UNSUPPORTED_FORMATS = {
     r"<ICD10(?:CM|PCS)\.": "the XML of ICD-10-CM or ICD-10-PCS",
     r"<ClaML\b": "ClaML",
     r"<(?:Descriptor|Supplemental)RecordSet\b|^\*NEWRECORD": "MeSH in XML or ASCII",
@@ -52,101 +41,74 @@ _UNREAD_FORMATS = {
 }
 
 
-def format_of(path: Path, settings: TerminologySettings) -> Format:
-    format = settings.format or _by_name(path, settings.kind)
-    if format in ("table", "gazetteer", None):
-        format = _by_headings(as_source(path), settings) or format
-    if format is None:
-        _refuse_unread_format(as_source(path))
-        format = _BY_KIND.get(settings.kind)
-    if format is None:
-        raise ClinlabError(
-            f"The name of {path} does not settle its format. Set kb.format to one of: {', '.join(get_args(Format))}."
-        )
-    return format
+def load_terminology_reader(format: str) -> TerminologyReader:
+    reader = TERMINOLOGY_READERS.load(format)()
+    reader.kind = format
+    return reader
 
 
-def release_files(path: Path, format: Format) -> dict[str, list[SourceFile]]:
-    """The files of an RF2 or OMOP release that are read, by their role."""
-    main, name = ("descriptions", "sct2_Description file") if format == "rf2" else ("concepts", "CONCEPT.csv")
-    if not holds_several(path):
-        return (_of_same_release(path) if format == "rf2" else {}) | {main: [as_source(path)]}
-    files = _in_release(path, format)
-    if main not in files:
-        raise ClinlabError(f"{path} holds no {name}. Check kb.path.")
-    return files
+def choose_reader(path: Path, settings: TerminologySettings) -> TerminologyReader:
+    """By kb.format, or else by the file's name, its headings, and last the named terminology's usual format."""
+    readers = [load_terminology_reader(format) for format in TERMINOLOGY_READERS.kinds()]
+    reader = load_terminology_reader(settings.format) if settings.format else _by_name(path, readers, settings.kind)
+    if reader is None or reader.reads_columns:
+        reader = _by_headings(as_source(path), readers, settings) or reader
+    if reader is None:
+        _refuse_unsupported_format(as_source(path))
+        reader = next((each for each in readers if settings.kind in each.default_for), None)
+    if reader is None:
+        formats = ", ".join(each.kind for each in readers)
+        raise ClinlabError(f"The name of {path} does not settle its format. Set kb.format to one of: {formats}.")
+    return reader
 
 
-def _of_same_release(descriptions: Path) -> dict[str, list[SourceFile]]:
-    """The RF2 files around a description file whose names end in the same namespace and date."""
-    folder = descriptions.absolute().parent
-    around: Iterable[SourceFile]
-    if folder.name.lower() == "terminology" and folder.parent.name.lower() in ("snapshot", "full"):
-        around = walk(folder.parent, _RELEASE_SUFFIXES)
-    else:
-        around = (as_source(file) for file in sorted(folder.glob("*2_*.txt*")) if file.is_file())
-    release = as_source(descriptions).stem.split("_")[3:]
-    return rf2.release_files(file for file in around if file.stem.split("_")[3:] == release)
-
-
-def _in_release(path: Path, format: Format) -> dict[str, list[SourceFile]]:
-    sources = walk(path, _RELEASE_SUFFIXES)
-    if format == "rf2":
-        return rf2.release_files(sources)
-    files: dict[str, list[SourceFile]] = {}
-    for source in sources:
-        if role := omop.FILES.get(source.stem.lower()):
-            files.setdefault(role, []).append(source)
-    if len(files.get("concepts", ())) > 1:
-        raise ClinlabError(f"{path} holds several CONCEPT files. Name the folder of one download.")
-    return files
-
-
-def _by_name(path: Path, kind: str) -> Format | None:
-    if path.is_dir() and (any(path.glob("MRCONSO.RRF*")) or any(path.glob("META/MRCONSO.RRF*"))):
-        return "umls"
+def _by_name(path: Path, readers: Sequence[TerminologyReader], named: str) -> TerminologyReader | None:
     if holds_several(path):
-        releases: list[Format] = ["rf2", "omop"]
-        found = [format for format in releases if _in_release(path, format)]
-        if len(found) != 1:
-            raise ClinlabError(
-                f"{path} is a folder or an archive, and not one release of SNOMED CT, OMOP or UMLS. "
-                "Add the name of the terminology's file."
-            )
-        return found[0]
-    source = as_source(path)
-    name = source.name.lower()
-    if source.suffix in _BY_SUFFIX:
-        return _BY_SUFFIX[source.suffix]
-    if source.suffix in _SPREADSHEETS:
-        if name.startswith("ctd_") or kind == "ctd":
-            return "ctd"
-        # The gazetteer's publisher spells it "gazetter".
-        return "gazetteer" if "gazett" in name or kind == "symptemist" else "table"
-    return "medic" if re.match(r"medic(?![a-z])", name) and source.suffix not in (".xml", ".owl", ".json") else None
+        if reader := _surest(readers, lambda each: each.recognise_release(path)):
+            return reader
+        raise ClinlabError(
+            f"{path} is a folder or an archive, and not one release of SNOMED CT, OMOP or UMLS. "
+            "Add the name of the terminology's file."
+        )
+    file = as_source(path)
+    asked = [reader for reader in readers if file.suffix in reader.suffixes] or readers
+    return _surest(asked, lambda each: each.recognise(file, named))
 
 
-def _by_headings(source: SourceFile, settings: TerminologySettings) -> Format | None:
+def _surest(
+    readers: Sequence[TerminologyReader], ask: Callable[[TerminologyReader], Match]
+) -> TerminologyReader | None:
+    """The one reader that is surer than all the others, if there is one."""
+    answers = [ask(reader) for reader in readers]
+    best = max(answers)
+    return readers[answers.index(best)] if best and answers.count(best) == 1 else None
+
+
+def _by_headings(
+    file: SourceFile, readers: Sequence[TerminologyReader], settings: TerminologySettings
+) -> TerminologyReader | None:
+    known = [*(reader.headings for reader in readers), *_UNSUPPORTED_TABLES]
     found: set[str] = set()
-    # What is wrong with a file that is no table, its reader will say.
+    # If the file is no table, its reader will say what is wrong with it.
     with suppress(ClinlabError):
-        found = set(map(plain_name, find_table(source, _ALL_HEADINGS).names))
-    chosen = {column: plain_name(heading) for column, heading in settings.columns if heading}
-    for format, headings in _BY_HEADINGS.items():
-        # With other columns than the format's own, such as concept_code for the code, it is read as a table.
-        if found.issuperset(map(plain_name, headings)):
-            return format if chosen.items() <= _OWN_COLUMNS.get(format, {}).items() else "table"
-    for headings, what in _UNREAD_TABLES.items():
+        found = set(map(plain_name, find_table(file, {name: [name] for names in known for name in names}).names))
+    chosen = {(column, plain_name(heading)) for column, heading in settings.columns if heading}
+    for reader in readers:
+        if reader.headings and found.issuperset(map(plain_name, reader.headings)):
+            own = {(column, plain_name(heading)) for column, heading in reader.own_columns.items()}
+            # A user who chooses other columns, such as OMOP's concept_code for the code, wants a plain table.
+            return reader if chosen <= own else load_terminology_reader(_PLAIN_TABLE)
+    for headings, what in _UNSUPPORTED_TABLES.items():
         if not chosen and found.issuperset(map(plain_name, headings)):
-            raise ClinlabError(f"{source} is {what}.")
+            raise ClinlabError(f"{file} is {what}.")
     return None
 
 
-def _refuse_unread_format(source: SourceFile) -> None:
-    head = source.head(_HEAD_BYTES)
-    for pattern, name in _UNREAD_FORMATS.items():
+def _refuse_unsupported_format(file: SourceFile) -> None:
+    head = file.head(_HEAD_BYTES)
+    for pattern, name in _UNSUPPORTED_FORMATS.items():
         if re.search(pattern, head, re.MULTILINE):
             raise ClinlabError(
-                f"{source} is {name}, which clinlab does not read. Convert it to OBO, or to a table with the "
+                f"{file} is {name}, which clinlab does not read. Convert it to OBO, or to a table with the "
                 "columns code and term."
             )

@@ -1,7 +1,7 @@
-"""Ontologies in the OBO flat file format, versions 1.0 to 1.4."""
+"""Parsing the terms of an ontology in the OBO flat file format, versions 1.0 to 1.4."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,8 +9,6 @@ from pathlib import Path
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.codes import check_code
 from clinlab.corpus.text import read_lines
-from clinlab.terminology.concepts import Collector
-from clinlab.terminology.status import find_heirs
 
 _SCOPES = ("EXACT", "BROAD", "NARROW", "RELATED")
 _SYNONYM_TAGS = {"synonym": "RELATED"} | {f"{scope.lower()}_synonym": scope for scope in _SCOPES}
@@ -51,28 +49,6 @@ class Term:
     @property
     def obsolete(self) -> bool:
         return any(value.lower() == "true" for value in self.all("is_obsolete"))
-
-
-def read_obo(path: Path) -> Collector:
-    """The current terms. The ids of an obsolete term that one other replaced become alternative ids of that one."""
-    collector = Collector()
-    terms = list(read_terms(path, collector.left_out))
-    # The stanzas that share an id are one term.
-    successors: dict[str, set[str]] = {term.id: set() for term in terms if term.obsolete}
-    for term in terms:
-        if term.id in successors:
-            successors[term.id].update(term.all("replaced_by"))
-        else:
-            aliases = [*term.all("name"), *(synonym.text for synonym in term.synonyms)]
-            collector.add(term.id, aliases, term.all("namespace"), term.all("alt_id"), preferred="name" in term.values)
-    heirs = find_heirs(successors)
-    retired_ids: dict[str, list[str]] = defaultdict(list)
-    for term in terms:
-        if term.id in heirs:
-            retired_ids[heirs[term.id]] += [term.id, *term.all("alt_id")]
-    collector.add_retired_ids(retired_ids)
-    collector.left_out["obsolete_terms"] = len(successors)
-    return collector
 
 
 def read_terms(path: Path, left_out: Counter[str] | None = None) -> Iterator[Term]:

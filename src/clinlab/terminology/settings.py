@@ -1,13 +1,18 @@
 """Which terminology a run links to."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from clinlab.core.errors import suggest
+from clinlab.core.effects import ActiveIf
+from clinlab.core.errors import ClinlabError, suggest
 from clinlab.core.settings import Settings, UserPath
+from clinlab.terminology.readers.base import TERMINOLOGY_READERS
 
-Format = Literal["obo", "medic", "ctd", "gazetteer", "umls", "rf2", "omop", "jsonl", "table"]
+if TYPE_CHECKING:
+    Format = str
+else:
+    Format = Literal[tuple(TERMINOLOGY_READERS.kinds())]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 # ISO 639-1, which xMEN's configs use, to the names in the LAT column of MRCONSO.RRF.
@@ -23,18 +28,26 @@ class ColumnSettings(Settings):
     """The headings of a table of codes and terms. One that is not set is looked for under its usual names."""
 
     code: str | None = None
+    """The column of the concepts' codes. Rows with the same code make one concept."""
     term: str | None = None
+    """The column of the concepts' names."""
     synonyms: str | None = None
+    """A column of further aliases, with `kb.separator` between them."""
     type: str | None = None
+    """A column of semantic types, which a reranker is shown."""
     preferred: str | None = None
     """A column that says, with 1 or yes, which of a code's rows holds its name."""
     alternative_ids: str | None = None
+    """A column of other codes that a corpus may use for the concept."""
 
 
 class UmlsSettings(Settings):
+    """Which strings of the UMLS Metathesaurus are used, as aliases for a terminology or as the terminology itself."""
+
     path: UserPath | None = None
-    """MRCONSO.RRF, or the folder that holds it, from which each concept gains aliases."""
+    """MRCONSO.RRF, or the folder that holds it, to add its strings to each concept's aliases."""
     languages: Names = Field(default=["ENG"], min_length=1)
+    """The languages whose strings are used, such as ENG or en."""
     sources: Names | None = None
     """The vocabularies (SAB) whose codes the terminology uses; with kb.format=umls, those whose concepts to keep."""
     types: Names | None = None
@@ -52,16 +65,49 @@ class UmlsSettings(Settings):
         return list(dict.fromkeys(names))
 
 
+def _may_read_columns(settings: "TerminologySettings") -> bool:
+    """Without kb.format, the format is known only when the file is opened, so the keys are taken to count."""
+    return settings.path is not None and (
+        not settings.format or TERMINOLOGY_READERS.load(settings.format).reads_columns
+    )
+
+
+def _may_read_umls(settings: "TerminologySettings") -> bool:
+    may_be_umls = not settings.format or TERMINOLOGY_READERS.load(settings.format).reads_umls
+    return settings.umls.path is not None or (settings.path is not None and may_be_umls)
+
+
+_NOT_A_TABLE = "the terminology is not a table"
+_UMLS_KEYS = tuple(name for name in UmlsSettings.model_fields if name != "path")
+
+
 class TerminologySettings(Settings):
+    """The keys under `kb`: where the terminology is, and how it is read."""
+
     kind: Literal["file", "hpo", "medic", "ctd", "symptemist"] = "file"
-    """A named terminology finds or fetches its own file, unless `path` gives one."""
+    """A named terminology finds or downloads its own file, unless `path` gives one."""
     path: UserPath | None = None
-    format: Format | None = None
-    """By default it is taken from the file's name."""
-    columns: ColumnSettings = ColumnSettings()
-    separator: str = Field(default="|", min_length=1)
+    """The terminology's file, or the folder or archive of a release."""
+    format: str | None = None
+    """Such as table, obo or rf2. By default it is taken from the file's name or its headings."""
+    columns: Annotated[
+        ColumnSettings, ActiveIf(_may_read_columns, _NOT_A_TABLE, tuple(ColumnSettings.model_fields))
+    ] = ColumnSettings()
+    """The headings of a table, if they are not usual ones."""
+    separator: Annotated[str, Field(min_length=1), ActiveIf(_may_read_columns, _NOT_A_TABLE)] = "|"
     """What stands between the synonyms, types or alternative ids in one cell of a table. A bar also separates names."""
-    umls: UmlsSettings = UmlsSettings()
+    umls: Annotated[UmlsSettings, ActiveIf(_may_read_umls, "kb.umls.path is not set", _UMLS_KEYS)] = UmlsSettings()
+    """Further aliases from UMLS."""
+
+    @field_validator("format")
+    @classmethod
+    def _has_a_reader(cls, format: str | None) -> str | None:
+        try:
+            if format is not None:
+                TERMINOLOGY_READERS.load(format)
+        except ClinlabError as error:
+            raise ValueError(str(error)) from None
+        return format
 
     @model_validator(mode="after")
     def _has_a_file(self) -> Self:
@@ -70,13 +116,3 @@ class TerminologySettings(Settings):
                 f"kb.format and kb.columns describe kb.path, which is not set. Set it, or leave them to kb={self.kind}."
             )
         return self
-
-    def unread(self) -> dict[str, str]:
-        unread: dict[str, str] = {}
-        if self.path is None or self.format not in (None, "table", "gazetteer"):
-            reason = "the terminology is not a table"
-            unread |= dict.fromkeys(["separator", *(f"columns.{name}" for name in ColumnSettings.model_fields)], reason)
-        if self.umls.path is None and (self.path is None or self.format not in (None, "umls")):
-            keys = [f"umls.{name}" for name in UmlsSettings.model_fields if name != "path"]
-            unread |= dict.fromkeys(keys, "kb.umls.path is not set")
-        return unread

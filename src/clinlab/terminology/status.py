@@ -47,7 +47,7 @@ def _kind(heading: str) -> str | None:
     return "active" if _IN_USE.fullmatch(word) and not re.search("date|(?:on|at|by)$", name) else None
 
 
-class Status:
+class StatusColumn:
     """A column that says whether a row is in use. What its values mean is known only when all have been seen."""
 
     def __init__(self, heading: str) -> None:
@@ -101,16 +101,16 @@ class Status:
         return False if is_yes(value) else True if _NO.fullmatch(value) else None
 
 
-def find_heirs(successors: Mapping[str, Collection[str]]) -> dict[str, str]:
+def find_replacements(successors: Mapping[str, Collection[str]]) -> dict[str, str]:
     """For each retired code that one other replaced, the code at the end of the chain of such replacements."""
-    heirs: dict[str, str] = {}
+    replacements: dict[str, str] = {}
     for first in successors:
         chain = []
         code = first
-        while code in successors and code not in heirs:
+        while code in successors and code not in replacements:
             chain.append(code)
-            # Until the chain ends, a circle that comes back here finds no heir.
-            heirs[code] = ""
+            # Until the chain ends, a circle that comes back here finds no replacement.
+            replacements[code] = ""
             code = next(iter(successors[code])) if len(successors[code]) == 1 else ""
-        heirs |= dict.fromkeys(chain, heirs.get(code, code))
-    return {code: heir for code, heir in heirs.items() if heir}
+        replacements |= dict.fromkeys(chain, replacements.get(code, code))
+    return {code: replacement for code, replacement in replacements.items() if replacement}

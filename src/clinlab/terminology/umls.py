@@ -11,10 +11,10 @@ from tqdm import tqdm
 from clinlab.core.errors import ClinlabError, suggest
 from clinlab.corpus.text import read_lines
 from clinlab.terminology.codes import parts
-from clinlab.terminology.concepts import Collector, Terminology, tidy
+from clinlab.terminology.concepts import ConceptCollector, Terminology, tidy
 from clinlab.terminology.settings import UmlsSettings
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 CUI, LAT, TS, STT, ISPREF, SCUI, SAB, CODE, STR, SUPPRESS = 0, 1, 2, 4, 6, 9, 11, 13, 14, 16
 _CONSO_COLUMNS, _STY_COLUMNS = 18, 6
@@ -37,11 +37,11 @@ def find_mrsty(mrconso: Path) -> Path | None:
     return next((file for name in ("MRSTY.RRF", "MRSTY.RRF.gz") if (file := mrconso.with_name(name)).is_file()), None)
 
 
-def read_umls(path: Path, settings: UmlsSettings) -> Collector:
+def read_umls(path: Path, settings: UmlsSettings) -> ConceptCollector:
     """Concepts by CUI. A concept's name is its preferred string in the first language that it has."""
     types = _semantic_types(path, settings)
     wanted = _of_sources(path, settings.sources) if settings.sources else None
-    collector = Collector()
+    collector = ConceptCollector()
     names: dict[str, tuple[int, str]] = {}
     for row in _strings(path, settings, collector.left_out):
         cui = row[CUI]
@@ -58,7 +58,7 @@ def read_umls(path: Path, settings: UmlsSettings) -> Collector:
     return collector
 
 
-def extend(terminology: Terminology, path: Path, settings: UmlsSettings) -> Terminology:
+def add_umls_aliases(terminology: Terminology, path: Path, settings: UmlsSettings) -> Terminology:
     """Give each concept the strings, from any source, of the UMLS concepts that its main id belongs to."""
     places = _places_by_cui(terminology, path, settings.sources)
     added = defaultdict(list)
@@ -88,7 +88,7 @@ def _places_by_cui(terminology: Terminology, path: Path, sources: list[str] | No
         raise ClinlabError(
             f"Set kb.umls.sources to the vocabulary whose codes the terminology uses. {path} has them in {summary}."
         )
-    log.info("UMLS aliases are matched through the codes of %s.", ", ".join(sorted(chosen)))
+    logger.info("UMLS aliases are matched through the codes of %s.", ", ".join(sorted(chosen)))
     places = defaultdict(set)
     for source in chosen:
         for cui, place in matches[source]:

@@ -12,6 +12,7 @@ from clinlab.corpus.codes import damaged_code, is_placeholder, split_codes
 from clinlab.corpus.document import Span
 from clinlab.corpus.readers._fields import as_text, first_of, plain_fields, plain_key
 from clinlab.corpus.spreadsheet_changes import is_number_or_date
+from clinlab.corpus.vocabularies import VOCABULARY_HEADING
 
 # fmt: off
 CODE_NAMES = [
@@ -23,11 +24,7 @@ CODE_NAMES = [
 # fmt: on
 SEPARATORS = "|+;\n"
 _NAMES = [plain_key(name) for name in CODE_NAMES]
-_VOCABULARY = (
-    r"(?:snomed(?:ct)?|sct|(?:icd|cie)(?:9|10|11|o)?(?:cm|gm|pcs)?|mesh|medic|omim|umls|hpo|rxnorm|rxcui|loinc|meddra"
-    r"|mondo|doid|orpha(?:net)?|atc|chebi|omop|ncbigene|ncbitaxonomy)(?:concept)?(?:id|code|cui)?"
-)
-_NAME = re.compile(rf"(second|secondary|additional)?({_VOCABULARY}|{'|'.join(_NAMES)}|concept)s?([1-9]?)")
+_NAME = re.compile(rf"(second|secondary|additional)?({VOCABULARY_HEADING}|{'|'.join(_NAMES)}|concept)s?([1-9]?)")
 _VAGUE = ("normalized", "gold", "concept")
 """These may as well hold a concept's name, a date or a flag."""
 

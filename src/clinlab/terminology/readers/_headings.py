@@ -11,6 +11,7 @@ from pathlib import Path
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.cells import SAMPLE_ROWS, are_swapped, is_missing, mostly
 from clinlab.corpus.tables import InputRow, InputTable, find_table, plain_name, require
+from clinlab.corpus.vocabularies import AMBIGUOUS_NAME, VOCABULARY_HEADING
 from clinlab.terminology.settings import ColumnSettings
 
 # fmt: off
@@ -27,10 +28,7 @@ HEADINGS = {
 }
 # fmt: on
 _MAY_NUMBER_ROWS = ("id", "identifier")
-_VOCABULARY = (
-    "snomed(?:ct)?|sct|icd[o0-9]*(?:cm|gm|pcs)?|read|ctv3|loinc|mesh|omim|hpo?|umls|rxnorm|atc|cpt4?|opcs4?|meddra"
-)
-_CODE_HEADING = re.compile(rf"(?:{_VOCABULARY})(?:concept)?(?:id|cui)?|rxcui|codevalue|.*(?:code|codigo|código|kode)")
+_CODE_HEADING = re.compile(rf"{VOCABULARY_HEADING}|{AMBIGUOUS_NAME}|codevalue|.*(?:code|codigo|código|kode)")
 _OF_ANOTHER_CONCEPT = re.compile("parent|child|chapter|categor|group|block|section|type|lang|status|replace")
 # Letters with digits, a number as long as those of SNOMED CT, or the shapes of ICD-9 and LOINC.
 _CODE = re.compile(r"[A-Za-z]{1,8}[:_]?\d[\w.:-]*|\d{6,}|\d{3}\.\d\d?|\d{3,5}-\d")

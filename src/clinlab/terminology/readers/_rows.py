@@ -1,4 +1,4 @@
-"""Terminologies that are tables: any list of codes and terms, the gazetteer of SympTEMIST, and CTD's vocabularies."""
+"""Turning the rows of a table of codes and terms into concepts."""
 
 import re
 import warnings
@@ -6,60 +6,31 @@ from ast import literal_eval
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from pathlib import Path
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.cells import is_code, is_missing, mostly
-from clinlab.corpus.tables import InputRow, InputTable, open_table, plain_name
+from clinlab.corpus.tables import InputRow, InputTable, plain_name
 from clinlab.terminology.codes import without_marks
-from clinlab.terminology.concepts import Collector
-from clinlab.terminology.headings import cell_at, further_synonyms, is_omop, open_terms_table
-from clinlab.terminology.settings import ColumnSettings
-from clinlab.terminology.status import Status, is_yes, says_if_in_use
+from clinlab.terminology.concepts import ConceptCollector
+from clinlab.terminology.readers._headings import cell_at, further_synonyms
+from clinlab.terminology.status import StatusColumn, is_yes, says_if_in_use
 
-CTD_HEADINGS = {
-    "code": ["DiseaseID", "ChemicalID"],
-    "term": ["DiseaseName", "ChemicalName"],
-    "synonyms": ["Synonyms", "MESHSynonyms"],
-    "type": ["SlimMappings"],
-    "alternative_ids": ["AltDiseaseIDs"],
-}
 # MedCAT marks a name with P, and UMLS with PT or PN.
 _PREFERRED = ("preferred", "p", "pt", "pn")
 _NO_CODE = ("", "NULL", "\\N")
 _LIST = re.compile(r"""\[(?:\s*+(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\s*+(?:,|(?=\])))*+\]""")
 
 
-def read_terms_table(path: Path, columns: ColumnSettings, separator: str) -> Collector:
-    """One row for each concept or for each term. Rows with the same code make one concept."""
-    table, sample = open_terms_table(path, columns)
-    # Any other separator, such as a comma, is also part of many a name. So is the bar in OMOP's names from LOINC.
-    name_separator = "|" if separator == "|" and not is_omop(table) else None
-    return _collect(table, _comments(sample), _synonym_reader(table, sample, separator), separator, name_separator)
-
-
-def read_ctd(path: Path) -> Collector:
-    table = open_table(path, CTD_HEADINGS, ["code", "term"])
-    if not {"synonyms", "alternative_ids"} & table.places.keys() and _relates_concepts(table):
-        raise ClinlabError(f"{path} is one of CTD's tables of associations. Give CTD_diseases or CTD_chemicals.")
-    return _collect(table, _comments([]), _synonym_reader(table, [], "|"), "|", None)
-
-
-def _relates_concepts(table: InputTable) -> bool:
-    names = set(map(plain_name, table.names))
-    return len(names & {"diseaseid", "chemicalid", "geneid", "pathwayid", "gotermid"}) > 1
-
-
-def _collect(
+def collect_rows(
     table: InputTable,
     is_comment: Callable[[InputRow], bool],
     synonyms_of: Callable[[InputRow], list[str]],
     separator: str,
     name_separator: str | None,
-) -> Collector:
-    collector = Collector()
+) -> ConceptCollector:
+    collector = ConceptCollector()
     unused = ((place, name) for place, name in enumerate(table.names) if place not in table.places.values())
-    statuses = {place: Status(name) for place, name in unused if says_if_in_use(name)}
+    statuses = {place: StatusColumn(name) for place, name in unused if says_if_in_use(name)}
     has_preferred, has_alternative_ids = "preferred" in table.places, "alternative_ids" in table.places
     # A million rows share a few of these cells.
     types_in = lru_cache(partial(_values, separator=separator))
@@ -90,7 +61,7 @@ def _collect(
     return collector
 
 
-def _comments(sample: Sequence[InputRow]) -> Callable[[InputRow], bool]:
+def comment_test(sample: Sequence[InputRow]) -> Callable[[InputRow], bool]:
     """A test of the rows that begin with #. Most are comments, but clinicians write #NOF for a fractured hip."""
     codes = [row["code"] for row in sample if row["term"]]
     codes_have_digits = not codes or mostly(is_code, (code for code in codes if not code.startswith("#")))
@@ -108,7 +79,7 @@ def _comments(sample: Sequence[InputRow]) -> Callable[[InputRow], bool]:
     return is_comment
 
 
-def _synonym_reader(table: InputTable, sample: Sequence[InputRow], separator: str) -> Callable[[InputRow], list[str]]:
+def synonym_reader(table: InputTable, sample: Sequence[InputRow], separator: str) -> Callable[[InputRow], list[str]]:
     places = [place for place in (table.places.get("synonyms"), *further_synonyms(table, sample)) if place is not None]
     if not places:
         return lambda _: []

@@ -5,16 +5,18 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from pathlib import Path
+from typing import ClassVar, NamedTuple
 
 from clinlab.core.errors import ClinlabError
-from clinlab.corpus.sources import SourceFile
-from clinlab.terminology.concepts import Collector
-from clinlab.terminology.releases import checked_id, read_fields
-from clinlab.terminology.status import find_heirs
+from clinlab.corpus.sources import SourceFile, as_source, walk
+from clinlab.terminology.concepts import ConceptCollector
+from clinlab.terminology.readers._releases import RELEASE_SUFFIXES, ReleaseFiles, ReleaseReader, checked_id, read_fields
+from clinlab.terminology.settings import TerminologySettings
+from clinlab.terminology.status import find_replacements
 
-DESCRIPTION_FIELDS = ("conceptId", "typeId", "term")
-VERSION_FIELDS = ("id", "effectiveTime", "active")
+_DESCRIPTION_FIELDS = ("conceptId", "typeId", "term")
+_VERSION_FIELDS = ("id", "effectiveTime", "active")
 _FULL_NAME, _DEFINITION = "900000000000003001", "900000000000550004"
 _PREFERRED = "900000000000548007"
 _INTERNATIONAL_DIALECTS = ("900000000000509007", "900000000000508004")
@@ -45,7 +47,35 @@ _Version = tuple[_State, str, str]
 """One row: its state, what it is about, and its value."""
 
 
-def release_files(sources: Iterable[SourceFile]) -> dict[str, list[SourceFile]]:
+class Rf2Reader(ReleaseReader):
+    """Reads the active concepts and descriptions. The name is the preferred term, and the type is the semantic tag."""
+
+    kind = "rf2"
+    headings = (*_VERSION_FIELDS, *_DESCRIPTION_FIELDS)
+    own_columns: ClassVar = {"code": "conceptId", "term": "term"}
+    umls_sources = ("SNOMEDCT_US",)
+    main_role = "descriptions"
+    main_file = "sct2_Description file"
+
+    def by_role(self, files: Iterable[SourceFile], path: Path) -> ReleaseFiles:
+        return _by_role(files)
+
+    def files_around(self, main: Path) -> ReleaseFiles:
+        """Those whose names end in the same namespace and date as that of the description file."""
+        folder = main.absolute().parent
+        around: Iterable[SourceFile]
+        if folder.name.lower() == "terminology" and folder.parent.name.lower() in ("snapshot", "full"):
+            around = walk(folder.parent, RELEASE_SUFFIXES)
+        else:
+            around = (as_source(file) for file in sorted(folder.glob("*2_*.txt*")) if file.is_file())
+        release = as_source(main).stem.split("_")[3:]
+        return _by_role(file for file in around if file.stem.split("_")[3:] == release)
+
+    def read(self, path: Path, settings: TerminologySettings) -> ConceptCollector:
+        return _read_release(self.files(path))
+
+
+def _by_role(sources: Iterable[SourceFile]) -> dict[str, list[SourceFile]]:
     """The files to read, by their role. Of the Snapshot, Full and Delta versions of one file, it is the first."""
     versions: dict[tuple[str, str], list[SourceFile]] = defaultdict(list)
     for source in sources:
@@ -54,27 +84,26 @@ def release_files(sources: Iterable[SourceFile]) -> dict[str, list[SourceFile]]:
             versions[role, _RELEASE_TYPE.sub("", name)].append(source)
     files = defaultdict(list)
     for (role, _), same in sorted(versions.items()):
-        files[role].append(min(same, key=lambda source: (is_delta(source), "full" in source.name.lower())))
+        files[role].append(min(same, key=lambda source: (_is_delta(source), "full" in source.name.lower())))
     return dict(files)
 
 
-def is_delta(source: SourceFile) -> bool:
+def _is_delta(source: SourceFile) -> bool:
     return "delta" in source.name.lower()
 
 
-def read_rf2(files: Mapping[str, Sequence[SourceFile]]) -> Collector:
-    """The active concepts and descriptions. The name is the preferred term, and the type is the semantic tag."""
-    if all(map(is_delta, files["descriptions"])):
+def _read_release(files: Mapping[str, Sequence[SourceFile]]) -> ConceptCollector:
+    if all(map(_is_delta, files["descriptions"])):
         raise ClinlabError(
             f"{files['descriptions'][0]} is a Delta file of SNOMED CT, which holds only what changed. "
             "Give the Snapshot or the Full release."
         )
-    collector = Collector()
+    collector = ConceptCollector()
     versions = _latest(files.get("concepts", ()), ("id", "definitionStatusId", "id"))
     concepts = {code: state.active for state, code, _ in versions.values()}
     synonyms: dict[str, tuple[str, str]] = {}
     full_names: dict[str, list[str]] = defaultdict(list)
-    for key, ((_, active, kind), code, term) in _latest(files["descriptions"], DESCRIPTION_FIELDS).items():
+    for key, ((_, active, kind), code, term) in _latest(files["descriptions"], _DESCRIPTION_FIELDS).items():
         if not active:
             collector.left_out["inactive_descriptions"] += 1
         elif not concepts.get(code, True):
@@ -119,7 +148,7 @@ def _latest(
     # Millions of rows share a few hundred of these, so each is checked and kept once.
     states: dict[tuple[str, str, str], _State] = {}
     for source in sources:
-        for line, (key, time, active, subject, kind, value) in read_fields(source, [*VERSION_FIELDS, *fields]):
+        for line, (key, time, active, subject, kind, value) in read_fields(source, [*_VERSION_FIELDS, *fields]):
             state = states.get((time, active, kind))
             if state is None:
                 state = states[time, active, kind] = _state(time.strip(), active.strip(), kind, source, line)
@@ -169,6 +198,6 @@ def _retired_ids(sources: Iterable[SourceFile], concepts: Mapping[str, bool]) ->
         if kind in _SAME_AS_OR_REPLACED_BY:
             successors[code].add(target)
     retired_ids = defaultdict(list)
-    for code, heir in find_heirs(successors).items():
-        retired_ids[heir].append(code)
+    for code, replacement in find_replacements(successors).items():
+        retired_ids[replacement].append(code)
     return retired_ids
