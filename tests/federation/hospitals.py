@@ -8,17 +8,17 @@ from clinlab.federation.by_files import FileSite
 from clinlab.federation.exchange import ParcelFolder
 from clinlab.federation.keys import Keyring, make_keys
 from clinlab.federation.participant import FederationSpec
-from clinlab.federation.site_roles import LocalSite
+from clinlab.federation.site_roles import LocalSite, RelaySite
 
 NAMES = ["a", "b", "c"]
 
 
 class Hospitals:
-    def __init__(self, root, settings):
+    def __init__(self, root, settings, make_sites=three_sites):
         self.root, self.settings, self.shared = root, settings, root / "shared"
         self.shared.mkdir(parents=True)
         make_keys(root / "keys", [*NAMES, "server"])
-        self.results = {}
+        self.make_sites, self.results = make_sites, {}
 
     def spec(self, **experiment):
         return FederationSpec(self.settings, NAMES, 0, score, {"rounds": self.settings.rounds, **experiment})
@@ -31,7 +31,7 @@ class Hospitals:
             self.results[name] = federation.progress
             save_file(federation.chosen(model, name), self.root / f"{name}.safetensors")
 
-        return LocalSite(site or three_sites()[NAMES.index(name)], START, {"labels": list(labels)}, close=close)
+        return LocalSite(site or self.make_sites()[NAMES.index(name)], START, {"labels": list(labels)}, close=close)
 
     def site(self, name, *, host=None, spec=None, keep=False):
         """A site as it is after its process has been started again."""
@@ -49,10 +49,38 @@ class Hospitals:
                 return
         raise AssertionError("the federation is stuck")
 
+    def run_with_a_late_answer(self, clock, late):
+        """The site `late` trains round 2, but is skipped before its answer leaves. Then all go on to the end."""
+        sites = {name: self.site(name) for name in NAMES}
+        others, slow = [sites[name] for name in NAMES if name != late], sites[late]
+        while not slow.site.local.site.trained:
+            for site in [*others, slow]:
+                site.poll()
+        for site in others * 5:
+            site.poll()
+        slow.site.take(max(self.shared.glob(f"*-to-{late}.parcel")))
+        if isinstance(slow.site, RelaySite):
+            slow.site.work()
+        assert slow.site.local.site.trained == [1, 2]
+        clock.now += 100
+        for site in others * 5:
+            site.poll()
+        for site in [self.site(late), *others] * 30:
+            site.poll()
+
     def assert_equal_to_simulation(self):
-        simulated = run(self.settings)
+        simulated = run(self.settings, self.make_sites())
         for name in NAMES:
             model = name if name in simulated.model_sites else self.settings.strategy.kind
             assert torch.equal(load_file(self.root / f"{name}.safetensors")["w"], simulated.chosen(model, name)["w"])
-            for part in ("records", "counts", "best", "participation"):
+            for part in ("records", "counts", "best", "participation", "site_states"):
                 assert getattr(self.results[name], part) == getattr(simulated.progress, part)
+
+
+class Clock:
+    """Replaces the clock by which late sites are skipped."""
+
+    def __init__(self, monkeypatch):
+        self.now = 0
+        for module in ("by_files", "coordinator"):
+            monkeypatch.setattr(f"clinlab.federation.{module}.monotonic", lambda: self.now)

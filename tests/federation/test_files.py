@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from federation.hospitals import NAMES, Hospitals
+from federation.hospitals import NAMES, Clock, Hospitals
 from federation.toys import Killed, ToySite, settings
 from hypothesis import given
 from hypothesis import strategies as st
@@ -178,13 +178,6 @@ def test_a_new_federation_does_not_start_among_the_parcels_of_an_old_one(desk, t
     again.shared = desk.hospitals.shared
     with pytest.raises(ClinlabError, match="use an empty folder"):
         again.site("a").turn()
-
-
-class Clock:
-    def __init__(self, monkeypatch):
-        self.now = 0
-        for module in ("by_files", "coordinator"):
-            monkeypatch.setattr(f"clinlab.federation.{module}.monotonic", lambda: self.now)
 
 
 @pytest.mark.parametrize("kind", ["cwt", "fedavg"])

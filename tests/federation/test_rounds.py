@@ -1,9 +1,8 @@
 import json
-import sys
 
 import pytest
 import torch
-from federation.toys import START, Killed, ToySite, run, settings, three_sites
+from federation.toys import START, Killed, ToySite, install_strategies, run, settings, three_sites, value
 
 from clinlab.core.errors import ClinlabError
 from clinlab.federation.site import LocalUpdate
@@ -21,10 +20,6 @@ class Scripted(ToySite):
     def train(self, weights, round, hooks):
         self.log.append((round, self.name))
         return LocalUpdate({"w": self.model.fill_(self.values[round - 1])}, samples=8)
-
-
-def value(weights):
-    return weights["w"][0].item()
 
 
 @pytest.mark.parametrize(("by_size", "mean"), [(False, 4.0), (True, 6.0)])
@@ -157,10 +152,7 @@ def test_an_installed_strategy_is_one_small_class(tmp_path, monkeypatch):
         "    def gather(self, gathered, update, fraction):\n"
         "        return {name: tensor.maximum((gathered or update)[name]) for name, tensor in update.items()}\n"
     )
-    (tmp_path / "fedmax-1.dist-info").mkdir()
-    (tmp_path / "fedmax-1.dist-info/METADATA").write_text("Name: fedmax\nVersion: 1\n")
-    (tmp_path / "fedmax-1.dist-info/entry_points.txt").write_text("[clinlab.strategies]\nfedmax = fedmax:FedMax\n")
-    monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
+    install_strategies(tmp_path, monkeypatch, fedmax="fedmax:FedMax")
     done = run(settings("fedmax", rounds=1), [Scripted("a", [7]), Scripted("b", [2])])
     assert value(done.last("fedmax")) == 7
 

@@ -3,6 +3,7 @@
 import torch
 
 from clinlab.core.hashing import derive_seed
+from clinlab.federation.hooks import LocalStep
 from clinlab.federation.settings import RoundSettings
 from clinlab.federation.simulation import simulate
 from clinlab.federation.site import LocalUpdate
@@ -56,3 +57,50 @@ def settings(kind, strategy=(), **keys):
 
 def run(chosen, sites=None, **options):
     return simulate(chosen, sites or three_sites(), START, seed=0, score=score, **options)
+
+
+class QuadraticSite(ToySite):
+    """Minimises curvature / 2 * |w - goal|^2 by plain gradient descent, and calls a strategy's hooks."""
+
+    def __init__(self, name, goal, curvature, *, lr=0.1, steps=5, **options):
+        super().__init__(name, goal, **options)
+        self.curvature, self.lr, self.steps = curvature, lr, steps
+
+    def train(self, weights, round, hooks):
+        model = {"w": weights["w"].clone().requires_grad_()}
+        for number in range(self.steps):
+            loss = self.curvature / 2 * (model["w"] - self.goal).square().sum()
+            [gradient] = torch.autograd.grad(loss + sum(each.penalty(model) for each in hooks), model["w"])
+            step = LocalStep(number, model, {"w": gradient}, {"w": self.lr})
+            with torch.no_grad():
+                for each in hooks:
+                    each.before_step(step)
+                model["w"] -= self.lr * gradient
+                for each in hooks:
+                    each.after_step(step)
+        if round == self.die_in:
+            raise Killed
+        self.trained.append(round)
+        return LocalUpdate(model, samples=8)
+
+
+def unlike_sites():
+    """The sum of their losses is least at w = (1 * 1 + 2 * 2 + 4 * 4) / (1 + 2 + 4) = 3."""
+    return [
+        QuadraticSite("a", 1.0, 1, size=10),
+        QuadraticSite("b", 2.0, 2, size=30),
+        QuadraticSite("c", 4.0, 4, size=20),
+    ]
+
+
+def value(weights):
+    return weights["w"][0].item()
+
+
+def install_strategies(folder, monkeypatch, **classes):
+    """Make `folder` look like an installed package with these strategies, each given as "module:Class"."""
+    (info := folder / "outside-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: outside\nVersion: 1\n")
+    points = "".join(f"{kind} = {location}\n" for kind, location in classes.items())
+    (info / "entry_points.txt").write_text(f"[clinlab.strategies]\n{points}")
+    monkeypatch.syspath_prepend(folder)

@@ -78,6 +78,13 @@ def test_fedavg_over_one_site_equals_local_training(run):
     assert not same_weights(local, run("other", "strategy=local", "data.include=[north]", "seed=1"))
 
 
+def test_strategy_fedprox_equals_fedavg_with_tagger_proximal(run):
+    fedprox = run("fedprox", "strategy=fedprox", "strategy.mu=10", "evaluate_every=3")
+
+    assert same_weights(fedprox, run("proximal", "strategy=fedavg", "tagger.proximal=10", "evaluate_every=3"))
+    assert not same_weights(fedprox, run("fedavg", "strategy=fedavg", "evaluate_every=3"))
+
+
 def test_pooled_training_sees_as_many_samples_as_a_federation_and_sends_nothing(run):
     pooled, fedavg = (list(read_jsonl(run(name, f"strategy={name}") / "rounds.jsonl")) for name in ("pooled", "fedavg"))
 

@@ -1,15 +1,33 @@
 """Each strategy is what its name says."""
 
-import pytest
+import subprocess
+import sys
 
-from clinlab.corpus.document import Document, Span
+import pytest
+import torch
+
+from clinlab.core.cache import StageCache
+from clinlab.corpus.document import Corpus, Document, Span
 from clinlab.corpus.writing import write_documents
 from clinlab.federation import simulation
+from clinlab.federation.strategies import LocalHooks
 from clinlab.ner.runtime import TaggerRuntime
+from clinlab.ner.site import TaggerSite
 from clinlab.runs.composing import compose_settings
+from clinlab.studies.ner.sites import open_shared_tagger
 from clinlab.studies.ner.tagger import Tagger
 
 SHORT = ["steps_per_round=1", "data.limit=6", "data.simulator.sections=0", "logger=none", "output_dir=run"]
+
+
+def test_importing_the_strategies_does_not_import_torch():
+    code = (
+        "import sys; from clinlab.federation.settings import STRATEGIES as found; "
+        "[found.load(kind) for kind in found.built_in]; import clinlab.studies.ner.federate; "
+        "sys.exit('torch' in sys.modules)"
+    )
+
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_cwt_has_the_budget_of_the_other_strategies():
@@ -79,3 +97,41 @@ def test_modernbert_trains_and_predicts(tiny_modernbert, tmp_path):
     )
 
     assert next(Tagger.load(tmp_path / "model").predict("no chest pain")).spans == notes[0].spans
+
+
+def one_site(backbone, *overrides):
+    settings = compose_settings("ner", [f"backbone.name={backbone}", "rounds=1", "steps_per_round=2", *overrides])
+    notes = [Document(str(number), "no chest pain", (Span(3, 13, "Finding"),)) for number in range(8)]
+    return TaggerSite(Corpus("site", {"train": notes}), open_shared_tagger(settings, ["Finding"], StageCache()))
+
+
+def test_hooks_can_add_to_a_taggers_loss_and_set_its_weights_and_know_its_learning_rates(tiny_bert):
+    class Hooks(LocalHooks):
+        def penalty(self, weights):
+            return 1000 * weights["classifier.bias"].sum()
+
+        def before_step(self, step):
+            seen.append((step.number, step.learning_rates["classifier.bias"], step.gradients["classifier.bias"].mean()))
+
+        def after_step(self, step):
+            step.weights["classifier.bias"].fill_(step.number)
+
+    site, seen = one_site(tiny_bert, "optimizer.head_lr=0.1", "tagger.warmup=0"), []
+
+    trained = site.train(site.initial_weights(), 1, [Hooks()]).weights
+
+    # The rate falls linearly, and is taken at the middle of each step. The gradients are not yet clipped.
+    assert seen == [pytest.approx((0, 0.075, 1000)), pytest.approx((1, 0.025, 1000))]
+    assert trained["classifier.bias"].tolist() == [1, 1, 1]
+
+
+def test_hooks_see_only_the_steps_that_the_optimizer_takes(tiny_bert):
+    class Hooks(LocalHooks):
+        def after_step(self, step):
+            seen.append(all(torch.isfinite(gradient).all() for gradient in step.gradients.values()))
+
+    site, seen = one_site(tiny_bert, "steps_per_round=4", "trainer.accumulate_grad_batches=2"), []
+
+    site.train(site.initial_weights(), 1, [Hooks()])
+
+    assert seen == [True, True]
