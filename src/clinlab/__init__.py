@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from clinlab.corpus.statistics import describe as describe
     from clinlab.corpus.writing import write_documents as write_documents
     from clinlab.report.build import write_report as write_report
-    from clinlab.runs.composing import compose_settings as compose_settings
+    from clinlab.runs.plan import compose_settings as compose_settings
     from clinlab.studies.link.linker import Linker as Linker
     from clinlab.studies.models import load as load
     from clinlab.studies.ner.tagger import Tagger as Tagger
@@ -41,7 +41,7 @@ _NAMES = {
     "studies.notebook": ("link_data", "ner_data", "score_linker", "score_spans"),
     "studies.predict": ("predict",),
     "report.build": ("write_report",),
-    "runs.composing": ("compose_settings",),
+    "runs.plan": ("compose_settings",),
     "core.errors": ("ClinlabError",),
     "terminology.concepts": ("Concept", "Terminology"),
     "terminology.reading": ("read_terminology",),

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from clinlab.runs.composing import Composer, compose_settings, plan
-from clinlab.runs.studies import RunRequest, built_in_options
+from clinlab.runs.composing import Composer
+from clinlab.runs.plan import compose_settings, plan
+from clinlab.runs.request import RunRequest
 
 OPTIONS = [
     (study, f"{group}={name}")

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, cast, get_args
 
 from clinlab.core.errors import ClinlabError, suggest
 from clinlab.core.notices import printable
+from clinlab.core.plugins import STUDIES
 from clinlab.core.records import Split
 from clinlab.core.settings import user_path
 
 if TYPE_CHECKING:
     from clinlab.corpus.audit import Part
     from clinlab.corpus.gold_codes import Resolve
-    from clinlab.runs.studies import StudyName
 
 _SPLIT_NAME = re.compile(r"train|dev|val|test", re.IGNORECASE)
 _NOT_DATA = re.compile(r"\.|readme|licen[cs]e|notice|.*\.conf$", re.IGNORECASE)
@@ -35,7 +35,7 @@ def main(arguments: list[str]) -> int:
     from clinlab.corpus.audit import finding
 
     study, *overrides = options.paths
-    is_run = study in ("link", "ner") and any("=" in override for override in overrides)
+    is_run = study in STUDIES.kinds() and any("=" in override for override in overrides)
     report, problems = _audit_run(study, overrides, options) if is_run else _audit_paths(options)
     report["findings"][:0] = [finding("error", "unreadable", [name], str(error), [name]) for name, error in problems]
     if options.json:
@@ -86,7 +86,7 @@ def _audit_paths(options: argparse.Namespace) -> tuple[dict[str, Any], _Problems
 
 
 def _audit_run(
-    study: "StudyName", overrides: list[str], options: argparse.Namespace
+    study: str, overrides: list[str], options: argparse.Namespace
 ) -> tuple[dict[str, Any], _Problems]:
     from clinlab.corpus.audit import summary
 
@@ -98,30 +98,20 @@ def _audit_run(
         return summary({}, None), [(study, error)]
 
 
-def _load_run(study: "StudyName", overrides: list[str]) -> tuple[dict[str, "Part"], "Resolve | None"]:
+def _load_run(study: str, overrides: list[str]) -> tuple[dict[str, "Part"], "Resolve | None"]:
     """Each split of each site, loaded by the calls that the run itself makes."""
     from clinlab.corpus.audit import Part
     from clinlab.corpus.documents import Documents
-    from clinlab.runs.composing import compose_settings
-    from clinlab.studies.link.data import scored_splits
-    from clinlab.studies.ner.labels import choose_labels, keep_labels
-    from clinlab.studies.notebook import link_data, ner_data
+    from clinlab.runs.plan import compose_point
+    from clinlab.runs.request import RunRequest
 
-    settings, resolve = compose_settings(study, overrides), None
-    if study == "link":
-        corpus, terminology = link_data(settings)
-        scored_splits(corpus)
-        corpora, resolve = [corpus], terminology.resolve
-    else:
-        corpora = list(ner_data(settings).values())
-        choose_labels(corpora, settings.labels)
-        corpora = [keep_labels(site, settings.labels) for site in corpora]
+    corpora, terminology = compose_point(RunRequest(study, overrides)).open_study().read_data()
     parts = {}
-    for corpus in corpora:
+    for site, corpus in corpora.items():
         for number, (split, documents) in enumerate(corpus.splits.items()):
-            name = split if study == "link" else f"{corpus.name} {split}"
+            name = f"{site} {split}".strip()
             parts[name] = Part(Documents(documents, counts=None if number else corpus.counts, unit=corpus.unit), split)
-    return parts, resolve
+    return parts, terminology.resolve if terminology else None
 
 
 def _split_of(path: Path) -> Split:

@@ -9,11 +9,10 @@ from typing import NoReturn
 
 from clinlab.core.errors import ClinlabError, describe_os_error, suggest
 from clinlab.core.notices import printable, show_notices
+from clinlab.core.plugins import STUDIES
 
 COMMANDS = {
-    "quickstart": "run small sweeps of both studies, and print their tables",
-    "link": "run or sweep entity linking",
-    "ner": "run or sweep federated NER",
+    "quickstart": "run a small sweep of each study, and print its tables",
     "report": "make every table and figure that some runs support",
     "predict": "tag or link notes with a model folder",
     "audit": "check a corpus before using it",
@@ -22,30 +21,19 @@ COMMANDS = {
     "answers": "move stored LLM answers between machines",
     "cache": "show or prune the cache",
 }
-USAGE = "\n".join(
-    [
-        "usage: clinlab COMMAND [--help] ...",
-        "",
-        "Clinical NLP experiments, from corpus files to a paper's tables.",
-        "",
-        *(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items()),
-    ]
-)
 
 
 def main(arguments: list[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("-h", "--help", "--version"):
-        print(f"clinlab {version('clinlab')}" if name == "--version" else USAGE)
+        print(f"clinlab {version('clinlab')}" if name == "--version" else _usage())
         return 0
     show_notices()
     # Rows and mentions come by the hundred thousand, and Python's default spends a fifth of a warm run scanning them.
     gc.set_threshold(100_000)
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
-        if name not in COMMANDS:
-            raise ClinlabError(f"There is no command {name}. {suggest(name, COMMANDS)}")
-        status: int = import_module(f"clinlab.cli.{name}").main(rest)
+        status = _run(name, rest)
     except ClinlabError as error:
         return _fail(f"error: {error}", 1)
     except OSError as error:
@@ -57,6 +45,26 @@ def main(arguments: list[str] | None = None) -> int:
     finally:
         signal.signal(signal.SIGTERM, previous)
     return status
+
+
+def _run(name: str, arguments: list[str]) -> int:
+    if name in COMMANDS:
+        return int(import_module(f"clinlab.cli.{name}").main(arguments))
+    if name not in STUDIES.kinds():
+        raise ClinlabError(f"There is no command {name}. {suggest(name, [*COMMANDS, *STUDIES.kinds()])}")
+    from clinlab.cli.study import run_study
+
+    return run_study(name, arguments)
+
+
+def _usage() -> str:
+    from clinlab.runs.catalogue import Catalogue
+
+    studies = {name: Catalogue(name).summary for name in STUDIES.kinds()}
+    lines = ["usage: clinlab COMMAND [--help] ...", "", "Clinical NLP experiments, from corpus files to a paper's tables."]
+    for heading, commands in {"studies:": studies, "other commands:": COMMANDS}.items():
+        lines += ["", heading, *(f"  {name:<11} {purpose}" for name, purpose in commands.items())]
+    return "\n".join(lines)
 
 
 def _fail(message: str, status: int) -> int:

@@ -2,7 +2,8 @@
 
 import argparse
 
-from clinlab.cli.study_arguments import make_parser, to_request
+from clinlab.cli.study import make_parser, to_request
+from clinlab.core.plugins import STUDIES
 
 
 def main(arguments: list[str]) -> int:
@@ -10,7 +11,7 @@ def main(arguments: list[str]) -> int:
         prog="clinlab prepare",
         description="Fetch the data and models of a run or a sweep, so that the same arguments then need no network.",
     )
-    first.add_argument("study", choices=["link", "ner"])
+    first.add_argument("study", choices=list(STUDIES.kinds()))
     first.add_argument("arguments", nargs=argparse.REMAINDER, help="those of the run or the sweep")
     chosen = first.parse_args(arguments)
     options = make_parser(chosen.study, f"clinlab prepare {chosen.study}").parse_intermixed_args(chosen.arguments)

@@ -36,7 +36,7 @@ class Outcome(TypedDict):
 
 class Result(Outcome):
     format: int
-    study: Literal["link", "ner"]
+    study: str
     config: dict[str, Any]
     choices: dict[str, str]
     """The option taken in each config group, such as {"candidates": "tfidf"}."""

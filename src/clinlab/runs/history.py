@@ -57,7 +57,7 @@ def read_saved(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     return config, FIRST_RESOLVED | {key: value for key, place in found.items() if (value := value_at(result, place))}
 
 
-def is_a_runs(config: Mapping[str, Any]) -> bool:
+def was_saved_by_a_run(config: Mapping[str, Any]) -> bool:
     """Whether a run saved this config. One that a person wrote holds only what differs from the defaults."""
     return {"evaluate", "export", "dry_run", "objective"} <= config.keys()
 

@@ -16,7 +16,6 @@ from omegaconf import DictConfig
 from clinlab.core.errors import ClinlabError, describe_os_error, suggest
 from clinlab.core.files import write_json, write_text
 from clinlab.core.notices import show_notices
-from clinlab.core.plugins import plugin_sources
 from clinlab.core.records import STATE, read_result
 from clinlab.runs import folders, history
 from clinlab.runs.composing import Composer
@@ -24,7 +23,6 @@ from clinlab.runs.devices import announce
 from clinlab.runs.machine import MachineShare
 from clinlab.runs.overrides import given_to, key_of
 from clinlab.runs.point import Point
-from clinlab.runs.studies import open_study
 from clinlab.runs.tracker import Tracker, group_of, numbers
 from clinlab.studies.base import RunContext
 
@@ -34,33 +32,37 @@ _OBJECTIVES = {"link": "accuracy", "ner": "strict.micro.f1"}
 
 
 @dataclass(frozen=True)
-class Attempt:
+class PointStatus:
+    """How one point went: finished, skipped or failed."""
+
     label: str
+    """Its values of the swept keys."""
     folder: str | None = None
     skipped: bool = False
     failure: str | None = None
 
 
-def run_point(point: Point, *, sweep: Path | None = None, label: str = "") -> Attempt:
+def run_point(point: Point, *, sweep: Path | None = None, label: str = "") -> PointStatus:
     """Run a point in its folder, unless it is finished there."""
     start = perf_counter()
     point = history.pinned(point, point.resolved)
     settings = point.settings
-    inputs = open_study(point.study, settings).inputs() | plugin_sources(point.kinds)
+    inputs = point.hash_inputs()
     folder = settings.output_dir if settings.output_dir and not sweep else folders.find_folder(point, inputs)
     export = not sweep if settings.export is None else settings.export
     # Sweeps that share a point wait for each other, and the later one then finds it finished.
     with folders.locked(folder, wait=sweep is not None):
         claimed = folders.claim(folder, point, inputs, export=export)
         if claimed:
-            point, settings = claimed, history.pinned(claimed, claimed.resolved).settings
+            point, running = claimed, history.pinned(claimed, claimed.resolved)
+            settings = running.settings
             device = announce(settings)
             group = group_of(sweep) if sweep else None
             config = point.config | {"choices": point.choices, "run": folder.name}
             tracker = Tracker(settings.logger, sweep or folder, folder.name, group, point.study, config)
             try:
                 with tracker:
-                    outcome = open_study(point.study, settings).run(RunContext(folder, export, tracker.logger))
+                    outcome = running.open_study().run(RunContext(folder, export, tracker.logger))
                     outcome["seconds"]["total"] = perf_counter() - start
                     tracker.log({**outcome["metrics"], "seconds": outcome["seconds"]})
                     folders.write_result(folder, point, inputs, outcome, device, export=export)
@@ -71,16 +73,16 @@ def run_point(point: Point, *, sweep: Path | None = None, label: str = "") -> At
             except Exception as error:
                 raise kept_private(error, folder / STATE / "failure.txt") from error
         folders.drop_state(folder)
-    return Attempt(label, str(folder), skipped=not claimed)
+    return PointStatus(label, str(folder), skipped=not claimed)
 
 
 @dataclass(frozen=True)
 class SweepJob:
-    """The task that Hydra launches. It notes how each point went in `ledger`, and lets no failure end the sweep."""
+    """The task that Hydra launches. It notes how each point went in `status_folder`, and lets no failure end the sweep."""
 
     composer: Composer
     root: Path
-    ledger: Path
+    status_folder: Path
     swept: frozenset[str]
     sweeping: bool
     """False for a single run that is given to a launcher."""
@@ -90,7 +92,7 @@ class SweepJob:
     def __call__(self, config: DictConfig) -> float:
         show_notices()
         if self.share:
-            self.share.take(self.ledger)
+            self.share.take(self.status_folder)
         hydra = HydraConfig.get()
         given = [override.lstrip("+") for override in given_to(hydra)]
         label = " ".join(override for override in given if key_of(override) in self.swept)
@@ -98,15 +100,15 @@ class SweepJob:
         try:
             log.info("Point %d: %s", hydra.job.num + 1, label)
             point = self.composer.point(config, hydra)
-            attempt = run_point(point, sweep=self.root if self.sweeping else None, label=label)
-            log.info("  %s %s", "finished earlier, skipped:" if attempt.skipped else "finished:", attempt.folder)
+            status = run_point(point, sweep=self.root if self.sweeping else None, label=label)
+            log.info("  %s %s", "finished earlier, skipped:" if status.skipped else "finished:", status.folder)
             if self.adaptive:
-                score = _objective(point, Path(str(attempt.folder)))
+                score = _objective(point, Path(str(status.folder)))
         except Exception as error:
             failure = describe_os_error(error) if isinstance(error, OSError) else str(error)
             log.error("  failed: %s", failure)
-            attempt = Attempt(label, failure=failure)
-        write_json(self.ledger / f"{hydra.job.num:06d}.json", asdict(attempt))
+            status = PointStatus(label, failure=failure)
+        write_json(self.status_folder / f"{hydra.job.num:06d}.json", asdict(status))
         # A model and its Trainer refer to each other. Free them before the next point, and scan the rest no more.
         gc.collect()
         gc.freeze()

@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 
 from clinlab.core.errors import ClinlabError
-from clinlab.runs.composing import SweepPlan
 from clinlab.runs.machine import MachineShare
 from clinlab.runs.overrides import key_of, quoted
+from clinlab.runs.plan import SweepPlan
 
 log = logging.getLogger(__name__)
 

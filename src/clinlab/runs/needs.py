@@ -10,13 +10,12 @@ from clinlab.llm import inputs as llm_inputs
 from clinlab.modeling.hub import locate
 from clinlab.modeling.settings import ModelSettings
 from clinlab.runs.point import Point
-from clinlab.runs.studies import open_study
 
 
 def missing_for(points: Sequence[Point]) -> list[str]:
     """A sentence for each thing that is missing. What can be downloaded is, and each thing is checked once."""
     models = {model.name: model for point in points for model in point.settings.models.values()}
-    llms = [point.settings.llm for point in points if "llm" not in point.settings.unread()]
+    llms = [llm for point in points for llm in point.settings.llms.values()]
     of_models = [problem for model in models.values() if (problem := _problem(partial(_check_model, model)))]
     of_llms = [
         problem
@@ -33,7 +32,7 @@ def _missing_files(point: Point) -> Iterator[str]:
     values = effective_values(point.settings).items()
     absent = {key: path for key, path in values if isinstance(path, Path) and not path.exists()}
     yield from (f"{key} is {path}, which does not exist." for key, path in absent.items() if key != "llm.path")
-    if not absent and (problem := _problem(open_study(point.study, point.settings).inputs)):
+    if not absent and (problem := _problem(point.open_study().inputs)):
         yield problem
 
 

@@ -1,8 +1,7 @@
 """From overrides as users type them to overrides as Hydra needs them."""
 
-import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any, cast, get_args, get_origin
 
@@ -14,7 +13,6 @@ from omegaconf import OmegaConf
 from pydantic import BaseModel
 
 from clinlab.core.errors import ClinlabError, suggest
-from clinlab.core.settings import user_path
 from clinlab.runs.schema import holds_text, types_at
 
 _SAME_AS_OUTPUT_DIR = ("hydra.run.dir", "hydra.sweep.dir")
@@ -39,7 +37,7 @@ def parse(override: str) -> Override:
     return OverridesParser.create().parse_override(override)
 
 
-def normalise(override: str, model: type[BaseModel], groups: Mapping[str, Sequence[str]], *, sweeping: bool) -> str:
+def normalise(override: str, model: type[BaseModel], groups: Mapping[str, Collection[str]], *, sweeping: bool) -> str:
     """Add the `++` that a key missing from the YAML files needs, and the quotes that a path may need."""
     _, equals, value = override.partition("=")
     key = key_of(override)
@@ -83,8 +81,8 @@ def _quote_parts(value: str, *, sweeping: bool) -> str:
 
 
 def _lists_values(key: str, value: str) -> bool:
-    """Whether a text's commas part a sweep's values, and are not those of a sentence or of a path."""
-    return not (key.endswith("_dir") or ", " in value or os.path.lexists(user_path(value)))
+    """Whether a text's commas separate a sweep's values. Those of a sentence, and of the two folders, do not."""
+    return not (key.endswith("_dir") or ", " in value)
 
 
 def _parses(override: str) -> bool:
@@ -95,7 +93,7 @@ def _parses(override: str) -> bool:
     return True
 
 
-def _check_options(group: str, value: str, options: Sequence[str]) -> None:
+def _check_options(group: str, value: str, options: Collection[str]) -> None:
     if value.startswith(("glob(", "choice(", "'", '"')) or value == "null":
         return
     names = [name.strip() for name in value.split(",")]

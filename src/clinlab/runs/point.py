@@ -6,18 +6,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from clinlab.core.cache import StageCache
 from clinlab.core.effects import effective_values, inactive_keys, keys_without_effect
 from clinlab.core.hashing import digest
 from clinlab.core.nested import flatten
-from clinlab.runs.studies import StudyName
-from clinlab.studies.base import StudySettings
+from clinlab.core.plugins import STUDIES, plugin_sources
+from clinlab.studies.base import Study, StudySettings
 
 
 @dataclass(frozen=True)
 class Point:
     """One run of a study, which may be one of a sweep's."""
 
-    study: StudyName
+    study: str
     settings: StudySettings
     choices: dict[str, str]
     """The option taken in each config group."""
@@ -41,12 +42,15 @@ class Point:
         """All other values, by their dotted keys."""
         return flatten(self.config, self.ignored, lists=True)
 
-    @property
-    def kinds(self) -> set[str]:
-        """The names of its active parts and formats, any of which may be a plug-in's."""
-        return {
-            str(value) for key, value in self.experiment.items() if {"kind", "format", "members"} & set(key.split("."))
-        }
+    def open_study(self) -> Study:
+        study: Study = STUDIES.load(self.study)(self.settings, StageCache(self.settings.cache_dir))
+        return study
+
+    def hash_inputs(self) -> dict[str, str]:
+        """Fetch and hash the files and models that it reads, and hash the code of each plug-in that it names."""
+        naming = {"kind", "format", "members"}
+        kinds = {str(value) for key, value in self.experiment.items() if naming & set(key.split("."))}
+        return self.open_study().inputs() | plugin_sources({self.study, *kinds})
 
     @cached_property
     def settings_hash(self) -> str:

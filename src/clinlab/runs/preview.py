@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from clinlab.core.errors import ClinlabError
-from clinlab.runs.composing import SweepPlan, plan
 from clinlab.runs.devices import announce
 from clinlab.runs.needs import missing_for
-from clinlab.runs.studies import RunRequest, open_study
+from clinlab.runs.plan import SweepPlan, plan
+from clinlab.runs.request import RunRequest
 
 
 def prepare(request: RunRequest) -> str:
     """Fetch every point's data and models, and say where they are."""
     points = plan(request).points
-    inputs = {held for point in points for held in open_study(point.study, point.settings).inputs().values()}
+    inputs = {held for point in points for held in point.open_study().inputs().values()}
     return (
         f"Ready: {len(inputs)} files and models for {len(points)} runs. For another machine, copy these folders:\n"
         f"  corpora: {points[0].settings.cache_dir / 'downloads'}\n"
@@ -35,7 +35,7 @@ def estimate(planned: SweepPlan) -> str:
     """Say how many LLM calls and tokens a sweep needs, counting once what its points share."""
     requests: dict[str, tuple[int, int]] = {}
     for point in planned.points:
-        requests |= open_study(point.study, point.settings).estimate().requests
+        requests |= point.open_study().estimate().requests
     prompts, answers = (sum(tokens[part] for tokens in requests.values()) for part in (0, 1))
     return (
         f"Dry run of {len(planned.points)} runs: {len(requests):,} LLM calls are not in the answer store yet. "

@@ -10,12 +10,13 @@ from tempfile import TemporaryDirectory
 from clinlab.core.errors import ClinlabError
 from clinlab.core.files import read_json
 from clinlab.core.records import read_result
-from clinlab.runs.composing import SweepPlan, explained, plan
+from clinlab.runs.composing import explained
 from clinlab.runs.folders import locked
-from clinlab.runs.job import Attempt, SweepJob, run_point
+from clinlab.runs.job import PointStatus, SweepJob, run_point
 from clinlab.runs.launchers import hydra_defaults, prepare_storage, share_of_machine
 from clinlab.runs.overrides import key_of, parse
-from clinlab.runs.studies import RunRequest
+from clinlab.runs.plan import SweepPlan, plan
+from clinlab.runs.request import RunRequest
 from clinlab.runs.tracker import Tracker, group_of
 
 log = logging.getLogger(__name__)
@@ -33,20 +34,20 @@ def run(request: RunRequest) -> list[Path]:
         return []
     root = Path(os.path.commonpath([point.output_dir.resolve() for point in planned.points]))
     launched = planned.launcher != "basic"
-    attempts = _sweep(planned, root) if planned.sweeping or launched else [run_point(planned.points[0])]
-    if not planned.sweeping and attempts[0].folder:
-        root = Path(attempts[0].folder)
-        log.info("%s %s", "Finished earlier, skipped:" if attempts[0].skipped else "Finished:", root)
+    statuses = _sweep(planned, root) if planned.sweeping or launched else [run_point(planned.points[0])]
+    if not planned.sweeping and statuses[0].folder:
+        root = Path(statuses[0].folder)
+        log.info("%s %s", "Finished earlier, skipped:" if statuses[0].skipped else "Finished:", root)
 
-    finished = list(dict.fromkeys(Path(attempt.folder) for attempt in attempts if attempt.folder))
+    finished = list(dict.fromkeys(Path(status.folder) for status in statuses if status.folder))
     if launched:
         _say_devices(finished)
     if finished:
-        anything_new = any(attempt.folder and not attempt.skipped for attempt in attempts)
+        anything_new = any(status.folder and not status.skipped for status in statuses)
         _report(planned, finished, root, track=planned.sweeping and anything_new)
-    if failed := [attempt for attempt in attempts if attempt.failure]:
-        lines = [f"  {attempt.label}: {attempt.failure}" for attempt in failed]
-        heading = f"{len(failed)} of {len(attempts)} points failed. Give the command again to run only those."
+    if failed := [status for status in statuses if status.failure]:
+        lines = [f"  {status.label}: {status.failure}" for status in failed]
+        heading = f"{len(failed)} of {len(statuses)} points failed. Give the command again to run only those."
         raise ClinlabError("\n".join([heading, *lines]))
     return finished
 
@@ -64,24 +65,24 @@ def _plan(request: RunRequest) -> tuple[SweepPlan, list[str]]:
         return allowed, [str(error)]
 
 
-def _sweep(planned: SweepPlan, root: Path) -> list[Attempt]:
+def _sweep(planned: SweepPlan, root: Path) -> list[PointStatus]:
     root.mkdir(parents=True, exist_ok=True)
     swept = frozenset(key_of(override) for override in planned.overrides if parse(override).is_sweep_override())
     share, ours = share_of_machine(planned), hydra_defaults(planned, root)
     prepare_storage(planned)
-    with TemporaryDirectory(prefix=".sweep-", dir=root) as ledger:
-        job = SweepJob(planned.composer, root, Path(ledger), swept, planned.sweeping, planned.adaptive, share)
+    with TemporaryDirectory(prefix=".sweep-", dir=root) as status_folder:
+        job = SweepJob(planned.composer, root, Path(status_folder), swept, planned.sweeping, planned.adaptive, share)
         lost = []
         try:
             with explained():
                 overrides = [*planned.overrides, *ours, "hydra.sweeper.params=null"]
-                planned.composer.hydra.multirun(planned.composer.config_name, job, overrides)
+                planned.composer.session.multirun(job, overrides)
         except (ClinlabError, OSError):
             raise
         except Exception as error:  # Each launcher has errors of its own for a job that was killed.
             cause = str(error).strip().partition("\n")[0]
-            lost = [Attempt("the launcher", failure=f"{type(error).__name__}: {cause}")]
-        return [Attempt(**read_json(file)) for file in sorted(Path(ledger).glob("*.json"))] + lost
+            lost = [PointStatus("the launcher", failure=f"{type(error).__name__}: {cause}")]
+        return [PointStatus(**read_json(file)) for file in sorted(Path(status_folder).glob("*.json"))] + lost
 
 
 def _say_devices(folders: list[Path]) -> None:

@@ -1,12 +1,13 @@
 """The tracker: a view of a run's figures. It is given numbers and settings, and never a corpus's text."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clinlab.core.hashing import digest
+from clinlab.core.nested import flatten
 from clinlab.studies.base import LoggerSettings
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Tracker:
 
     def log(self, figures: Mapping[str, Any]) -> None:
         if logger := self.logger():
-            logger.log_metrics(dict(numbers(figures)))
+            logger.log_metrics(_numbers(figures))
 
     def log_report(self, report: "Report") -> None:
         if self.settings.kind != "wandb":
@@ -100,10 +101,6 @@ def group_of(sweep: Path) -> str:
     return f"{sweep.name}-{digest(str(sweep))[:6]}"
 
 
-def numbers(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+def _numbers(figures: Mapping[str, Any]) -> dict[str, float]:
     """The numbers in nested mappings, each under its path."""
-    for name, value in figures.items():
-        if isinstance(value, Mapping):
-            yield from numbers(value, f"{prefix}{name}/")
-        elif isinstance(value, int | float):
-            yield f"{prefix}{name}", value
+    return {path: value for path, value in flatten(figures, separator="/").items() if isinstance(value, int | float)}

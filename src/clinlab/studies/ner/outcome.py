@@ -45,7 +45,7 @@ def protocol(settings: NerSettings, sites: Sequence[Corpus]) -> dict[str, Any]:
         "test_data": digest(site_data),
         "site_data": site_data,
         "unit": {site.name: site.unit for site in sites},
-        "simulated": settings.data.kind == "acuity",
+        "simulated": settings.data.simulated,
     }
     if not settings.strategy.trains:
         return shared

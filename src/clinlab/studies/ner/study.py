@@ -1,83 +1,67 @@
-"""The NER study: taggers under a strategy, or an LLM, scored at every site."""
+"""`clinlab ner`: taggers under a strategy, or an LLM, scored at every site."""
 
-from collections.abc import Sequence
-from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from clinlab.core.cache import StageCache
-from clinlab.core.files import write_jsonl
-from clinlab.core.records import PREDICTIONS, Outcome, Split
-from clinlab.core.timing import Stopwatch
-from clinlab.corpus.document import Corpus
-from clinlab.llm.usage import UsageEstimate
-from clinlab.modeling.hub import locate
-from clinlab.ner.rows import PredictionCounter
-from clinlab.studies.base import RunContext
-from clinlab.studies.ner.data import hash_inputs, load_sites
-from clinlab.studies.ner.labels import choose_labels, keep_labels
-from clinlab.studies.ner.outcome import make_outcome
+from clinlab.core.records import Outcome
+from clinlab.studies.base import RunContext, Study, StudyData
 from clinlab.studies.ner.settings import NerSettings
 
-LLM = "llm"
+if TYPE_CHECKING:
+    from clinlab.corpus.document import Corpus
+    from clinlab.llm.usage import UsageEstimate
+    from clinlab.report.study import StudyReport
 
 
-class NerStudy:
+class NerStudy(Study):
+    """Named entity recognition. Each method imports what it needs, so that a mistyped key is reported at once."""
+
     kind = "ner"
     Settings = NerSettings
+    settings: NerSettings
 
     @classmethod
-    def report(cls) -> Any:
+    def report(cls) -> "StudyReport":
         from clinlab.studies.ner.report import NerReport
 
         return NerReport()
 
-    def __init__(self, settings: NerSettings, cache: StageCache) -> None:
-        self.settings, self.cache = settings, cache
-
     def inputs(self) -> dict[str, str]:
-        settings = self.settings
-        data = hash_inputs(settings.data, settings.splits, self.cache)
-        if settings.strategy.trains:
-            return data | {"backbone": locate(settings.backbone).key}
-        from clinlab.studies.ner import llm
+        from clinlab.studies.ner.data import hash_inputs
 
-        return data | llm.inputs(settings)
+        return hash_inputs(self.settings.data, self.settings.splits, self.cache) | super().inputs()
 
-    def estimate(self) -> UsageEstimate:
+    def read_data(self) -> StudyData:
+        return StudyData({site.name: site for site in self._sites_and_labels()[0]})
+
+    def estimate(self) -> "UsageEstimate":
         if self.settings.strategy.trains:
-            return UsageEstimate()
+            return super().estimate()
         from clinlab.studies.ner import llm
 
-        return llm.estimate(self.settings, self.cache, *self._load())
+        return llm.estimate(self.settings, self.cache, *self._sites_and_labels())
 
     def run(self, run: RunContext) -> Outcome:
-        sites, labels = self._load()
+        # The files are read first, so that a bad one is reported without waiting for torch.
+        sites, labels = self._sites_and_labels()
         if not self.settings.strategy.trains:
+            from clinlab.studies.ner.llm_run import run_llm
+
             return run_llm(self.settings, self.cache, sites, labels, run)
-        # Imported late, so that a finished point or a bad file does not wait for torch.
         from clinlab.studies.ner.training import run_taggers
 
         return run_taggers(self.settings, self.cache, sites, labels, run)
 
-    def _load(self) -> tuple[list[Corpus], list[str]]:
+    def _sites_and_labels(self) -> tuple[list["Corpus"], list[str]]:
+        from clinlab.studies.ner.data import load_sites
+        from clinlab.studies.ner.labels import choose_labels, keep_labels
+
         settings = self.settings
         sites = load_sites(settings.data, settings.splits, self.cache)
         labels = choose_labels(sites, settings.labels)
         return [keep_labels(site, settings.labels) for site in sites], labels
 
 
-def run_llm(
-    settings: NerSettings, cache: StageCache, sites: Sequence[Corpus], labels: Sequence[str], run: RunContext
-) -> Outcome:
-    from clinlab.studies.ner import llm
+def run_llm(*arguments: Any) -> Outcome:
+    from clinlab.studies.ner import llm_run
 
-    stopwatch = Stopwatch()
-    with stopwatch("evaluate"):
-        tagged, details = llm.tag_with_llm(settings, cache, sites, labels, run.state)
-    scorers = {site.name: PredictionCounter(LLM, site.name, labels) for site in sites}
-    rows = chain.from_iterable(scorers[site].rows(split, found) for (site, split), found in tagged.items())
-    write_jsonl(run.folder / PREDICTIONS, rows, private=True)
-    counts: dict[Split, Any] = {}
-    for site, split in tagged:
-        counts.setdefault(split, {LLM: {}})[LLM][site] = scorers[site].counts[split]
-    return make_outcome(settings, sites, counts, stopwatch.seconds, details)
+    return llm_run.run_llm(*arguments)

@@ -1,16 +1,16 @@
 """`data=disease_federation`: four public corpora, labelled at different institutions, as four sites."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
-from clinlab.core.cache import StageCache
-from clinlab.core.records import SPLITS, Split
-from clinlab.corpus.assembly import assemble, load_corpus
+from clinlab.core.components import EXCLUSIVE
+from clinlab.core.records import SPLITS
+from clinlab.core.settings import UserPath
 from clinlab.corpus.document import Corpus, Document
 from clinlab.corpus.downloads import Download, RemoteFile, fetch, folder_of, github
-from clinlab.corpus.reading import read_documents
-from clinlab.corpus.splitting import split_documents
 from clinlab.studies.ner.data_settings import NerDataSettings
+from clinlab.studies.ner.datasets.base import NerDataset
 
 LABEL = "Disease"
 SHARED_TRIALS = frozenset({"NCT02167022", "NCT03132259"})
@@ -29,7 +29,7 @@ def _neuro(name: str, sha256: str) -> RemoteFile:
 
 
 _CONVERTED = "as converted by Crichton, Pyysalo, Chiu and Korhonen (2017)"
-DATASETS = {
+DOWNLOADS = {
     "ncbi": Download(
         "ncbi-disease",
         "CC BY 4.0",
@@ -89,36 +89,53 @@ DATASETS = {
 }
 
 
-def site_files(site: str, data: NerDataSettings, splits: Collection[Split], cache: StageCache) -> dict[str, Path]:
-    """The file of each wanted split, or for Chia the `path` that holds them all."""
-    dataset = DATASETS[site]
-    root = data.root / dataset.name if data.root else None
-    if site == "chia":
-        present = [name for name in dataset.files if ((root or folder_of(dataset, cache)) / name).exists()]
-        names = {"path": next(iter(present or dataset.files))}
-    else:
-        names = {split: name for split, name in zip(SPLITS, dataset.files, strict=True) if split in splits}
-    paths = fetch(dataset, names.values(), cache, root)
-    return {key: paths[name] for key, name in names.items()}
+class DiseaseFederation(NerDataset):
+    """Each corpus is one site, and its label for diseases becomes Disease."""
 
+    kind = "disease_federation"
+    sites = tuple(DOWNLOADS)
 
-def load_site(site: str, data: NerDataSettings, splits: Collection[Split], cache: StageCache) -> Corpus:
-    files = site_files(site, data, splits, cache)
-    if site == "chia":
-        return _load_chia(files["path"], data, splits)
-    format, label = ("jsonl", "COND") if site == "neurotrialner" else ("conll", LABEL)
-    train, validation, test = map(files.get, SPLITS)
-    return load_corpus(
-        site, splits, data, train=train, validation=validation, test=test, format=format, labels={label: LABEL}
-    )
+    class Settings(NerDataSettings):
+        has_fields = False
+
+        root: Annotated[UserPath | None, EXCLUSIVE] = None
+        """The folder that holds the corpora. Without it, what can be downloaded is."""
+
+        @property
+        def makes_test(self) -> bool:
+            return "chia" in self.source_names
+
+    def find_files(self, site: str) -> dict[str, Path]:
+        """The file of each wanted split, or for Chia the `path` that holds them all."""
+        download = DOWNLOADS[site]
+        root = self.settings.root / download.name if self.settings.root else None
+        if site == "chia":
+            present = [name for name in download.files if ((root or folder_of(download, self.cache)) / name).exists()]
+            names = {"path": next(iter(present or download.files))}
+        else:
+            names = {split: name for split, name in zip(SPLITS, download.files, strict=True) if split in self.splits}
+        paths = fetch(download, names.values(), self.cache, root)
+        return {key: paths[name] for key, name in names.items()}
+
+    def read(self, site: str) -> Corpus:
+        if site == "chia":
+            return self._read_chia()
+        format, label = ("jsonl", "COND") if site == "neurotrialner" else ("conll", LABEL)
+        return self.read_files(site, format, {label: LABEL})
+
+    def check(self, sites: Sequence[Corpus]) -> None:
+        """Nothing is checked: these are published corpora, and SHARED_TRIALS deals with their known overlap."""
+
+    def _read_chia(self) -> Corpus:
+        from clinlab.corpus.reading import read_documents
+        from clinlab.corpus.splitting import split_documents
+
+        documents = read_documents(self.find_files("chia")["path"], "brat", labels={"Condition": LABEL})
+        own = documents.keep(lambda document: trial_of(document) not in SHARED_TRIALS)
+        parts = split_documents(own, self.settings, trial_of)
+        parts["train"] += documents.keep(lambda document: trial_of(document) in SHARED_TRIALS)
+        return self.corpus_of("chia", parts, check_leaks=False)
 
 
 def trial_of(document: Document) -> str:
     return document.id.partition("_")[0]
-
-
-def _load_chia(path: Path, data: NerDataSettings, splits: Collection[Split]) -> Corpus:
-    documents = read_documents(path, "brat", labels={"Condition": LABEL})
-    parts = split_documents(documents.keep(lambda document: trial_of(document) not in SHARED_TRIALS), data, trial_of)
-    parts["train"] += documents.keep(lambda document: trial_of(document) in SHARED_TRIALS)
-    return assemble("chia", {split: parts[split] for split in SPLITS if split in splits}, data)

@@ -1,4 +1,4 @@
-"""hpo_lay: what patients call a phenotype, linked to an ontology from which those words have been taken out."""
+"""Taking the layperson synonyms out of the Human Phenotype Ontology, to be linked back to it."""
 
 import re
 from collections import Counter
@@ -26,6 +26,8 @@ _WORD = re.compile(r"\w+")
 
 @dataclass(frozen=True)
 class LayTerms:
+    """The words that patients use for each concept."""
+
     mentions: dict[str, list[str]]
     """For each concept, its exact layperson synonyms."""
     hidden: dict[str, list[str]]

@@ -1,0 +1,121 @@
+"""The work of a linking run: from a corpus and a terminology to predictions and their scores."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from clinlab.core.cache import StageCache
+from clinlab.core.files import write_jsonl
+from clinlab.core.hashing import digest
+from clinlab.core.records import MODEL, PREDICTIONS, Outcome, Split
+from clinlab.corpus.document import Corpus
+from clinlab.corpus.statistics import describe
+from clinlab.linking.mentions import Mention
+from clinlab.linking.normalise import normalise
+from clinlab.llm.chat import Chat
+from clinlab.llm.usage import UsageEstimate
+from clinlab.scoring.linking import SCORING, score
+from clinlab.studies.base import RunContext
+from clinlab.studies.link.data import load_link_data, mentions_of, scored_splits
+from clinlab.studies.link.fitting import LinkerFit
+from clinlab.studies.link.links import as_rows
+from clinlab.studies.link.model_folder import write_folder
+from clinlab.studies.link.settings import LinkSettings
+from clinlab.studies.link.stages import Stages
+from clinlab.terminology.concepts import Terminology
+
+
+class LinkPipeline:
+    """One linking run. It fits the stages, links validation and test, and scores the links."""
+
+    def __init__(self, settings: LinkSettings, cache: StageCache) -> None:
+        self.settings, self.cache = settings, cache
+
+    def estimate(self) -> UsageEstimate:
+        settings = self.settings
+        if not settings.simplify.active:
+            return UsageEstimate()
+        chat = Chat(settings.llm, self.cache, settings.trainer, dry_run=True)
+        fit = self._fit()
+        stages = fit.retrieval(chat)
+        for split in self._scored:
+            (fit.for_new(stages) if split == "test" else stages).retrieve(self._mentions[split])
+        if settings.simplify.analyse or settings.reranker.active:
+            fit.for_train(stages).retrieve(fit.train)
+        return chat.estimate
+
+    def run(self, run: RunContext) -> Outcome:
+        splits, fit = self._scored, replace(self._fit(), logger=run.logger)
+        stages, validation = fit.run()
+        final, in_train, rows = fit.for_new(stages), self._texts("train"), {}
+        for split in splits:
+            used = final if split == "test" else stages
+            ranking = validation if validation and split == "validation" else used.rank(self._mentions[split])
+            seen = in_train if used is stages else in_train | self._texts("validation")
+            rows[split] = as_rows(split, used.answer(ranking), used.search.terminology, seen)
+        metrics: dict[str, Any] = {"validation": {}} | {split: score(scored) for split, scored in rows.items()}
+        if stages.simplifier and self.settings.simplify.analyse and fit.train:
+            links = fit.for_train(stages).sketch(fit.train)
+            rows["train"] = as_rows("train", links, stages.search.terminology, in_train)
+        write_jsonl(run.folder / PREDICTIONS, (row for scored in rows.values() for row in scored), private=True)
+        if run.export:
+            write_folder(run.folder / MODEL, self.settings, final)
+        seconds = {"index": 0.0, "search": 0.0, "train": 0.0, **fit.stopwatch.seconds}
+        return Outcome(metrics=metrics, seconds=seconds, protocol=self._protocol(), details=self._details(final))
+
+    @cached_property
+    def _data(self) -> tuple[Corpus, Terminology]:
+        settings = self.settings
+        return load_link_data(settings.data, settings.kb, settings.splits, self.cache)
+
+    @cached_property
+    def _mentions(self) -> dict[Split, list[Mention]]:
+        return mentions_of(*self._data, abbreviations=self.settings.candidates.abbreviations)
+
+    @cached_property
+    def _scored(self) -> list[Split]:
+        return scored_splits(self._data[0])
+
+    def _texts(self, split: Split) -> set[str]:
+        return {normalise(mention.text) for mention in self._mentions.get(split, ()) if mention.gold}
+
+    def _fit(self) -> LinkerFit:
+        return LinkerFit(self.settings, self.cache, self._data[1], self._to_fit("train"), self._to_fit("validation"))
+
+    def _to_fit(self, split: Split) -> list[Mention]:
+        """A split without any code is as good as none: tuning and calibration then use what they would without it."""
+        mentions = self._mentions.get(split, [])
+        return mentions if any(mention.gold for mention in mentions) else []
+
+    def _protocol(self) -> dict[str, Any]:
+        (corpus, terminology), settings = self._data, self.settings
+        scored: Sequence[Mention] = self._mentions[self._scored[-1]]
+        places = [(mention.document.id, mention.span.start, mention.span.end, mention.gold) for mention in scored]
+        return {
+            "scoring": SCORING,
+            "test_data": digest(places, sorted(terminology.positions)),
+            "unit": corpus.unit,
+            "train_aliases": settings.candidates.train_aliases,
+            "validation_aliases": settings.candidates.learns_from_validation and "validation" in corpus.splits,
+            "new_concepts": settings.candidates.new_concepts,
+            "abbreviations": settings.candidates.abbreviations,
+        }
+
+    def _details(self, stages: Stages) -> dict[str, Any]:
+        corpus, terminology = self._data
+        search = stages.search
+        details = {
+            "corpus": describe(corpus),
+            "terminology": terminology.describe(),
+            "candidates": {
+                "weights": search.weights,
+                "new_concepts": len(search.terminology.concepts) - len(terminology.concepts),
+                "aliases": {block.name: len(block.strings) for block in search.aliases.blocks},
+                "split_threshold": stages.split_threshold if search.settings.composites else None,
+                "calibrated": stages.calibration is not None,
+            },
+        }
+        if stages.reranker:
+            details["reranker"] = stages.reranker.details
+        return details | (stages.simplifier.details if stages.simplifier else {})

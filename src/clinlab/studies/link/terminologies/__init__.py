@@ -1,0 +1,1 @@
+"""The terminologies that are known by name. Each module is one option of `kb`."""

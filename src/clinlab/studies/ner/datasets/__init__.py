@@ -1,0 +1,1 @@
+"""The corpora of the NER study. Each module is one option of `data`."""

@@ -1,0 +1,107 @@
+"""`data=files`: a user's own sites."""
+
+import logging
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from clinlab.core.components import EXCLUSIVE
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.settings import FileSettings
+from clinlab.studies.ner.data_settings import NerDataSettings, listed
+from clinlab.studies.ner.datasets.base import NerDataset
+
+if TYPE_CHECKING:
+    from clinlab.corpus.document import Corpus
+    from clinlab.corpus.documents import Documents
+
+logger = logging.getLogger(__name__)
+
+
+def _mapped(value: object) -> object:
+    names = listed(value)
+    return {name: name for name in names} if isinstance(names, list | tuple) else names
+
+
+class SiteSettings(FileSettings):
+    """One site's files. Without a validation file, a share of train is held out."""
+
+    labels: Annotated[dict[str, str], Field(min_length=1), BeforeValidator(_mapped)] | None = None
+    """From the site's labels to the common ones, or a list of those to keep. The rest are dropped."""
+
+
+class NerFiles(NerDataset):
+    """Each site has a file for each split, or one file that clinlab splits."""
+
+    kind = "files"
+
+    class Settings(NerDataSettings):
+        sites: Annotated[dict[str, SiteSettings], EXCLUSIVE] = Field(default_factory=dict)
+        """Each site's files, under its name."""
+
+        @property
+        def offered_sites(self) -> tuple[str, ...]:
+            # Sorted, because the order in which keys are typed is no part of a run's identity.
+            return tuple(sorted(self.sites))
+
+        @property
+        def makes_test(self) -> bool:
+            return any(self.sites[name].path for name in self.source_names)
+
+        @property
+        def makes_validation(self) -> bool:
+            return self.makes_test or any(self.sites[name].validation is None for name in self.source_names)
+
+        @model_validator(mode="after")
+        def _each_site_has_files(self) -> Self:
+            if not self.sites:
+                raise ValueError("data=files needs a site. Set data.sites.NAME.train and .test, or data.sites.NAME.path.")
+            for name, site in self.sites.items():
+                key = f"data.sites.{name}"
+                if not re.fullmatch(r"\w[\w-]{0,63}", name):
+                    raise ValueError(f"{key}: a site's name has up to 64 letters, digits, hyphens and underscores.")
+                if site.path and (site.train or site.validation or site.test):
+                    raise ValueError(f"Set either {key}.path, to have it split, or {key}.train, .validation and .test.")
+                if not (site.path or site.train):
+                    raise ValueError(f"{key} needs {key}.train, or {key}.path for a corpus that is not split yet.")
+            return self
+
+    def find_files(self, site: str) -> dict[str, Path]:
+        own = self.settings.sites[site]
+        if "test" in self.splits and not (own.test or own.path):
+            raise ClinlabError(
+                f"The site {site} has no test split. Set data.sites.{site}.test, or give its one file as "
+                f"data.sites.{site}.path to have it split, or set evaluate=validation."
+            )
+        return {key: getattr(own, key) for key in ("path", "texts", *self.splits) if getattr(own, key)}
+
+    def read(self, site: str) -> "Corpus":
+        from clinlab.corpus.assembly import check_taggable
+        from clinlab.corpus.documents import as_documents
+
+        own = self.settings.sites[site]
+        corpus = self.read_files(site, own.format, own.labels)
+        parts = {split: as_documents(documents) for split, documents in corpus.splits.items()}
+        check_taggable(f"The site {site}", list(parts.values()), f"data.sites.{site}.texts")
+        if "train" in parts:
+            _check_train(site, parts["train"], self.settings)
+        return replace(corpus, new_labels=frozenset(new for old, new in (own.labels or {}).items() if new != old))
+
+
+def _check_train(name: str, train: "Documents", data: NerDataSettings) -> None:
+    """Every word of a note without spans is learnt as no entity, and in a federation the other sites learn it too."""
+    empty = sum(not document.spans for document in train)
+    if empty == len(train):
+        raise ClinlabError(
+            f"The site {name} has no annotated span in its train split, so it would teach a tagger to find nothing. "
+            f"Give it annotated notes{', raise data.limit' if data.limit else ''}, or leave the site out."
+        )
+    if empty and train.unit == "documents":
+        logger.warning(
+            "The site %s has %d of %d training notes without a span. They count as having no entity, so remove any "
+            "that nobody has annotated yet.",
+            *(name, empty, len(train)),
+        )

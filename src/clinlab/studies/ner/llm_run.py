@@ -1,0 +1,33 @@
+"""A run in which an LLM tags the notes: its predictions and its scores."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+from clinlab.core.cache import StageCache
+from clinlab.core.files import write_jsonl
+from clinlab.core.records import PREDICTIONS, Outcome, Split
+from clinlab.core.timing import Stopwatch
+from clinlab.corpus.document import Corpus
+from clinlab.ner.rows import PredictionCounter
+from clinlab.studies.base import RunContext
+from clinlab.studies.ner import llm
+from clinlab.studies.ner.outcome import make_outcome
+from clinlab.studies.ner.settings import NerSettings
+
+LLM = "llm"
+
+
+def run_llm(
+    settings: NerSettings, cache: StageCache, sites: Sequence[Corpus], labels: Sequence[str], run: RunContext
+) -> Outcome:
+    stopwatch = Stopwatch()
+    with stopwatch("evaluate"):
+        tagged, details = llm.tag_with_llm(settings, cache, sites, labels, run.state)
+    scorers = {site.name: PredictionCounter(LLM, site.name, labels) for site in sites}
+    rows = chain.from_iterable(scorers[site].rows(split, found) for (site, split), found in tagged.items())
+    write_jsonl(run.folder / PREDICTIONS, rows, private=True)
+    counts: dict[Split, Any] = {}
+    for site, split in tagged:
+        counts.setdefault(split, {LLM: {}})[LLM][site] = scorers[site].counts[split]
+    return make_outcome(settings, sites, counts, stopwatch.seconds, details)

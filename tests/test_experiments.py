@@ -1,0 +1,58 @@
+"""Every experiment file runs, on tiny data with tiny models. A new file is found here without being listed."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from small_linking import results_under, write_task
+
+from clinlab.runs.plan import plan
+from clinlab.runs.request import RunRequest
+
+FILES = sorted(Path(__file__).parents[1].joinpath("conf").glob("**/experiment/*.yaml"))
+EXPERIMENTS = [(file.parents[1].name, file.stem) for file in FILES]
+
+
+def answer(request):
+    """No entities for a request that asks for JSON, and otherwise a rewrite of the mention."""
+    return json.dumps({"reasoning": "None.", "entities": []}) if "response_format" in request else "fever"
+
+
+@pytest.fixture
+def tiny(tmp_path, tiny_bert, chat_server):
+    """For each study, the overrides that make any of its experiments small."""
+    chat_server.model = answer
+    task = [override for override in write_task(tmp_path / "task") if not override.startswith("candidates=")]
+    adaptation = ["encoder.adaptation.epochs=1", "encoder.adaptation.synonyms=4"]
+    shared = [f"backbone.name={tiny_bert}", "logger=none", *chat_server.overrides]
+    return {
+        "link": [*task, *shared, f"encoder.name={tiny_bert}", "reranker.epochs=1", *adaptation],
+        "ner": [*shared, "data.limit=8", "data.simulator.sections=0", "rounds=1", "steps_per_round=1"],
+    }
+
+
+def test_the_experiments_of_both_studies_are_found():
+    assert {("link", "thresholds"), ("ner", "strategies")} <= set(EXPERIMENTS) and len(EXPERIMENTS) >= 13
+
+
+@pytest.mark.parametrize(("study", "name"), EXPERIMENTS)
+def test_an_experiment_finishes_every_point_and_writes_its_report(clinlab, tiny, tmp_path, study, name):
+    overrides = [f"experiment={name}", *tiny[study]]
+
+    clinlab(study, "-m", *overrides, "output_dir=out")
+
+    points = plan(RunRequest(study, overrides, multirun=True)).points
+    results = results_under(tmp_path / "out").values()
+    assert len(results) == len({point.identity["config"] for point in points})
+    assert all(result["choices"]["experiment"] == name and result["metrics"]["test"] for result in results)
+    assert list(tmp_path.glob("out/report/tables/*.tex"))
+
+
+def test_the_quickstart_runs_each_study_and_writes_one_report(clinlab, tiny_bert, tmp_path):
+    said = clinlab("quickstart", "data.limit=8", f"backbone.name={tiny_bert}", "logger=none", "output_dir=out").stdout
+
+    assert [len(results_under(tmp_path / "out" / study)) for study in ("link", "ner")] == [3, 3]
+    assert re.search("tfidf.*stwt", said, re.DOTALL)
+    report = (tmp_path / "out/report/report.md").read_text()
+    assert "Entity linking" in report and "NER" in report
