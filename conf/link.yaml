@@ -1,4 +1,10 @@
-# `clinlab link`. Later entries win, and the command line wins over all. `clinlab link --cfg job` shows every key.
+# Entity linking: give each mention the code of a concept in a terminology.
+#
+# examples:
+#   clinlab link -m candidates=tfidf,dense,ensemble
+#   clinlab link data=ncbi_disease encoder=minilm reranker=shared
+
+# Later entries win, and the command line wins over all.
 defaults:
   - _self_
   - kb: file

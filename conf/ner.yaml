@@ -1,4 +1,10 @@
-# `clinlab ner`. Later entries win, and the command line wins over all. `clinlab ner --cfg job` shows every key.
+# Named entity recognition (NER): train taggers across sites, or ask an LLM.
+#
+# examples:
+#   clinlab ner -m strategy=local,fedavg,stwt seed=0,1,2
+#   clinlab ner experiment=strategies data=disease_federation
+
+# Later entries win, and the command line wins over all.
 defaults:
   - _self_
   - backbone: minilm

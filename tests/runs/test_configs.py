@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from clinlab.runs.catalogue import Catalogue
 from clinlab.runs.composing import Composer
 from clinlab.runs.plan import compose_settings, plan
 from clinlab.runs.request import RunRequest
@@ -12,7 +13,7 @@ from clinlab.runs.request import RunRequest
 OPTIONS = [
     (study, f"{group}={name}")
     for study in ("link", "ner")
-    for group, names in built_in_options(study).items()
+    for group, names in Catalogue(study).options.items()
     for name in names
 ]
 

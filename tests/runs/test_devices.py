@@ -83,7 +83,7 @@ def test_fp16_leaves_the_optimizer_its_foreach_kernels():
 
 
 def test_an_encoder_is_not_moved_between_calls(tiny_bert, monkeypatch):
-    from clinlab.linking.retrieve.encoder import Encoder
+    from clinlab.linking.encoding.encoder import Encoder
     from clinlab.linking.settings import EncoderSettings
     from clinlab.modeling.settings import TrainerSettings
 

@@ -85,9 +85,7 @@ def _audit_paths(options: argparse.Namespace) -> tuple[dict[str, Any], _Problems
     return audit(parts, resolve, options.split_by), problems
 
 
-def _audit_run(
-    study: str, overrides: list[str], options: argparse.Namespace
-) -> tuple[dict[str, Any], _Problems]:
+def _audit_run(study: str, overrides: list[str], options: argparse.Namespace) -> tuple[dict[str, Any], _Problems]:
     from clinlab.corpus.audit import summary
 
     if any((options.format, options.texts, options.kb, options.kb_format, options.split_by)):

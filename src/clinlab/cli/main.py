@@ -61,7 +61,11 @@ def _usage() -> str:
     from clinlab.runs.catalogue import Catalogue
 
     studies = {name: Catalogue(name).summary for name in STUDIES.kinds()}
-    lines = ["usage: clinlab COMMAND [--help] ...", "", "Clinical NLP experiments, from corpus files to a paper's tables."]
+    lines = [
+        "usage: clinlab COMMAND [--help] ...",
+        "",
+        "Clinical NLP experiments, from corpus files to a paper's tables.",
+    ]
     for heading, commands in {"studies:": studies, "other commands:": COMMANDS}.items():
         lines += ["", heading, *(f"  {name:<11} {purpose}" for name, purpose in commands.items())]
     return "\n".join(lines)

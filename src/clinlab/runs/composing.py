@@ -97,11 +97,13 @@ class Composer:
     def _plain_values(self, config: DictConfig) -> dict[str, Any]:
         """The config as nested dicts, with its interpolations resolved."""
         with explained():
-            given = OmegaConf.masked_copy(config, [str(key) for key in config if key not in ("hydra", history.RESOLVED)])
+            given = OmegaConf.masked_copy(
+                config, [str(key) for key in config if key not in ("hydra", history.RESOLVED)]
+            )
             with suppress(InterpolationKeyError):
                 values: Any = OmegaConf.to_container(given, resolve=True)
                 return dict(values)
-            # An interpolation may name a key that no file shows, as those of a plug-in or of a user's own option may be.
+            # An interpolation may name a key that no file shows, such as one that a user's own option leaves out.
             unresolved: Any = OmegaConf.to_container(given)
             whole = OmegaConf.merge(self._defaults(), given)
             return dict(_only(unresolved, OmegaConf.to_container(whole, resolve=True)))

@@ -7,13 +7,12 @@ import signal
 import traceback
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from statistics import fmean
 from time import perf_counter
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from clinlab.core.errors import ClinlabError, describe_os_error, suggest
+from clinlab.core.errors import ClinlabError, describe_os_error
 from clinlab.core.files import write_json, write_text
 from clinlab.core.notices import show_notices
 from clinlab.core.records import STATE, read_result
@@ -23,12 +22,10 @@ from clinlab.runs.devices import announce
 from clinlab.runs.machine import MachineShare
 from clinlab.runs.overrides import given_to, key_of
 from clinlab.runs.point import Point
-from clinlab.runs.tracker import Tracker, group_of, numbers
+from clinlab.runs.tracker import Tracker, group_of
 from clinlab.studies.base import RunContext
 
 log = logging.getLogger(__name__)
-
-_OBJECTIVES = {"link": "accuracy", "ner": "strict.micro.f1"}
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,7 @@ def run_point(point: Point, *, sweep: Path | None = None, label: str = "") -> Po
 
 @dataclass(frozen=True)
 class SweepJob:
-    """The task that Hydra launches. It notes how each point went in `status_folder`, and lets no failure end the sweep."""
+    """The task that Hydra launches. It lets no failure end the sweep, and writes each point's status to a file."""
 
     composer: Composer
     root: Path
@@ -116,17 +113,9 @@ class SweepJob:
 
 
 def _objective(point: Point, folder: Path) -> float:
-    """The validation measure; for NER, its mean over models and sites."""
-    name = point.settings.objective or _OBJECTIVES[point.study]
-    figures = dict(numbers(read_result(folder)["metrics"].get("validation", {})))
-    depth = 2 if point.study == "ner" else 0
-    named = [(".".join(path.split("/")[depth:]), value) for path, value in figures.items()]
-    if not any(key == name for key, _ in named):
-        fix = suggest(name, {key for key, _ in named}) if named else "A search needs a validation split."
-        if figures.get("uncoded") and not figures.get("mentions"):
-            fix = "A search needs validation mentions with codes."
-        raise ClinlabError(f"objective={name} is not among the validation measures. {fix}")
-    return fmean(value for key, value in named if key == name)
+    """The validation measure that an adaptive search maximises."""
+    validation = read_result(folder)["metrics"].get("validation", {})
+    return point.open_study().report().objective(validation, point.settings.objective)
 
 
 def kept_private(error: Exception, path: Path) -> ClinlabError:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from clinlab.core.effects import effective_values
 from clinlab.core.errors import ClinlabError
-from clinlab.llm import inputs as llm_inputs
 from clinlab.modeling.hub import locate
 from clinlab.modeling.settings import ModelSettings
 from clinlab.runs.point import Point
@@ -17,11 +16,7 @@ def missing_for(points: Sequence[Point]) -> list[str]:
     models = {model.name: model for point in points for model in point.settings.models.values()}
     llms = [llm for point in points for llm in point.settings.llms.values()]
     of_models = [problem for model in models.values() if (problem := _problem(partial(_check_model, model)))]
-    of_llms = [
-        problem
-        for llm in {each.model_dump_json(): each for each in llms}.values()
-        for problem in llm_inputs.missing(llm)
-    ]
+    of_llms = [problem for llm in {each.model_dump_json(): each for each in llms}.values() for problem in llm.missing()]
     of_files = {problem: None for point in points for problem in _missing_files(point)}
     # A study's own check stops at the first thing that it lacks, which may be a model that is named already.
     named = [*of_models, *dict.fromkeys(of_llms)]

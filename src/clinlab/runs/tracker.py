@@ -82,18 +82,21 @@ class Tracker:
             host="clinlab",
             silent=self.settings.offline,
         )
-        logger = WandbLogger(
+        self.folder.mkdir(parents=True, exist_ok=True)
+        # Lightning could start the run too, but it passes an obsolete argument, which wandb warns of.
+        run = wandb.init(
             name=self.name,
-            save_dir=self.folder,
-            offline=self.settings.offline,
+            dir=self.folder,
+            mode="offline" if self.settings.offline else None,
             project=self.settings.project,
             entity=self.settings.entity,
             group=self.group,
             job_type=self.job_type,
             settings=discreet,
         )
-        logger._wandb_init.pop("anonymous", None)  # Lightning always passes it, and wandb warns that it is obsolete.
-        return logger
+        run.define_metric("trainer/global_step")
+        run.define_metric("*", step_metric="trainer/global_step", step_sync=True)
+        return WandbLogger(experiment=run)
 
 
 def group_of(sweep: Path) -> str:

@@ -1,57 +1,68 @@
-"""What a study gives to, and gets from, whatever runs it."""
+"""What a study is: its settings, its inputs, the work of one run, and its report."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import (
-    TYPE_CHECKING,
-    Annotated,
-    Any,
-    Literal,
-    Protocol,
-)
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
 
 from pydantic import Field, NonNegativeInt
 
 from clinlab.core.cache import StageCache
-from clinlab.core.components import BY_KIND, default_kind
-from clinlab.core.effects import NO_EFFECT
+from clinlab.core.effects import NO_EFFECT, inactive_keys
+from clinlab.core.errors import ClinlabError
 from clinlab.core.records import STATE, Outcome, Split
 from clinlab.core.settings import Settings, UserPath, default_cache_dir, user_path
 from clinlab.llm.settings import LlmSettings
-from clinlab.modeling.settings import ModelSettings, OptimizerSettings, TrainerSettings
+from clinlab.modeling.settings import ModelSettings, TrainerSettings
+from clinlab.studies.datasets import DatasetSettings
 
 if TYPE_CHECKING:
     from lightning.pytorch.loggers import Logger
 
+    from clinlab.corpus.document import Corpus
     from clinlab.llm.usage import UsageEstimate
+    from clinlab.report.study import StudyReport
+    from clinlab.terminology.concepts import Terminology
+
+Section = TypeVar("Section")
 
 
 class LoggerSettings(Settings):
+    """Where a run's numbers are tracked."""
+
     kind: Literal["wandb", "csv", "none"] = "wandb"
     offline: bool = True
+    """Nothing is uploaded until you run `wandb sync`."""
     project: str = "clinlab"
+    """The wandb project."""
     entity: str | None = None
+    """The wandb user or team. By default, your own."""
 
 
 class StudySettings(Settings):
-    """The keys that both studies have."""
+    """The keys that every study has. A study's own settings derive from this class.
+
+    A field of the type ModelSettings, LlmSettings or DatasetSettings is recognised by that type. While it is active,
+    its model is downloaded by `prepare`, checked by a dry run, and counted among the run's inputs.
+    """
 
     seed: NonNegativeInt = 0
+    """The seed of everything that is trained."""
     evaluate: Literal["test", "validation"] = "test"
-    backbone: ModelSettings = ModelSettings()
-    optimizer: OptimizerSettings = OptimizerSettings()
+    """test scores validation and test. validation never opens the test files."""
     trainer: TrainerSettings = TrainerSettings()
-    llm: Annotated[LlmSettings, BY_KIND] = default_kind()
     logger: Annotated[LoggerSettings, NO_EFFECT] = LoggerSettings()
     output_dir: Annotated[UserPath | None, NO_EFFECT] = None
+    """A single run's folder, or the folder above a sweep's runs. By default it is under outputs/."""
     cache_dir: Annotated[UserPath, NO_EFFECT] = Field(default_factory=default_cache_dir)
+    """By default $CLINLAB_CACHE_DIR, or else the user's cache folder."""
     export: Annotated[bool | None, NO_EFFECT] = None
     """Whether to leave a model folder. By default a single run does, and a sweep's points do not."""
     dry_run: Annotated[bool, NO_EFFECT] = False
     """Check the models, files and keys that the run needs, count its LLM calls and tokens, and run nothing."""
     objective: Annotated[str | None, NO_EFFECT] = None
-    """The validation measure that an adaptive search maximises, if not the study's own."""
+    """The validation measure that an adaptive search maximises. By default it is the study's headline measure."""
 
     @property
     def splits(self) -> tuple[Split, ...]:
@@ -60,13 +71,18 @@ class StudySettings(Settings):
 
     @property
     def models(self) -> dict[str, ModelSettings]:
-        """The encoders that the run loads, by their keys."""
-        unread = self.unread()
-        return {key: value for key, value in self if isinstance(value, ModelSettings) and key not in unread}
+        """The pretrained encoders that the run loads, by their keys."""
+        return self._active(ModelSettings)
+
+    @property
+    def llms(self) -> dict[str, LlmSettings]:
+        """The LLMs that the run asks, by their keys."""
+        return {key: llm for key, llm in self._active(LlmSettings).items() if llm.active}
 
     @property
     def runs_a_network(self) -> bool:
-        return bool(self.models) or (self.llm.kind == "local" and "llm" not in self.unread())
+        """Whether a neural network runs on this machine."""
+        return bool(self.models) or any(llm.runs_in_process for llm in self.llms.values())
 
     def resolved(self) -> dict[str, Any]:
         """What the keys that are left to clinlab stand for, here and now. A run records them, to repeat them."""
@@ -77,22 +93,28 @@ class StudySettings(Settings):
             for key, model in self.models.items()
             if model.revision is None and not user_path(model.name).is_dir()
         }
-        data: Any = getattr(self, "data", None)
-        if data and data.kind == "files" and data.split_by is None and "split_by" not in data.unread():
-            values["data.split_by"] = None  # A usual field, if the corpus has one.
+        # None stands for a usual field, if the corpus has one. The earliest releases never looked for one.
+        values |= {
+            f"{key}.split_by": None for key, data in self._active(DatasetSettings).items() if data.chooses_split_field
+        }
         if self.runs_a_network and self.trainer.precision == "auto":
             from clinlab.modeling.hardware import choose_hardware
 
             values["trainer.precision"] = choose_hardware(self.trainer).precision
         return values
 
+    def _active(self, kind: type[Section]) -> dict[str, Section]:
+        inactive = inactive_keys(self)
+        return {key: value for key, value in self if isinstance(value, kind) and key not in inactive}
+
 
 @dataclass(frozen=True)
 class RunContext:
-    """The place where one study runs."""
+    """Where one run of a study writes, and what is wanted of it."""
 
     folder: Path
     export: bool = False
+    """Whether to leave a model folder."""
     logger: Callable[[], "Logger | None"] = field(default=lambda: None)
     """Gives the run's tracker, starting it at the first call."""
 
@@ -104,14 +126,52 @@ class RunContext:
         return folder
 
 
-class Study(Protocol):
-    def __init__(self, settings: StudySettings, cache: StageCache) -> None: ...
+class StudyData(NamedTuple):
+    """The data of a run, as the run itself would read it."""
+
+    corpora: dict[str, "Corpus"]
+    """By site. A study without sites has one corpus, under an empty name."""
+    terminology: "Terminology | None" = None
+
+
+class Study(ABC):
+    """A kind of experiment, which becomes the command `clinlab NAME`. Subclass this and write `run` and `report`.
+
+    Sweeps, run folders, resuming, the tracker and the report's common tables are the same for every study.
+    """
+
+    Settings: ClassVar[type[StudySettings]] = StudySettings
+
+    def __init__(self, settings: Any, cache: StageCache) -> None:
+        self.settings, self.cache = settings, cache
+
+    @abstractmethod
+    def run(self, run: RunContext) -> Outcome:
+        """Do the work, write the predictions and any model into the run's folder, and return the scores."""
+
+    @classmethod
+    @abstractmethod
+    def report(cls) -> "StudyReport":
+        """Its headline measure, the counts for each document, and its own sections of a report."""
 
     def inputs(self) -> dict[str, str]:
-        """Fetch every file and model that the run reads, and hash each. Quick when they are here: imports no torch."""
+        """Fetch every file and model that the run reads, and hash each. A run is made again when a hash changes.
+
+        This gives those of the active encoders and LLMs. A study adds its data. It must be quick when all is at hand.
+        """
+        from clinlab.modeling.hub import locate
+
+        hashes = {key: locate(model).key for key, model in self.settings.models.items()}
+        return hashes | {key: hash for key, llm in self.settings.llms.items() for hash in llm.input_hashes().values()}
 
     def estimate(self) -> "UsageEstimate":
-        """What the run would ask of its LLM."""
+        """What the run would ask of its LLM, for a dry run."""
+        from clinlab.llm.usage import UsageEstimate
 
-    def run(self, run: RunContext) -> Outcome:
-        """Do the work, and write the predictions, rounds and model into the run's folder."""
+        return UsageEstimate()
+
+    def read_data(self) -> StudyData:
+        """The data, for `clinlab audit`."""
+        raise ClinlabError(
+            "This study does not offer its data for an audit. Give clinlab audit the paths of its files."
+        )

@@ -14,7 +14,7 @@ from clinlab.corpus.downloads import RemoteFile
 from clinlab.corpus.statistics import describe
 from clinlab.runs.composing import compose_settings
 from clinlab.studies.link.data import hash_inputs, load_link_data
-from clinlab.studies.link.data_files import DATASETS
+from clinlab.studies.link.data_settings import LINK_DATASETS, TERMINOLOGIES
 
 MEDIC = "D1|100||Fever|Pyrexia\nD2|200||Cough\nD3|200||Dry cough\n"
 NCBI = {
@@ -56,15 +56,16 @@ def mirror(tmp_path, monkeypatch):
     server = HTTPServer(("127.0.0.1", 0), partial(Handler, directory=served))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    for name, dataset in DATASETS.items():
+    classes = [registry.load(kind) for registry in (LINK_DATASETS, TERMINOLOGIES) for kind in registry.built_in]
+    for owner in [each for each in classes if hasattr(each, "download")]:
         files = {
             file: RemoteFile(
                 f"http://127.0.0.1:{server.server_port}/{file}",
                 hashlib.sha256((served / file).read_bytes() if (served / file).exists() else b"").hexdigest(),
             )
-            for file in dataset.files
+            for file in owner.download.files
         }
-        monkeypatch.setitem(DATASETS, name, replace(dataset, files=files))
+        monkeypatch.setattr(owner, "download", replace(owner.download, files=files))
     yield asked
     server.shutdown()
     server.server_close()

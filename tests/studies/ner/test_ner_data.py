@@ -2,7 +2,6 @@ import csv
 from dataclasses import replace
 
 import pytest
-from pydantic import ValidationError
 
 from clinlab.core.cache import StageCache
 from clinlab.core.errors import ClinlabError
@@ -12,8 +11,8 @@ from clinlab.corpus.labels import count_labels
 from clinlab.corpus.reading import read_documents
 from clinlab.corpus.writing import write_documents
 from clinlab.studies.ner.data import hash_inputs, load_sites
-from clinlab.studies.ner.data_diseases import DATASETS, trial_of
 from clinlab.studies.ner.data_settings import NerDataSettings
+from clinlab.studies.ner.datasets.disease_federation import DOWNLOADS, trial_of
 from clinlab.studies.ner.labels import choose_labels
 
 
@@ -30,7 +29,7 @@ def file(tmp_path):
 
 
 def load(splits=SPLITS, only=None, **settings):
-    data = NerDataSettings(**settings)
+    data = NerDataSettings.of(**settings)
     hash_inputs(data, splits, StageCache(), only)
     return load_sites(data, splits, StageCache(), only)
 
@@ -97,8 +96,8 @@ def test_simulated_sites_are_limited_picked_and_dealt():
     ],
 )
 def test_impossible_settings_name_their_fix(settings, message):
-    with pytest.raises(ValidationError, match=message):
-        NerDataSettings(**settings)
+    with pytest.raises(ValueError, match=message):
+        NerDataSettings.of(**settings)
 
 
 def test_chia_must_be_brought_by_the_user():
@@ -123,7 +122,9 @@ def test_no_trial_is_trained_on_at_one_site_and_scored_at_another(real_data, spl
 def test_pinned_addresses_are_those_of_the_manifest(real_data):
     with (real_data / "ner" / "MANIFEST.tsv").open() as manifest:
         listed = {row["path"]: row for row in csv.DictReader(manifest, delimiter="\t")}
-    pinned = {f"{one.name}/{name}": remote for one in DATASETS.values() for name, remote in one.files.items() if remote}
+    pinned = {
+        f"{one.name}/{name}": remote for one in DOWNLOADS.values() for name, remote in one.files.items() if remote
+    }
 
     assert len(pinned) == 9
     for path, remote in pinned.items():

@@ -38,7 +38,8 @@ _IF_TRAINING = ActiveIf(
 class LinkSettings(StudySettings):
     """The settings of `clinlab link`. Some keys of every study are repeated here, to say when linking reads them."""
 
-    data: LinkDataSettings = LinkDataSettings()
+    data: Annotated[LinkDataSettings, BY_KIND] = default_kind()
+    """The corpus."""
     kb: TerminologySettings = TerminologySettings()
     """The terminology that mentions are linked to."""
     candidates: Annotated[CandidateSettings, BY_KIND] = default_kind()
@@ -76,6 +77,6 @@ class LinkSettings(StudySettings):
 
     @model_validator(mode="after")
     def _simplifying_has_an_llm(self) -> Self:
-        if self.simplify.active and self.llm.kind == "none":
+        if self.simplify.active and not self.llm.active:
             raise ValueError("simplify=llm needs a model. Add llm=openai, llm=local or llm=recorded.")
         return self

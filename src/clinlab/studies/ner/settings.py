@@ -53,7 +53,7 @@ class StudyTaggerSettings(TaggerSettings):
 class NerSettings(StudySettings, RoundSettings):
     """All keys of the NER study."""
 
-    data: NerDataSettings = NerDataSettings()
+    data: Annotated[NerDataSettings, BY_KIND] = default_kind()
     labels: Annotated[list[str], Field(min_length=1)] | None = None
     """The entity types to tag and score; others are left out. By default, all that the sites' train splits have."""
     backbone: Annotated[ModelSettings, IF_TRAINED] = ModelSettings()

@@ -24,7 +24,9 @@ class LinkFiles(LinkDataset):
         @model_validator(mode="after")
         def _has_files(self) -> Self:
             if self.path and (self.train or self.validation or self.test):
-                raise ValueError("Set either data.path, to have it split, or data.train, data.validation and data.test.")
+                raise ValueError(
+                    "Set either data.path, to have it split, or data.train, data.validation and data.test."
+                )
             if not (self.path or self.test or self.validation):
                 raise ValueError("data=files needs data.test, or data.path for a corpus that is not split yet.")
             return self

@@ -50,7 +50,9 @@ class NerDataset:
         given: dict[str, Any] = {name: files.get(name) for name in (*SPLITS, "path", "texts")}
         return load_corpus(site, self.splits, self.settings, format=format, labels=labels, for_tagger=True, **given)
 
-    def corpus_of(self, site: str, parts: Mapping[Split, Sequence["Document"]], *, check_leaks: bool = True) -> "Corpus":
+    def corpus_of(
+        self, site: str, parts: Mapping[Split, Sequence["Document"]], *, check_leaks: bool = True
+    ) -> "Corpus":
         """For a `read` of your own: the checked corpus of these splits, cut to `data.limit`."""
         return corpus_of(site, parts, self.splits, self.settings, check_leaks=check_leaks)
 

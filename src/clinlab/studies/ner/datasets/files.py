@@ -58,7 +58,9 @@ class NerFiles(NerDataset):
         @model_validator(mode="after")
         def _each_site_has_files(self) -> Self:
             if not self.sites:
-                raise ValueError("data=files needs a site. Set data.sites.NAME.train and .test, or data.sites.NAME.path.")
+                raise ValueError(
+                    "data=files needs a site. Set data.sites.NAME.train and .test, or data.sites.NAME.path."
+                )
             for name, site in self.sites.items():
                 key = f"data.sites.{name}"
                 if not re.fullmatch(r"\w[\w-]{0,63}", name):
