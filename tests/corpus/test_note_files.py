@@ -261,3 +261,27 @@ def test_deep_nesting_and_huge_numbers_spoil_only_their_line(tmp_path, value):
 
     assert notes == {"b": "y"}
     assert len(errors) == 1 and errors[0].startswith("a.jsonl, line 1") and len(errors[0]) < 300
+
+
+def test_a_named_format_is_read_whatever_the_file_is_called(tmp_path):
+    path = write(tmp_path, {"export.txt": '{"id": "a", "text": "one"}\n{"id": "b", "text": "two"}\n'})
+
+    assert [note.text for note in read_input(path, "jsonl")] == ["one", "two"]
+
+
+def test_a_file_that_looks_like_a_corpus_is_one_note_if_the_user_says_so(tmp_path):
+    path = write(tmp_path, {"a.txt": "1|t|Fever.\n"})
+
+    assert [note.text for note in read_input(path, "notes")] == ["1|t|Fever.\n"]
+
+
+def test_a_corpus_file_among_notes_gives_its_texts(tmp_path):
+    write(tmp_path, {"a.txt": "one", "b.conll": "two O\n", "c.xmi": "<xmi:XMI >"})
+
+    notes, errors = read(tmp_path)
+
+    assert (notes, [error.split()[0] for error in errors]) == ({"a": "one", "b-1": "two"}, ["c.xmi"])
+
+
+def test_an_unsupported_export_is_not_taken_for_one_note(tmp_path):
+    assert "is UIMA XMI" in read(write(tmp_path, {"a.xmi": "<xmi:XMI >"}))[1][0]

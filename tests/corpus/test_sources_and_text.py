@@ -76,6 +76,18 @@ def test_another_code_page_is_refused_and_not_garbled(text, encoding):
         decode(text.encode(encoding), "note")
 
 
+@pytest.mark.parametrize("damage", [lambda data: data[:-1], lambda data: data[:9] + b"\xe9" + data[9:]])
+def test_damaged_utf8_is_refused_and_not_read_as_windows_1252(damage):
+    with pytest.raises(ClinlabError, match="or it is damaged"):
+        decode(damage("Niño con fiebre y náuseas. Mejoró".encode()), "note")
+
+
+def test_windows_1252_that_holds_a_utf8_sequence_by_chance_is_read():
+    text = "«\xa0en bonne santé\xa0»"
+
+    assert decode(text.encode("cp1252"), "note") == text
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 @pytest.mark.parametrize("before", [2**14 - 1, 2**14, 2**15 - 1])
 def test_the_encoding_does_not_depend_on_where_the_sample_is_cut(encoding, before):

@@ -48,7 +48,7 @@ def main(arguments: list[str]) -> int:
     try:
         _write(_counted(predicted, counts), options.out, format, added_fields(**models))
     except BrokenPipeError:
-        # The reader, such as head, has had enough. Python would complain again when it flushes at exit.
+        # A program such as head has closed the pipe. Without this, Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     print(_summary(counts, options.out, tagged="tagger" in models), file=sys.stderr)
@@ -59,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="clinlab predict", description="Tag or link notes with a model folder.")
     add = parser.add_argument
     add("model", type=_path, metavar="MODEL_DIR", help="a tagger's or a linker's folder, or its run's")
-    add("input", type=_path, metavar="INPUT", help="a text file, a folder or archive of them, JSONL or a table")
+    add("input", type=_path, metavar="INPUT", help="a text file, JSONL, a table or a corpus, or a folder or archive")
     add("--out", type=_path, metavar="FILE", help="a .jsonl or .csv file, or a new folder for brat; default: stdout")
     add("--format", choices=["jsonl", "csv", "brat"], help="of the output, if its name does not say")
     add("--linker", type=_path, metavar="DIR", help="a linker that codes the tagger's spans")
@@ -97,7 +97,7 @@ def _model_folders(options: argparse.Namespace) -> dict[str, Path]:
 
 
 def _output_format(options: argparse.Namespace, models: Iterable[Path]) -> str:
-    """The format to write, once it is certain that writing destroys nothing that is read."""
+    """The format to write. It also refuses an output that would overwrite the input or a model."""
     from clinlab.corpus.writing import output_format
 
     out: Path | None = options.out
@@ -121,7 +121,7 @@ def _counted(documents: Iterable[Document], counts: Counter[str]) -> Iterator[Do
 
 
 class _Terminal:
-    """Standard output, on which the escape codes in a note are shown and not obeyed."""
+    """Standard output, with the escape codes in a note spelt out so that they cannot control the terminal."""
 
     def write(self, row: str) -> None:
         print(printable(row.replace("\r\n", "\n")), end="")
@@ -135,7 +135,7 @@ def _write(documents: Iterable[Document], out: Path | None, format: str, fields:
     elif format == "csv" and sys.stdout.isatty():
         write_csv(documents, cast(IO[str], _Terminal()), fields)
     elif format == "csv":
-        # UTF-8 and the same line ends, whatever the terminal's own.
+        # The output is UTF-8 with CSV's own line ends, whatever the system's defaults are.
         write_csv(documents, cast(IO[str], codecs.getwriter("utf-8")(sys.stdout.buffer)), fields)
     else:
         write_jsonl(documents, sys.stdout.buffer)

@@ -1,4 +1,4 @@
-"""Fitting a file's spans to its text. Tools disagree on what an offset counts, and the quoted text settles it."""
+"""Fitting a file's spans to its text. Tools disagree on what an offset counts, so the quoted text decides."""
 
 import html
 import re
@@ -21,11 +21,13 @@ _DASHES = re.compile(r"[\u2010-\u2015\u2212]")
 
 @dataclass(frozen=True, slots=True)
 class RawSpan:
-    """A span as its file gives it."""
+    """A span as its file gives it, before its offsets are checked."""
 
     span: Span
     quote: str | None = field(default=None, repr=False)
+    """The text that the file says the span covers. With it, offsets can be checked and converted."""
     where: str = ""
+    """Its file and line, for messages."""
 
 
 @dataclass(slots=True)
@@ -38,22 +40,23 @@ class RawDocument:
     spans: list[RawSpan] = field(default_factory=list)
     meta: dict[str, str] = field(default_factory=dict, repr=False)
     bom: bool = False
-    """Whether the text's file began with a byte-order mark, which `text` is without."""
+    """Whether the text's file began with a byte-order mark. `text` does not include the mark."""
     unit: str = "documents"
+    """What it is: "sentences" or "mentions" in a file that has no whole documents."""
     counts: dict[str, int] = field(default_factory=dict)
-    """What the reader noticed in it."""
+    """What the reader left out of it, under the names in omissions.py."""
     annotated: bool = True
-    """False if the file shows that nobody has annotated it, so that having no marks says nothing of its entities."""
+    """False if nobody has annotated it. Having no spans then does not mean that it has no entities."""
     likely_counting: Literal["characters", "utf-16"] | None = None
-    """What its tool counts, for marks that quote nothing. None if the format allows only characters."""
+    """What the offsets of its tool count, for spans without a quote. None if the format allows only characters."""
     padding: int = 0
     """How many spaces were put between its passages to bring each to its offset."""
     where: str = ""
     """Its file and line, for messages."""
 
 
-_Place = Callable[[int], int | None]
-"""From an offset as a file counts it to a place in the text, if there is one."""
+_OffsetConverter = Callable[[int], int | None]
+"""Converts an offset as a file counts it to a character index in the text, or to None if there is no such index."""
 
 
 def enclose(pieces: Sequence[tuple[int, int]], label: str, codes: tuple[str, ...] = ()) -> Span:
@@ -62,45 +65,47 @@ def enclose(pieces: Sequence[tuple[int, int]], label: str, codes: tuple[str, ...
     return Span(min(start for start, _ in pieces), max(end for _, end in pieces), label, codes, fragments)
 
 
-def shifted(mark: RawSpan, by: int) -> RawSpan:
-    return replace(mark, span=_with_pieces(mark.span, [(start + by, end + by) for start, end in _pieces(mark.span)]))
+def shifted(raw_span: RawSpan, by: int) -> RawSpan:
+    return replace(
+        raw_span, span=_with_pieces(raw_span.span, [(start + by, end + by) for start, end in _pieces(raw_span.span)])
+    )
 
 
-def align(draft: RawDocument) -> list[Span | None]:
-    """Each mark as a span in characters of the text, or None if it does not fit."""
-    text, marks = draft.text, draft.spans
-    plain = [mark.span if fits(text, mark) else None for mark in marks]
-    if draft.likely_counting and marks and all(mark.quote is None for mark in marks):
-        return _align_unquoted(draft, plain)
-    if all(span or mark.quote is None for span, mark in zip(plain, marks, strict=True)):
+def align(raw: RawDocument) -> list[Span | None]:
+    """Each span with its offsets in characters of the text, or None if it does not fit."""
+    text, raw_spans = raw.text, raw.spans
+    plain = [raw_span.span if fits(text, raw_span) else None for raw_span in raw_spans]
+    if raw.likely_counting and raw_spans and all(raw_span.quote is None for raw_span in raw_spans):
+        return _align_unquoted(raw, plain)
+    if all(span or raw_span.quote is None for span, raw_span in zip(plain, raw_spans, strict=True)):
         return plain
     best = plain
-    for place in _other_countings(text, draft.bom):
-        moved = [_move(text, mark, place) for mark in marks]
+    for place in _other_countings(text, raw.bom):
+        moved = [_move(text, raw_span, place) for raw_span in raw_spans]
         if sum(map(bool, moved)) > sum(map(bool, best)):
             best = moved
         if all(best):
             break
-    # A document that two tools have edited counts in both ways.
+    # A document that two tools have edited may have offsets of both kinds.
     return [span or other for span, other in zip(best, plain, strict=True)]
 
 
-def _align_unquoted(draft: RawDocument, plain: list[Span | None]) -> list[Span | None]:
+def _align_unquoted(raw: RawDocument, plain: list[Span | None]) -> list[Span | None]:
     """Count as the tool does, unless that cuts words and another counting cuts none.
 
     Annotations that a script made, and that only passed through the tool, keep the script's way of counting.
     """
-    text = draft.text
+    text = raw.text
     wide = set() if text.isascii() else set(text)
     utf16, composed = _utf16_widths(wide), _composed_widths(wide)
-    units = [utf16, {}, composed] if draft.likely_counting == "utf-16" else [{}, utf16, composed]
+    units = [utf16, {}, composed] if raw.likely_counting == "utf-16" else [{}, utf16, composed]
     line_ends: list[dict[str, int]] = [{}, {"\r": 0}] if "\r\n" in text else [{}]
     if not utf16 and not composed and len(line_ends) == 1:
         return plain
     readings = []
     for line_end, unit in product(line_ends, units):
-        place = partial(_place, _offsets(text, line_end | unit), 0)
-        readings.append([_move(text, mark, place) for mark in draft.spans])
+        place = partial(_character_index, _offsets(text, line_end | unit), 0)
+        readings.append([_move(text, raw_span, place) for raw_span in raw.spans])
         if all(span and _is_whole_words(text, span) for span in readings[-1]):
             return readings[-1]
     return readings[0]
@@ -122,25 +127,25 @@ def _has_case(letter: str) -> bool:
     return letter.lower() != letter.upper()
 
 
-def fits(text: str, mark: RawSpan) -> bool:
-    """Whether a mark's offsets, taken as characters, lie in the text and give its quote."""
-    span, quote = mark.span, mark.quote
+def fits(text: str, raw_span: RawSpan) -> bool:
+    """Whether a span's offsets, taken as characters, lie in the text and give its quote."""
+    span, quote = raw_span.span, raw_span.quote
     if not all(0 <= start < end <= len(text) for start, end in _pieces(span)):
         return False
     if quote is None:
         return True
     found = " ".join(text[start:end] for start, end in _pieces(span))
-    if found == quote or _without_form(found) == _without_form(quote):
+    if found == quote or _normalised(found) == _normalised(quote):
         return True
     # A discontinuous span may be quoted with dots for its gaps, or with the words that are in them.
     return bool(span.fragments) and (
-        _without_form(found) == _without_form(_ELLIPSIS.sub("", quote))
-        or _without_form(text[span.start : span.end]) == _without_form(quote)
+        _normalised(found) == _normalised(_ELLIPSIS.sub("", quote))
+        or _normalised(text[span.start : span.end]) == _normalised(quote)
     )
 
 
-def _without_form(text: str) -> str:
-    """What tools keep of a quote, though they change its spacing, case, accents, quote marks, dashes or escapes."""
+def _normalised(text: str) -> str:
+    """The text without the details that tools change in a quote: spacing, case, accents, quotes, dashes, escapes."""
     text = _UNSEEN.sub("", html.unescape(text))
     if not text.isascii():
         letters = unicodedata.normalize("NFKD", _DASHES.sub("-", text))
@@ -162,20 +167,20 @@ def _with_pieces(span: Span, pieces: Sequence[tuple[int, int]]) -> Span:
     return replace(span, start=moved.start, end=moved.end, fragments=moved.fragments)
 
 
-def _move(text: str, mark: RawSpan, place: _Place) -> Span | None:
+def _move(text: str, raw_span: RawSpan, place: _OffsetConverter) -> Span | None:
     pieces = []
-    for first, last in _pieces(mark.span):
+    for first, last in _pieces(raw_span.span):
         start, end = place(first), place(last)
         if start is None or end is None:
             return None
         # Where a CR has no width, an offset before it and one after it are the same.
         pieces.append((start, end - 1 if text[end - 1 : end + 1] == "\r\n" else end))
-    span = _with_pieces(mark.span, pieces)
-    return span if fits(text, RawSpan(span, mark.quote)) else None
+    span = _with_pieces(raw_span.span, pieces)
+    return span if fits(text, RawSpan(span, raw_span.quote)) else None
 
 
-def _other_countings(text: str, bom: bool) -> Iterator[_Place]:
-    """The ways of counting that would give other offsets in this text."""
+def _other_countings(text: str, bom: bool) -> Iterator[_OffsetConverter]:
+    """Each other way to count offsets that makes a difference in this text: line ends, UTF-16, bytes, accents."""
     line_ends: list[dict[str, int]] = [{}]
     if "\r\n" in text:
         line_ends.append({"\r": 0})
@@ -193,7 +198,7 @@ def _other_countings(text: str, bom: bool) -> Iterator[_Place]:
         # A byte-order mark is one character or three bytes.
         for shift in (0, 1, 3) if bom else (0,):
             if widths or shift:
-                yield partial(_place, offsets, shift)
+                yield partial(_character_index, offsets, shift)
 
 
 def _utf16_widths(characters: Iterable[str]) -> dict[str, int]:
@@ -207,10 +212,10 @@ def _composed_widths(characters: Iterable[str]) -> dict[str, int]:
 
 
 def _offsets(text: str, widths: Mapping[str, int]) -> Sequence[int]:
-    """The offset of each character, and of the end, where these characters have other widths than 1."""
+    """The offset of each character, and of the end, if the characters in `widths` count as that many."""
     return array("q", accumulate((widths.get(character, 1) for character in text), initial=0))
 
 
-def _place(offsets: Sequence[int], shift: int, offset: int) -> int | None:
+def _character_index(offsets: Sequence[int], shift: int, offset: int) -> int | None:
     place = bisect_right(offsets, offset - shift) - 1
     return place if place >= 0 and offsets[place] == offset - shift else None

@@ -37,8 +37,8 @@ def load_corpus(
 ) -> Corpus:
     """Read the wanted splits from their own files, or split the one at `path`. No other split's file is opened.
 
-    With `for_tagger`, a corpus that has no validation file gives up a share of train for it, and the test split may be
-    plain notes.
+    With `for_tagger`, a share of train becomes the validation split if there is no file for it, and the test split
+    may be plain notes.
     """
     files = zip(SPLITS, (train if path is None else path, validation, test), strict=True)
     parts = {
@@ -63,7 +63,7 @@ def load_corpus(
 
 
 def refuse_without_spans(subject: str, split: Split, documents: Documents) -> None:
-    """Only a test file may be blind. It then gets predictions, and no score."""
+    """Refuse a split without any span. Only a test split may have none: it then gets predictions, and no score."""
     if split != "test" and not any(document.spans for document in documents):
         raise ClinlabError(
             f"{subject} is empty: {documents.origin} has no annotated span. "
@@ -72,7 +72,7 @@ def refuse_without_spans(subject: str, split: Split, documents: Documents) -> No
 
 
 def refuse_leaks(name: str, parts: Mapping[Split, Documents]) -> None:
-    """Compare splits that came as such. One that is made here keeps copies together, and needs no such check."""
+    """Compare the splits that the user gave. A split that clinlab makes keeps copies together, and needs no check."""
     if len(parts) > 1:
         texts = {split: Texts(parts[split]) for split in SPLITS if split in parts}
         for first, second in combinations(texts, 2):
@@ -83,7 +83,7 @@ def refuse_leaks(name: str, parts: Mapping[Split, Documents]) -> None:
 def leak_between(first: tuple[Split, Texts], second: tuple[Split, Texts]) -> Leak | None:
     """The leak between two splits, of one site or of two, that a run refuses."""
     splits = {first[0], second[0]}
-    # Sites may well be scored on one common set.
+    # Several sites may be scored on one common test or validation set.
     if splits in ({"test"}, {"validation"}):
         return None
     return find_leak(first[1], second[1], single_documents_pass=splits == {"train", "validation"})
@@ -109,7 +109,7 @@ def assemble(name: str, parts: Mapping[Split, Sequence[Document]], settings: Spl
 
 
 def without_repeats(documents: Documents) -> Documents:
-    """Each document once, under an id of its own."""
+    """Drop exact copies of a document, and number the documents that share an id but differ in their text."""
     kept = documents.like([])
     versions: dict[str, dict[str, Document]] = defaultdict(dict)
     for document in documents:
@@ -141,7 +141,7 @@ def check_taggable(subject: str, parts: Sequence[Documents], texts_key: str) -> 
 
 
 def _count_shared_patients(name: str, parts: Mapping[Split, Documents], settings: SplitSettings) -> dict[str, int]:
-    """Published splits may share patients, so this is said and counted, and not refused."""
+    """Published splits may share patients, so this gets a warning and a count, but is not refused."""
     counts = {}
     for first, second in combinations(parts, 2):
         field = settings.named_field if settings.split_by else patient_field(parts[first])

@@ -1,6 +1,6 @@
 """What is in a corpus, and what is wrong with it. Documents are named by id, and no text is quoted.
 
-Every error comes from calling the check that a run makes, so that the two cannot differ.
+Every error comes from calling the check that a run makes, so the audit and a run always agree.
 """
 
 from collections import Counter
@@ -19,7 +19,7 @@ from clinlab.corpus.documents import Documents
 from clinlab.corpus.gold_codes import BLIND, SETTLED, Resolve, settle_codes, without_placeholders
 from clinlab.corpus.labels import count_labels, labels_alike, refuse_labels_alike, respell, shown_id, shown_labels
 from clinlab.corpus.leaks import Texts
-from clinlab.corpus.omissions import LOST, PASSED_OVER, describe_omissions
+from clinlab.corpus.omissions import LOST, NOT_NEEDED, describe_omissions
 from clinlab.corpus.patients import field_of, patient_field, values_of
 from clinlab.corpus.settings import SplitSettings
 from clinlab.corpus.splitting import refuse_unknown_field, split_documents, text_key
@@ -38,6 +38,8 @@ _LENGTH_BINS = {"1": 1, "2": 2, "3-4": 4, "5-8": 8, "9-16": 16}
 
 
 class Finding(TypedDict):
+    """One thing that the audit has to say, as it appears in the JSON output."""
+
     severity: Severity
     """An error is what a run would refuse."""
     kind: str
@@ -49,10 +51,12 @@ class Finding(TypedDict):
 
 
 class Part(NamedTuple):
+    """One split or one site that is audited."""
+
     documents: Documents
     """As `read_leniently` gives them."""
     split: Split = "train"
-    """How a run would use them. A site, or a corpus that is yet to be split, is held to what train is."""
+    """How a run would use them. A site, or a corpus that is not split yet, is checked as train is."""
 
 
 def finding(severity: Severity, kind: str, parts: list[str], message: str, cases: list[str]) -> Finding:
@@ -61,15 +65,15 @@ def finding(severity: Severity, kind: str, parts: list[str], message: str, cases
 
 
 def audit(parts: Mapping[str, Part], resolve: Resolve | None = None, split_by: str | None = None) -> dict[str, Any]:
-    """Audit the named splits or sites. `spans` counts those whose offsets do not match too."""
+    """Audit the named splits or sites. The figure `spans` includes the spans whose offsets do not match."""
     settings = SplitSettings(split_by=split_by)
     findings = [found for name, part in parts.items() for found in _refusals(name, part)]
-    findings += [*_field_values(parts, settings), *_between(parts, settings), *_label_spellings(parts)]
+    findings += [*_field_values(parts, settings), *_overlaps(parts, settings), *_label_spellings(parts)]
     return summary(parts, resolve, findings)
 
 
 def summary(parts: Mapping[str, Part], resolve: Resolve | None, findings: Sequence[Finding] = ()) -> dict[str, Any]:
-    """The figures of the parts, with these findings and all those that are no reason to refuse them."""
+    """The parts' figures, with the given findings and with every warning and note about the parts."""
     documents = {name: part.documents for name, part in parts.items()}
     findings = [*findings]
     if resolve:
@@ -78,7 +82,7 @@ def summary(parts: Mapping[str, Part], resolve: Resolve | None, findings: Sequen
             documents[name] = each.like(coded)
             documents[name].mismatches, documents[name].doubtful = each.mismatches, each.doubtful
         findings += _counted("note", list(parts), counts, SETTLED)
-    findings += [found for name, each in documents.items() for found in _remarks(name, each, resolve)]
+    findings += [found for name, each in documents.items() for found in _warnings_and_notes(name, each, resolve)]
     shown = shown_labels([document for each in documents.values() for document in each])
     return {
         **_figures(list(documents.values()), shown, resolve),
@@ -121,7 +125,7 @@ def _coverage(documents: list[Document], resolve: Resolve | None) -> dict[str, A
     return figures
 
 
-def _refusal(kind: str, names: list[str], check: Callable[[], object], cases: list[str] | None = None) -> Finding:
+def _error_from(kind: str, names: list[str], check: Callable[[], object], cases: list[str] | None = None) -> Finding:
     """The error that a run's check raises. If it passes, the finding has no cases and is not reported."""
     try:
         check()
@@ -133,7 +137,7 @@ def _refusal(kind: str, names: list[str], check: Callable[[], object], cases: li
 def _refusals(name: str, part: Part) -> Iterator[Finding]:
     documents, split = part
     kind = "offset_mismatches" if documents.mismatches else "shifted_offsets" if documents else "empty"
-    yield (misread := _refusal(kind, [name], partial(refuse_misread, documents), documents.mismatches))
+    yield (misread := _error_from(kind, [name], partial(refuse_misread, documents), documents.mismatches))
     if misread["count"]:
         return
     if documents.mismatches:
@@ -141,22 +145,24 @@ def _refusals(name: str, part: Part) -> Iterator[Finding]:
         yield finding("warning", "offset_mismatches", [name], message, documents.mismatches)
     if doubt := describe_doubt(documents):
         yield finding("warning", "shifted_offsets", [name], doubt, documents.doubtful)
-    yield _refusal("empty", [name], partial(refuse_without_spans, name, split, documents))
-    yield _refusal("conflicting_documents", [name], lambda: without_repeats(*respell([documents])))
+    yield _error_from("empty", [name], partial(refuse_without_spans, name, split, documents))
+    yield _error_from("conflicting_documents", [name], lambda: without_repeats(*respell([documents])))
     # Spans without codes can only train a tagger.
     if split != "test" and not any(span.codes or span.comment for each in documents for span in each.spans):
-        yield _refusal("untaggable", [name], partial(check_taggable, name, [documents], "the key texts (or --texts)"))
+        yield _error_from(
+            "untaggable", [name], partial(check_taggable, name, [documents], "the key texts (or --texts)")
+        )
 
 
 def _field_values(parts: Mapping[str, Part], settings: SplitSettings) -> Iterator[Finding]:
     field, documents = settings.named_field, [part.documents for part in parts.values()]
     if not field:
         return
-    # A field that is named for a lone corpus is there to split it.
+    # With a single corpus, the user names a field in order to split the corpus by it.
     if [part.split for part in parts.values()] == ["train"]:
-        yield _refusal("missing_keys", list(parts), partial(split_documents, documents[0], settings))
+        yield _error_from("missing_keys", list(parts), partial(split_documents, documents[0], settings))
         return
-    yield (refusal := _refusal("missing_keys", list(parts), partial(refuse_unknown_field, documents, settings)))
+    yield (refusal := _error_from("missing_keys", list(parts), partial(refuse_unknown_field, documents, settings)))
     for name, part in () if refusal["count"] else parts.items():
         cases = [shown_id(document.id) for document in part.documents if field_of(document, field) is None]
         message = f"{name}: {len(cases):,} {part.documents.unit} have no {field}, so their overlap cannot be checked."
@@ -165,7 +171,7 @@ def _field_values(parts: Mapping[str, Part], settings: SplitSettings) -> Iterato
 
 def _label_spellings(parts: Mapping[str, Part]) -> Iterator[Finding]:
     sites = [count_labels(*respell([part.documents])) for part in parts.values() if part.split == "train"]
-    yield (refusal := _refusal("similar_labels", list(parts), partial(refuse_labels_alike, sum(sites, Counter()))))
+    yield (refusal := _error_from("similar_labels", list(parts), partial(refuse_labels_alike, sum(sites, Counter()))))
     shown = shown_labels([document for part in parts.values() for document in part.documents])
     if not refusal["count"] and (alike := labels_alike(shown.values())):
         message = f"These labels look like one, and a run joins them within a corpus: {'; '.join(alike)}."
@@ -181,12 +187,12 @@ def _counted(
     ]
 
 
-def _remarks(name: str, documents: Documents, resolve: Resolve | None) -> Iterator[Finding]:
+def _warnings_and_notes(name: str, documents: Documents, resolve: Resolve | None) -> Iterator[Finding]:
     def found(severity: Severity, kind: str, what: str, cases: list[str]) -> Finding:
         return finding(severity, kind, [name], f"{name}: {len(cases):,} {what}", list(map(shown_id, cases)))
 
     yield from _counted("warning", [name], documents.counts, LOST)
-    yield from _counted("note", [name], documents.counts, PASSED_OVER)
+    yield from _counted("note", [name], documents.counts, NOT_NEEDED)
     # Without a terminology, any code but NO_CODE may be real.
     yield from _counted("warning", [name], documents.counts + without_placeholders(documents, resolve or str)[1], BLIND)
     empty = [document.id for document in documents if not document.spans]
@@ -216,7 +222,7 @@ def _shown_code(code: str) -> str:
 
 
 def _repeats(documents: Documents) -> dict[str, list[str]]:
-    """The documents that repeat an earlier one in `all`, in `id` alone or in `text` alone."""
+    """The ids of documents that repeat an earlier one: completely (`all`), only in `id`, or only in `text`."""
     cases: dict[str, list[str]] = {"all": [], "id": [], "text": []}
     earlier: dict[tuple[str, str], Document] = {}
     ids, texts = set(), set()
@@ -249,7 +255,7 @@ def _shapes(document: Document) -> Iterator[str]:
         reach = max(reach, span.end)
 
 
-def _between(parts: Mapping[str, Part], settings: SplitSettings) -> Iterator[Finding]:
+def _overlaps(parts: Mapping[str, Part], settings: SplitSettings) -> Iterator[Finding]:
     texts = {name: Texts(part.documents) for name, part in parts.items()} if len(parts) > 1 else {}
     for first, second in combinations(parts, 2):
         names, both = [first, second], f"{first} and {second}"

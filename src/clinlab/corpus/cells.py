@@ -1,11 +1,11 @@
-"""Telling codes from words, and words from sentences, so that a column is not read as what it is not."""
+"""Telling codes from words, and words from sentences, to notice a column that holds the wrong thing."""
 
 import re
 from collections.abc import Callable, Iterable
 from itertools import islice
 
 SAMPLE_ROWS = 1000
-"""How many rows show what a column holds."""
+"""How many rows are looked at to judge what a column holds."""
 _LONGEST_NAME = 200
 _CODE = re.compile(r"(?=\S*\d)\S{1,100}")
 _MISSING = {"null", "\\n", "nan", "n/a", "none", "<na>"}

@@ -10,7 +10,7 @@ from clinlab.corpus.spreadsheet_changes import is_number_or_date, may_be_rounded
 MAX_CODE_LENGTH = 1000
 # Most codes are of this shape, which no spreadsheet's number or date has.
 _PLAIN = re.compile(r"\d{1,15}|[A-Z]\d[\w.]{1,20}|[A-Z]+:[A-Z]?\d{1,20}", re.ASCII)
-# Short codes with a point are real (ICD-9's 250.0); long ones went through a column of floats.
+# Short codes with a point are real (ICD-9's 250.0); long ones were turned into floats by some tool.
 _FLOAT = re.compile(r"(\d{6,})[.,]00?")
 # The two ways to make a spreadsheet keep a code as text: ="0042" and '0042.
 _PROTECTED = re.compile(r'="([^"]*)"|\'(\d[^\']*)')
@@ -48,23 +48,23 @@ def check_code(value: str, where: object) -> str:
 def split_codes(value: str, where: object, separators: str = "|+") -> tuple[str, ...]:
     """The codes of one mention. The usual ways to say that no code fits all become NO_CODE.
 
-    What stands for an empty cell, or for a code that is yet to be found, gives none.
+    A value that stands for an empty cell, or for a code that nobody has chosen yet, gives no code.
     """
     # The bars of a sequence variant, such as p|SUB|V|600|E, are part of its one id.
     if value.isdecimal() or _VARIANT.search(value):
         return (check_code(value, where),)
     if value.rstrip().endswith("|") and _SNOMED_TERMS.fullmatch(value):
         return tuple(check_code(code, where) for code in _SNOMED_TERM.findall(value))
-    # The plus of an exponent joins nothing.
+    # The plus in a number such as 1.2E+17 does not separate two codes.
     parts = re.split(rf"(?!(?<=\d[Ee])\+\d)[{re.escape(separators)}]", value) if separators else [value]
     codes = (check_code(part, where) for part in parts)
-    # Where a comma does not separate codes they may be names, and NA may be sodium.
+    # If commas do not separate the codes, they may be names, and "NA" may then mean sodium.
     given = (code for code in codes if not is_placeholder(code) or (code == "NA" and "," not in separators))
     return tuple(NO_CODE if code.lower() in NO_CODE_SPELLINGS else code for code in given)
 
 
 def is_placeholder(code: str) -> bool:
-    """Whether it only shows that nobody has given a code, which is not to say that none fits."""
+    """Whether a value means that nobody has given a code. That differs from NO_CODE, which means that none fits."""
     return is_missing(code) or code == "NA" or bool(_NOT_CODED.fullmatch(code))
 
 

@@ -1,4 +1,4 @@
-"""Dealing one corpus into several sites, to see how a federation scales."""
+"""Dividing one corpus among several sites, to see how a federation scales."""
 
 import random
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ from clinlab.corpus.splitting import group_keys, require_field, split_field
 
 
 def deal(corpus: Corpus, settings: DealSettings, splitting: SplitSettings) -> list[Corpus]:
-    """Each split is dealt alone and in the same proportions, so a site is scored on documents like its own."""
+    """Divide each split in the same proportions, so that a site is scored on documents like those it trains on."""
     names = settings.names
     frequency = count_labels(corpus.splits["train"])
     field = split_field(corpus.splits["train"], splitting)
@@ -33,11 +33,11 @@ def deal(corpus: Corpus, settings: DealSettings, splitting: SplitSettings) -> li
         order = sorted(groups, key=lambda key: digest("deal", splitting.split_seed, key))
         classes = {key: _rarest_label(groups[key], frequency) if settings.label_alpha else "" for key in order}
         site_of = _assign(classes, settings, splitting.split_seed)
-        hands: list[list[Document]] = [[] for _ in names]
+        per_site: list[list[Document]] = [[] for _ in names]
         for key, document in zip(keys, documents, strict=True):
-            hands[site_of[key]].append(document)
-        for site, hand in zip(sites, hands, strict=True):
-            site.splits[split] = hand
+            per_site[site_of[key]].append(document)
+        for site, assigned in zip(sites, per_site, strict=True):
+            site.splits[split] = assigned
     return sites
 
 
@@ -60,16 +60,16 @@ def _assign(classes: dict[str, str], settings: DealSettings, seed: int) -> dict[
     members = defaultdict(list)
     for key, label in classes.items():
         members[label].append(key)
-    hands: list[list[str]] = [[] for _ in settings.names]
+    per_site: list[list[str]] = [[] for _ in settings.names]
     for label, keys in sorted(members.items()):
         weights = _weights(label, settings, seed)
         start, share = 0, 0.0
-        for hand, weight in zip(hands, weights, strict=True):
+        for assigned, weight in zip(per_site, weights, strict=True):
             share += weight / sum(weights)
             end = round(share * len(keys))
-            hand += keys[start:end]
+            assigned += keys[start:end]
             start = end
-    for hand in hands:
-        if not hand:
-            hand.append(max(hands, key=len).pop())
-    return {key: site for site, hand in enumerate(hands) for key in hand}
+    for assigned in per_site:
+        if not assigned:
+            assigned.append(max(per_site, key=len).pop())
+    return {key: site for site, assigned in enumerate(per_site) for key in assigned}

@@ -18,7 +18,7 @@ _HEADER_LINES = 10
 
 
 def separators_for(source: SourceFile) -> list[str]:
-    """A table of one column has a header that any separator fits, so the one that its suffix names comes first."""
+    """The possible separators. That of the suffix comes first, since any of them fits a table of one column."""
     return sorted(_SEPARATORS, key=lambda separator: separator != ("," if source.suffix == ".csv" else "\t"))
 
 
@@ -31,7 +31,7 @@ def first_lines(source: SourceFile, count: int) -> list[str]:
 
 
 def possible_headers(lines: list[str], separator: str) -> Rows:
-    """The row that would begin at each line. Each is read afresh, so a stray quote mark in a title spoils no other."""
+    """The row that would begin at each line. Each is parsed apart, so a stray quote in a title affects no other."""
     csv.field_size_limit(MAX_LINE_LENGTH)
     for place in range(len(lines)):
         # A heading in quotes may hold a line break.
@@ -50,7 +50,7 @@ def has_spaces_between_cells(lines: list[str], separator: str) -> bool:
 
 
 def read_rows(source: SourceFile, first_line: int, separator: str, *, spaced: bool, quoted: bool | None = None) -> Rows:
-    """The rows from a line on. Unless `quoted` says, the quote marks of a TSV show whether they wrap cells."""
+    """The rows from a line on. If `quoted` is None, a TSV's content decides whether quote marks wrap its cells."""
 
     def lines() -> Iterator[str]:
         return islice(stream_lines(source), first_line - 1, None)

@@ -10,7 +10,7 @@ NO_CODE = "NO_CODE"
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Offsets count characters, end exclusive."""
+    """An annotated or predicted part of a text. Offsets count characters from 0, and the end is left out."""
 
     start: int
     end: int
@@ -20,7 +20,7 @@ class Span:
     """The pieces of a discontinuous span, which `start` and `end` enclose; empty for a continuous one."""
     confidence: float | None = field(default=None, compare=False)
     extra: Mapping[str, object] | None = field(default=None, compare=False)
-    """More that a model says of the span, such as a concept's name, for the writers."""
+    """Further fields that a model adds to the output, such as a concept's name."""
     codes_by_vocabulary: tuple[tuple[str, ...], ...] = field(default=(), compare=False, repr=False)
     """Where the file codes the span in several vocabularies, the codes of each. A terminology chooses among them."""
     comment: str = field(default="", compare=False, repr=False)
@@ -29,6 +29,8 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """A note, or a sentence or mention that stands for one, with its spans."""
+
     id: str
     text: str = field(repr=False)
     spans: tuple[Span, ...] = ()
@@ -36,6 +38,7 @@ class Document:
     """Other fields of the source, such as a patient key."""
 
     def quote(self, span: Span) -> str:
+        """The text that a span covers. The pieces of a discontinuous span are joined by spaces."""
         return " ".join(self.text[start:end] for start, end in span.fragments or [(span.start, span.end)])
 
 

@@ -28,16 +28,16 @@ class Documents(list[Document]):
         """Whether the ids are the file's own."""
         self.origin = origin
         self.only_mentions = unit == "mentions" or WITHOUT_TEXT in self.counts
-        """Whether the texts are the mentions alone."""
+        """Whether each text consists only of its mentions, because the file has no notes."""
         self.split_by: str | None = None
         """The field whose documents were kept together when these were split off."""
         self.mismatches: list[str] = []
-        """Where each span that did not fit its text is written."""
+        """The file and line of each span that did not fit its text."""
         self.doubtful: list[str] = []
-        """Where each span is written that quotes no text and cuts a word."""
+        """The file and line of each span that has no quote to check it by, and begins or ends inside a word."""
 
     def like(self, documents: Iterable[Document], *, counts: bool = True) -> "Documents":
-        """Other documents of the same file. Only one part of a file should take its counts along."""
+        """Other documents with the same origin. When a file is split, only one part should keep the counts."""
         kept = self.counts if counts else None
         others = Documents(documents, counts=kept, unit=self.unit, named=self.named, origin=self.origin)
         others.only_mentions, others.split_by = self.only_mentions, self.split_by

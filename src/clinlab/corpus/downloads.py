@@ -19,12 +19,16 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class RemoteFile:
+    """A pinned address, and the checksum that its content must have."""
+
     url: str
     sha256: str
 
 
 @dataclass(frozen=True)
 class Download:
+    """The files of a public dataset, with the licence and the citation that are shown when it is downloaded."""
+
     name: str
     licence: str
     citation: str
@@ -45,7 +49,7 @@ def folder_of(dataset: Download, cache: StageCache) -> Path:
 def fetch(
     dataset: Download, names: Iterable[str], cache: StageCache, root: Path | None = None, key: str = "data.root"
 ) -> dict[str, Path]:
-    """The place of each named file. With `root`, the setting named `key`, nothing is downloaded."""
+    """The path of each named file. With `root`, nothing is downloaded. `key` is that setting's name, for messages."""
     if root is not None:
         return {name: _in_root(dataset, name, root, key) for name in names}
     folder = folder_of(dataset, cache)

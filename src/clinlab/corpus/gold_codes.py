@@ -1,4 +1,4 @@
-"""Gold codes that only a terminology can settle: those in several vocabularies or in comments, and placeholders."""
+"""Gold codes that need a terminology to be read: codes in several vocabularies, codes in comments, placeholders."""
 
 import re
 from collections import Counter
@@ -26,7 +26,7 @@ _NO_CODE = {"no_code", "nocode", "cui-less", "nil"}
 
 
 def settle_codes(parts: Sequence[Sequence[Document]], resolve: Resolve) -> tuple[list[list[Document]], Counter[str]]:
-    """The parts of one corpus with the codes that are to be scored, and how many spans of each kind there were."""
+    """The parts of one corpus with the codes that are to be scored, and a count for each key of SETTLED."""
     resolve = cache(resolve)
     comments = {span.comment for part in parts for document in part for span in document.spans if span.comment}
     in_comments = _codes_in(comments, resolve)
@@ -51,7 +51,7 @@ def settle_codes(parts: Sequence[Sequence[Document]], resolve: Resolve) -> tuple
 
 
 def without_placeholders(documents: Sequence[Document], resolve: Resolve) -> tuple[list[Document], Counter[str]]:
-    """A split without its codes, if they only fill the field, as in a blind test file where every code is -1.
+    """Remove a split's codes if all are placeholders, as in a blind test file where every code is -1.
 
     Beside real codes, NO_CODE is a person's finding that no concept fits. A value that names nothing, such as 0, X
     or "unknown", is a placeholder too, unless the terminology has it.
@@ -82,7 +82,7 @@ def _codes_in(comments: set[str], resolve: Resolve) -> dict[str, tuple[str, ...]
     """The codes of each comment that begins with one, as "C1", "C1+C2", "C1 fever" and "C1; Fever | C2; Cough" do."""
     words = {comment: [_possible_code(part, resolve) for part in _SEPARATOR.split(comment)] for comment in comments}
     known = {word for found in words.values() for word in found if word and resolve(word)}
-    # Where comments are mostly codes, one that the terminology lacks is gold too. Without it, scores would rise.
+    # If most code-shaped words are in the terminology, the others are gold codes too. Dropping them would raise scores.
     shapes = {_shape(code) for code in known if any(map(str.isdigit, code))}
     alike = {word for found in words.values() for word in found if _shape(word) in shapes}
     codes = known | alike if len(known) * 2 > len(alike) else known
@@ -109,5 +109,5 @@ def _possible_code(part: str, resolve: Resolve) -> str:
 
 
 def _shape(code: str) -> str:
-    """What codes of one vocabulary have in common. Long numbers, such as SNOMED CT's, vary in length."""
+    """A code's pattern of letters and digits, which a vocabulary's codes share. Long numbers count as alike."""
     return re.sub(r"9{6,}", "999999", re.sub(r"\d", "9", re.sub(r"[^\W\d_]", "A", code)))

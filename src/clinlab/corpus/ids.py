@@ -9,7 +9,7 @@ from clinlab.core.errors import ClinlabError
 from clinlab.corpus.cells import SAMPLE_ROWS
 from clinlab.corpus.spreadsheet_changes import SPREADSHEET_DIGITS, lost_its_value, may_be_rounded
 from clinlab.corpus.tables import InputRow, InputTable
-from clinlab.corpus.workbooks import Converted
+from clinlab.corpus.workbooks import ConvertedCell
 
 _LONGEST_ID = 1000
 _ZEROS_BEYOND_CHANCE = 3
@@ -25,7 +25,7 @@ def id_checker(table: InputTable, column: str) -> Callable[[InputRow], None]:
 
     def check(row: InputRow) -> None:
         cell = row.raw(column)
-        if (isinstance(cell, Converted) and _FRACTION.fullmatch(cell)) or (
+        if (isinstance(cell, ConvertedCell) and _FRACTION.fullmatch(cell)) or (
             may_be_rounded(cell) and column_is_rounded()
         ):
             raise _changed_id(row)

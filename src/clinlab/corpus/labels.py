@@ -26,12 +26,12 @@ def count_labels(documents: Iterable[Document]) -> Counter[str]:
 
 
 def fold(label: str) -> str:
-    """What is the same in all the ways that one label gets typed."""
+    """A label without what differs between spellings of it: case, spaces around it and a final full stop."""
     return unicodedata.normalize("NFKC", label).casefold().strip().rstrip(".")
 
 
 def labels_alike(labels: Iterable[str]) -> list[str]:
-    """Each set of labels that are one label typed in several ways, in words."""
+    """Each group of labels that are spellings of one label, as a phrase such as "SIGN and Sign"."""
     spellings = defaultdict(list)
     for label in sorted(set(labels)):
         spellings[fold(label)].append(label)
@@ -39,7 +39,7 @@ def labels_alike(labels: Iterable[str]) -> list[str]:
 
 
 def refuse_labels_alike(labels: Iterable[str]) -> None:
-    """For the labels of several sites, which are not joined as those of one corpus are."""
+    """Refuse sites that spell one label differently. Only within a corpus are such spellings joined."""
     if alike := labels_alike(labels):
         raise ClinlabError(
             f"The sites spell a label in different ways: {'; '.join(alike)}. "
@@ -48,7 +48,7 @@ def refuse_labels_alike(labels: Iterable[str]) -> None:
 
 
 def mistyped_for(label: str, others: Iterable[str]) -> str | None:
-    """The label among `others` that this one is a letter or so away from. Grade1 is no typo for Grade2."""
+    """The label among `others` that differs from this one by about a letter. Different digits do not count."""
     spellings = {fold(other): other for other in others}
     near = get_close_matches(fold(label), spellings, cutoff=0.85)
     digits = re.findall(r"\d+", label)
@@ -71,14 +71,14 @@ def refuse_mistyped_labels(name: str, parts: Sequence[Documents], labels: Labels
     renamed = labels if isinstance(labels, Mapping) else {}
     typed = {new for old, new in renamed.items() if new != old}
     for one, other in combinations(sorted(set(renamed.values())), 2):
-        if typed & {one, other} and _differ_by_a_slip(one, other):
+        if typed & {one, other} and _differ_by_a_typo(one, other):
             raise ClinlabError(
                 f"The key labels of {name} gives the names {one} and {other}, which differ by one letter. "
                 "Correct the typo, or give two types names that differ more."
             )
 
 
-def _differ_by_a_slip(one: str, other: str) -> bool:
+def _differ_by_a_typo(one: str, other: str) -> bool:
     """Whether one word has a letter dropped, changed or out of place.
 
     Labels that are meant to differ do so in their first letters, in a number or in a capital, as in abduction and
@@ -120,7 +120,7 @@ def shown_labels(documents: Sequence[Document]) -> dict[str, str]:
 
 
 def shown_id(name: str) -> str:
-    """A document's id as a message may print it. With two fields swapped, it is the note."""
+    """A document's id as a message may print it. If two fields were swapped, the id is the note's text."""
     return "(an id that looks like text)" if len(name.split()) >= _NAME_WORDS else name
 
 
@@ -157,7 +157,7 @@ def relabel(documents: Documents, labels: Labels) -> Documents:
 
 
 def respell(parts: Iterable[Documents]) -> Iterable[Documents]:
-    """Give each label one spelling: the commonest in the first part that has it, so test never decides train's."""
+    """Give each label one spelling: the commonest in the first part that has it, so that test data decides nothing."""
     chosen: dict[str, str] = {}
     for documents in parts:
         found = count_labels(documents)

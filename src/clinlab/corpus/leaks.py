@@ -1,4 +1,4 @@
-"""Telling a leak between two splits or sites from the stock sentences that recur in every corpus."""
+"""Finding documents that leak between two splits or sites. Standard sentences recur, and are no leak."""
 
 import re
 from collections import Counter
@@ -33,7 +33,7 @@ def fingerprint(document: Document) -> str:
 
 
 def is_whole_note(document: Document, unit: str) -> bool:
-    """Whether a text says too much to be written twice by chance."""
+    """Whether a text is long enough that it cannot have been written twice by chance."""
     words = len(document.text.split(maxsplit=_LONGEST_SENTENCE))
     several_sentences = unit != "sentences" and words >= _NOTE_WORDS and _NEXT_SENTENCE.search(document.text)
     return words > _LONGEST_SENTENCE or bool(several_sentences)
@@ -48,9 +48,11 @@ class Texts:
 
     def __init__(self, documents: Documents) -> None:
         self.first: dict[str, Document] = {}
+        """The first document with each fingerprint."""
         self.ids: dict[str, set[str]] = {}
-        """The texts under each id that is a file's own."""
+        """The fingerprints under each id. It is empty if the ids were made up by clinlab."""
         self.times: Counter[str] = Counter()
+        """How often each fingerprint occurs."""
         self.unit = documents.unit
         self.only_mentions = documents.only_mentions or all(map(_is_one_mention, documents))
         for document in documents:
@@ -62,23 +64,25 @@ class Texts:
                 self.times[key] += 1
         self.words = {key: len(document.text.split()) for key, document in self.first.items()}
         self.usual_times = median_low(self.times.values() or [1])
-        """More than 1 where the whole split was repeated, to give it more weight."""
+        """How often a typical text occurs. It is above 1 if the whole split was repeated to give it more weight."""
 
     def is_rare(self, key: str, copies: int = 1) -> bool:
         return self.times[key] <= copies * self.usual_times
 
     @cached_property
     def sorted_notes(self) -> tuple[list[str], list[str]]:
-        """The longer texts in order, as they are and backwards."""
+        """The fingerprints of the longer texts, sorted: once as they are, and once reversed to compare their ends."""
         keys = [key for key, words in self.words.items() if words >= _NOTE_WORDS and self.unit != "sentences"]
         return sorted(keys), sorted(key[::-1] for key in keys)
 
 
 @dataclass(frozen=True)
 class Leak:
+    """Documents that two splits or sites share, so that scores would be too high."""
+
     what: str
     ids: list[str]
-    """Of the shared documents, as the second side names them."""
+    """The ids that the shared documents have on the second side."""
 
     def error(self, subject: str) -> ClinlabError:
         return ClinlabError(
@@ -116,7 +120,7 @@ def _same_texts(first: Texts, second: Texts, single_documents_pass: bool) -> Lea
 
 
 def _extended_notes(first: Texts, second: Texts) -> Leak | None:
-    """Whole notes of one side that the other has with a footer or a header, if they are a good part of it."""
+    """Whole notes of one side that the other has with a footer or a header, if there are many."""
     if first.only_mentions or second.only_mentions:
         return None
     found: dict[str, str] = {}
@@ -134,7 +138,7 @@ def _extended_notes(first: Texts, second: Texts) -> Leak | None:
 
 
 def _only_continuations(texts: list[str]) -> Iterator[tuple[str, str]]:
-    """Each of the sorted texts that just one other begins with, and that one. Many begin with a template."""
+    """Pairs of a text and the only other one that begins with it. If several begin with it, it is a template."""
     for short, long, after in zip(texts, texts[1:], [*texts[2:], ""], strict=False):
         if long.startswith(short) and not after.startswith(short):
             yield short, long
@@ -148,7 +152,7 @@ def _under_one_id(first: Texts, second: Texts) -> list[str]:
 
 
 def _large_share(shared: list[str], rare: list[str], first: Texts, second: Texts) -> list[str]:
-    """The shared texts if they are nearly all of the smaller side, or the rare ones if they are a good part of it."""
+    """The shared texts if they are nearly all of the smaller side, or the rare ones if there are many."""
     size = min(sum(first.words.values()), sum(second.words.values()))
     shared_words, rare_words = (
         sum(min(first.words[key], second.words[key]) for key in keys) for keys in (shared, rare)

@@ -6,7 +6,7 @@ ways: `read_whole` gathers a corpus in memory, and `stream` passes on one note a
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from unicodedata import normalize
@@ -21,7 +21,7 @@ from clinlab.corpus.formats import PLAIN_NOTES, load_reader, recognise, refuse_u
 from clinlab.corpus.input_files import InputFiles
 from clinlab.corpus.labels import refuse_text_as_labels
 from clinlab.corpus.passages import check_padding
-from clinlab.corpus.reader_errors import ReaderError, as_raw_document, reporting_mistakes
+from clinlab.corpus.reader_errors import as_raw_document, describe_failure, iterable_output
 from clinlab.corpus.readers.base import READERS, Match, Reader, ReaderOutput
 from clinlab.corpus.sources import Readable, SourceFile
 from clinlab.corpus.text import is_too_long, too_long
@@ -37,19 +37,14 @@ logger = logging.getLogger(__name__)
 def run_reader(reader: Reader, read: Callable[[], ReaderOutput], path: Readable) -> RawStream:
     """What a method of a reader yields, with its types checked. A ClinlabError that it raises is the last item."""
     try:
-        with reporting_mistakes(reader.kind, f"reading {path}"):
-            output = read()
-            if not isinstance(output, Iterable):
-                raise ReaderError(
-                    f"The reader {reader.kind} returned {type(output).__name__} for {path}. It must yield Documents."
-                )
-            for number, given in enumerate(output, 1):
-                if isinstance(given, ClinlabError):
-                    yield given
-                else:
-                    yield as_raw_document(given, reader.kind, f"{path}, document {number}")
+        for number, given in enumerate(iterable_output(read(), reader.kind, path), 1):
+            yield given if isinstance(given, ClinlabError) else as_raw_document(given, reader.kind, path, number)
     except ClinlabError as error:
         yield error
+    except MemoryError:
+        raise
+    except Exception as error:
+        yield describe_failure(error, reader.kind, f"reading {path}")
 
 
 def read_whole(reader: Reader, files: InputFiles, name: str | None = None) -> Documents:

@@ -13,8 +13,8 @@ LOST = {
     "codes_without_span": "codes that the file does not tie to a span are left out. "
     "Give each the offsets of its span; from Label Studio, export JSON and not JSON-MIN.",
 }
-"""What a user may have taken for gold data. Every run says these."""
-PASSED_OVER = {
+"""Omissions that a user may have meant as gold data. Every run warns of them."""
+NOT_NEEDED = {
     "annotations_without_location": "annotations that have no place in the text are left out.",
     "composite_parts": "parts of composite mentions are left out, and each composite is read as one mention.",
     "other_annotations": "relations, events, attributes and other annotations that are not spans are passed over.",
@@ -22,7 +22,7 @@ PASSED_OVER = {
     "comment_lines": "comment lines are passed over.",
     "other_tag_columns": "columns of chunk tags, predicted tags, attributes or tags without a type are passed over.",
 }
-"""What no study has a use for. The audit says these too."""
+"""Omissions that no study needs. Only the audit reports them."""
 
 
 def describe_omissions(counts: Mapping[str, int], kinds: Mapping[str, str]) -> Iterator[tuple[str, str]]:

@@ -11,6 +11,8 @@ _PADDING_PER_CHARACTER = 10
 
 
 class JoinedPassages(NamedTuple):
+    """A document's text, put together from its passages."""
+
     text: str
     places: list[int]
     """Where each passage begins in the text, in the order in which they were given."""
@@ -18,7 +20,7 @@ class JoinedPassages(NamedTuple):
 
 
 def lay_out(passages: Sequence[tuple[int, str]], where: str) -> JoinedPassages:
-    """Each passage at its offset, with spaces between. One whose place is taken follows the passage before it."""
+    """Each passage at its offset, with spaces between. A passage that would overlap another is put after it."""
     order = sorted(range(len(passages)), key=lambda number: passages[number][0])
     places, gaps = [0] * len(passages), [0] * len(passages)
     length = 0

@@ -20,7 +20,7 @@ _PATIENT_FIELDS = (
     *(f"{who}{key}" for who in ("patient", "subject") for key in ("ref", "reference", "uid", "guid", "sk")),
     *("chinumber", "chino", "clientid", "patientname"),
 )
-# What is said of a key that has been made safe to share, as in anon_patient_id and patient_id_hash.
+# The words that mark a key as de-identified, as in anon_patient_id and patient_id_hash.
 _SAFE = r"(?:anon(?:ymous|ymi[sz]ed)?|deid(?:entified)?|pseudo(?:nymi[sz]ed)?|hash(?:ed)?|masked|encrypted)"
 _QUALIFIED = re.compile(rf"(?:{_SAFE}|study|source|local|unique|internal|research|fake)*(.+?){_SAFE}*")
 _WHOLE_FLOAT = re.compile(r"(\d+)\.0+")
@@ -43,16 +43,16 @@ def _usual_name(name: str) -> str | None:
 
 def patient_field(documents: Sequence[Document]) -> str | None:
     """The usual patient field that the most documents have a value for."""
-    name = _best_filled(documents, _PATIENT_FIELDS)
+    name = _most_filled(documents, _PATIENT_FIELDS)
     # De-identified notes may give every patient the same name.
     if name and _usual_name(name) == "patientname" and len(values_of(documents, name)) < _FEWEST_NOTES:
-        return _best_filled(documents, [each for each in _PATIENT_FIELDS if each != "patientname"])
+        return _most_filled(documents, [each for each in _PATIENT_FIELDS if each != "patientname"])
     return name
 
 
 def note_field(documents: Sequence[Document]) -> str | None:
-    """A field that shows the documents to be sentences or sections of enough notes to fill three splits."""
-    name = _best_filled(documents, _NOTE_FIELDS)
+    """The field with the note's id, if the documents are parts of notes and there are enough notes for three splits."""
+    name = _most_filled(documents, _NOTE_FIELDS)
     if name is None:
         return None
     parts = defaultdict(set)
@@ -72,7 +72,7 @@ def field_of(document: Document, name: str) -> str | None:
 
 
 def plain_value(value: str) -> str | None:
-    """P1 and p1 are one patient. So are 3 and 3.0, as pandas writes it once a column has a gap, which it calls nan."""
+    """A key in one spelling, or None if it is missing. P1 equals p1, and 3 equals the 3.0 that pandas may write."""
     value = value.strip().casefold()
     return None if is_missing(value) else whole[1] if (whole := _WHOLE_FLOAT.fullmatch(value)) else value
 
@@ -85,7 +85,7 @@ def field_names(documents: Sequence[Document]) -> set[str]:
     return {name for document in documents for name in document.meta}
 
 
-def _best_filled(documents: Sequence[Document], usual: Collection[str]) -> str | None:
+def _most_filled(documents: Sequence[Document], usual: Collection[str]) -> str | None:
     places: dict[str | None, int] = {name: place for place, name in enumerate(usual)}
     order = {name: places[found] for name in sorted(field_names(documents)) if (found := _usual_name(name)) in places}
     filled = {name: sum(field_of(document, name) is not None for document in documents) for name in order}

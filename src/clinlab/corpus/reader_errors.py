@@ -1,11 +1,12 @@
 """Mistakes in a reader's own code, reported without any text of a note."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import RawDocument, RawSpan
@@ -18,42 +19,62 @@ class ReaderError(ClinlabError):
 
 @contextmanager
 def reporting_mistakes(format: str, doing: str) -> Iterator[None]:
-    """Turn an unexpected exception into a ReaderError. Its message is dropped, since it often quotes the input."""
+    """Turn an unexpected exception in a reader's code into a ReaderError."""
     try:
         yield
     except (ClinlabError, MemoryError):
         raise
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        # The first frames are clinlab's own, and the last may be those of a library that the reader calls.
-        package = Path(next((frame.filename for frame in frames if not _is_framework(frame.filename)), "")).parent
-        own = [frame for frame in frames if Path(frame.filename).parent == package] or frames
-        raise ReaderError(
-            f"The reader {format} failed while {doing}: {type(error).__name__} at {own[-1].filename}, line "
-            f"{own[-1].lineno}. The exception's message is not shown, since it may quote a note. Check that the "
-            "input is in this format, or correct the reader."
-        ) from None
+        raise describe_failure(error, format, doing) from None
+
+
+def describe_failure(error: Exception, format: str, doing: str) -> ReaderError:
+    """An exception's type and place. Its message is dropped, since it often quotes the input."""
+    frames = traceback.extract_tb(error.__traceback__)
+    # The first frames are clinlab's own, and the last may be those of a library that the reader calls.
+    folder = Path(next((frame.filename for frame in frames if not _is_framework(frame.filename)), "")).parent
+    last = ([frame for frame in frames if Path(frame.filename).parent == folder] or frames)[-1]
+    reason = f" ({error.strerror})" if isinstance(error, OSError) and error.strerror else ""
+    return ReaderError(
+        f"The reader {format} failed while {doing}: {type(error).__name__}{reason} at {last.filename}, line "
+        f"{last.lineno}. The exception's message is not shown, since it may quote a note. Check that the input is in "
+        "this format, or correct the reader."
+    )
 
 
 def _is_framework(filename: str) -> bool:
     file, corpus = Path(filename), Path(__file__).parent
-    return file.parent == corpus or file == corpus / "readers/base.py" or file.name == "contextlib.py"
+    return (
+        file.parent in (corpus, corpus.parent / "studies")
+        or file == corpus / "readers/base.py"
+        or file.name == "contextlib.py"
+    )
 
 
-def as_raw_document(given: object, format: str, where: str) -> RawDocument:
+def iterable_output(output: Iterable[Any], format: str, path: object) -> Iterable[Any]:
+    if not hasattr(output, "__iter__"):
+        raise ReaderError(f"The reader {format} returned {type(output).__name__} for {path}. It must yield Documents.")
+    return output
+
+
+def as_raw_document(given: object, format: str, path: object, number: int) -> RawDocument:
     """What a reader gave, as a RawDocument whose fields have the right types."""
-    if isinstance(given, Document | RawDocument):
-        problem = _problem_of_document(given)
-    else:
-        problem = f"it is a {type(given).__name__}, and not a Document"
-    if problem:
-        raise ReaderError(f"The reader {format} gave something wrong for {where}: {problem}. Correct the reader.")
+    if not isinstance(given, (RawDocument, Document)):
+        raise _wrong_output(format, path, number, f"it is a {type(given).__name__}, and not a Document")
+    if problem := _problem_of_document(given):
+        raise _wrong_output(format, path, number, problem)
     if isinstance(given, RawDocument):
         return given
-    assert isinstance(given, Document)
+    where = f"{path}, document {number}"
     spans = [RawSpan(_with_plain_types(span), where=where) for span in given.spans]
     meta = {str(name): str(value) for name, value in given.meta.items() if value is not None}
     return RawDocument(None if given.id is None else str(given.id), given.text, spans, meta, where=where)
+
+
+def _wrong_output(format: str, path: object, number: int, problem: str) -> ReaderError:
+    return ReaderError(
+        f"The reader {format} has a mistake at {path}, document {number}: {problem}. Correct the reader."
+    )
 
 
 def _with_plain_types(span: Span) -> Span:
@@ -64,13 +85,13 @@ def _with_plain_types(span: Span) -> Span:
 
 def _problem_of_document(document: Document | RawDocument) -> str | None:
     is_raw = isinstance(document, RawDocument)
-    if not (isinstance(document.id, str | None) or (isinstance(document.id, Integral) and not is_raw)):
+    if not (document.id is None or isinstance(document.id, str) or (isinstance(document.id, Integral) and not is_raw)):
         return _wrong_type("its id", document.id, "a string")
     if not isinstance(document.text, str):
         return _wrong_type("its text", document.text, "a string")
     if not isinstance(document.meta, dict):
         return _wrong_type("its meta", document.meta, "a dict")
-    if not isinstance(document.spans, tuple | list):
+    if not isinstance(document.spans, (tuple, list)):
         return _wrong_type("its field spans", document.spans, "a tuple or a list")
     for span in document.spans:
         if is_raw and not isinstance(span, RawSpan):

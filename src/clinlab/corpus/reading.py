@@ -7,6 +7,7 @@ from clinlab.corpus.input_files import InputFiles, as_readable
 from clinlab.corpus.labels import Labels, relabel
 from clinlab.corpus.loading import read_whole
 from clinlab.corpus.notes import read_notes
+from clinlab.corpus.reader_errors import reporting_mistakes
 from clinlab.corpus.sources import Readable
 
 
@@ -35,6 +36,8 @@ def read_leniently(
     path = as_readable(path)
     reader = load_reader(format) if format else detect_reader(path, may_be_notes=may_be_notes)
     files = InputFiles(path, reader.suffixes, None if texts is None else as_readable(texts))
-    if may_be_notes and reader.holds_only_notes(files):
+    with reporting_mistakes(reader.kind, f"reading {path}"):
+        are_notes = may_be_notes and reader.holds_only_notes(files)
+    if are_notes:
         return Documents(read_notes(path), origin=str(path))
     return read_whole(reader, files)

@@ -9,7 +9,7 @@ from clinlab.core.settings import Settings, UserPath
 from clinlab.corpus.readers.base import READERS
 
 BY_DOCUMENT = "none"
-"""The value of `split_by` that keeps no field's documents together, not even a patient's."""
+"""The value of `split_by` that splits by document, even if the documents have a patient key."""
 
 
 def _known_format(name: str) -> str:
@@ -28,24 +28,32 @@ class FileSettings(Settings):
     """Where a user's own corpus is."""
 
     train: UserPath | None = None
+    """The file, folder or archive of the training split."""
     validation: UserPath | None = None
+    """The file, folder or archive of the validation split."""
     test: UserPath | None = None
+    """The file, folder or archive of the test split."""
     path: UserPath | None = None
     """A corpus without splits, to be split by document or by `data.split_by`."""
     format: CorpusFormat | None = None
+    """Such as brat, conll or jsonl. By default it is recognised from the files."""
     texts: UserPath | None = None
     """The notes that a table of mentions points into."""
 
 
 class SplitSettings(Settings):
+    """How a corpus is split, and how much of it is used."""
+
     limit: PositiveInt | None = None
     """Keep only the first documents of each split."""
     split_seed: NonNegativeInt = 0
+    """The seed that decides which documents go into which split. It is independent of the run's seed."""
     split_by: str | None = None
-    """A field or column whose documents stay in one split. By default a usual one, such as patient_id; none for no
-    field."""
+    """A field or column whose documents stay in one split, or none. By default, a usual one such as patient_id."""
     validation_share: Share = 0.1
+    """The share of the documents, or of the patients, that is held out for validation."""
     test_share: Share = 0.2
+    """The share of the documents, or of the patients, that is held out for the test."""
 
     @property
     def named_field(self) -> str | None:
@@ -60,12 +68,14 @@ class SplitSettings(Settings):
 
 
 class DealSettings(Settings):
+    """How one corpus is divided among simulated sites."""
+
     sites: Annotated[int, Field(ge=2, le=1000)] | None = None
-    """Deal the corpus into this many sites."""
+    """Divide the corpus among this many sites."""
     label_alpha: PositiveFloat | None = None
     """Skew labels by a Dirichlet draw of this concentration: 0.1 is strong, 10 is mild. By default, no skew."""
     size_ratio: Annotated[float, Field(ge=1)] = 1.0
-    """The first site's share over the last one's."""
+    """How many times larger the first site is than the last."""
 
     @property
     def names(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Files, wherever they lie: on disk, gzipped, or inside an archive, which is read in place."""
+"""Finding and opening files: on disk, gzipped, or inside an archive, which is read without unpacking it."""
 
 import gzip
 import hashlib
@@ -37,7 +37,7 @@ READ_ERRORS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class SourceFile:
     """One file that can be read any number of times."""
 
@@ -50,22 +50,17 @@ class SourceFile:
     """Bytes as stored, so before a .gz file is unpacked."""
     is_named: bool = field(default=False, compare=False)
     """Whether the user named this very file, and not a folder or an archive that holds it."""
+    name: str = field(init=False, repr=False)
+    stem: str = field(init=False, repr=False)
+    suffix: str = field(init=False, repr=False)
+    """In lower case, and without .gz: for notes.TXT.gz it is .txt."""
+
+    def __post_init__(self) -> None:
+        self.name = self.relative.rpartition("/")[2]
+        self.stem, self.suffix = _split_name(self.name)
 
     def __str__(self) -> str:
         return self.location
-
-    @property
-    def name(self) -> str:
-        return self.relative.rpartition("/")[2]
-
-    @property
-    def stem(self) -> str:
-        return _split_name(self.name)[0]
-
-    @property
-    def suffix(self) -> str:
-        """In lower case, and looking past .gz."""
-        return _split_name(self.name)[1]
 
     @property
     def id(self) -> str:
@@ -82,6 +77,7 @@ class SourceFile:
             yield file
 
     def read(self, limit: int = MAX_FILE_BYTES) -> bytes:
+        """The whole content, unpacked if the file is gzipped."""
         check_size(self.size, limit, self)
         blocks: list[bytes] = []
         size = 0
@@ -149,7 +145,7 @@ def walk(
         if container.is_dir():
             archive = _archive_in_place_of(container, suffixes)
             for file in _walk_folder(container):
-                if not archive and _wanted(file.name, suffixes):
+                if not archive and (not suffixes or file.suffix in suffixes):
                     yield file
                 elif file.location != archive:
                     on_other(file.location)
@@ -224,10 +220,6 @@ def _hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or name == "__MACOSX"
 
 
-def _wanted(name: str, suffixes: Collection[str]) -> bool:
-    return not suffixes or _split_name(name)[1] in suffixes
-
-
 def _walk_folder(folder: Path, prefix: str = "") -> Iterator[SourceFile]:
     # Plain strings: a Path for each of a million notes would be most of the memory that reading them takes.
     for name in sorted(os.listdir(folder)):  # noqa: PTH208
@@ -252,7 +244,7 @@ def _walk_archive(
         found = True
         below = parts[len(inside) :]
         location = "/".join([str(archive), *parts])
-        if not below or _wanted(below[-1], suffixes):
+        if not below or not suffixes or _split_name(below[-1])[1] in suffixes:
             yield SourceFile(location, "/".join(below or parts[-1:]), load(), size, is_named=not below)
         else:
             on_other(location)
@@ -261,11 +253,11 @@ def _walk_archive(
 
 
 _Member = tuple[str, int, Callable[[], Callable[[], IO[bytes]]]]
-"""A name, a size, and a function that gives an opener if it is called before the next member is asked for."""
+"""A name, a size, and a function that gives the file's opener. Call it before asking for the next member."""
 
 
 def _zip_members(path: Path) -> Iterator[_Member]:
-    # Its sources keep the archive open, and it closes when the last of them goes.
+    # The files keep a reference to the archive, so it is closed only when the last of them is no longer used.
     archive = zipfile.ZipFile(path)
 
     def load(member: zipfile.ZipInfo) -> Callable[[], IO[bytes]]:

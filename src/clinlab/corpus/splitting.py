@@ -25,7 +25,7 @@ def split_field(documents: Sequence[Document], settings: SplitSettings) -> str |
 
 
 def refuse_unknown_field(parts: Sequence[Documents], settings: SplitSettings) -> None:
-    """Even where nothing is split, a mistyped field would pass for one whose values no two splits share."""
+    """Refuse a field that no document has. Otherwise a typing mistake would hide the patients that splits share."""
     name = settings.named_field
     if name and parts and not any(values_of(documents, name) for documents in parts):
         names = {field for documents in parts for field in field_names(documents)}
@@ -36,7 +36,7 @@ def refuse_unknown_field(parts: Sequence[Documents], settings: SplitSettings) ->
 
 
 def require_field(documents: Documents, settings: SplitSettings) -> None:
-    """For documents that are to be split by a field that the user has named."""
+    """Refuse documents that lack a value for the field by which the user wants them split."""
     refuse_unknown_field([documents], settings)
     name = settings.named_field
     if name and (lacking := next((document for document in documents if field_of(document, name) is None), None)):
@@ -49,7 +49,7 @@ def require_field(documents: Documents, settings: SplitSettings) -> None:
 def split_documents(
     documents: Sequence[Document], settings: SplitSettings, key: Key | None = None, into: Sequence[Split] = SPLITS
 ) -> dict[Split, Documents]:
-    """Deal whole groups of documents into splits, by `split_seed` and the groups' keys, whatever their order."""
+    """Assign whole groups of documents to splits. Only `split_seed` and the groups' keys decide, not their order."""
     documents = as_documents(documents)
     field = None if key else split_field(documents, settings)
     if field:
@@ -69,7 +69,7 @@ def split_documents(
             + (f" With data.split_by={BY_DOCUMENT}, one {field} may be in several splits." if field else "")
         )
     if field and not settings.split_by:
-        _tell_of_default(documents, field)
+        _warn_of_default_field(documents, field)
     parts = {
         split: documents.like(
             (document for document, group in zip(documents, keys, strict=True) if split_of[group] == split),
@@ -82,7 +82,7 @@ def split_documents(
     return parts
 
 
-def _tell_of_default(documents: Documents, field: str) -> None:
+def _warn_of_default_field(documents: Documents, field: str) -> None:
     lacking = sum(field_of(document, field) is None for document in documents)
     logger.warning(
         "%s is split by %s, so that each of its values stays in one split.%s "
@@ -95,25 +95,29 @@ def _tell_of_default(documents: Documents, field: str) -> None:
 
 
 def group_keys(documents: Documents, split_by: str | None = None) -> list[str]:
-    """For each document, a key that it shares with all that must stay with it: its patient's, and its copies."""
-    leaders: dict[str, str] = {}
+    """For each document, a key that it shares with all that must stay in its split, such as its patient's notes.
 
-    def leader(tie: str) -> str:
-        while leaders.setdefault(tie, tie) != tie:
-            leaders[tie] = leaders[leaders[tie]]
-            tie = leaders[tie]
-        return tie
+    Each document has one or more links: its patient, its id, its text. Documents that share a link are in one group,
+    and groups are merged by union-find. A group's key is its lowest link.
+    """
+    parents: dict[str, str] = {}
+
+    def root(link: str) -> str:
+        while parents.setdefault(link, link) != link:
+            parents[link] = parents[parents[link]]
+            link = parents[link]
+        return link
 
     # A lone -DOCSTART- at the top of a file marks no boundary.
     is_undivided = documents.unit == "sentences" and len({each.meta.get(DOCUMENT) for each in documents}) == 1
-    ties = [_ties(document, documents, split_by, is_undivided and bool(split_by)) for document in documents]
+    links = [_links(document, documents, split_by, is_undivided and bool(split_by)) for document in documents]
     if split_by:
-        _tie_copied_notes(documents, ties)
-    for first, *others in ties:
+        _link_copied_notes(documents, links)
+    for first, *others in links:
         for other in others:
-            low, high = sorted((leader(first), leader(other)))
-            leaders[high] = low
-    keys = [leader(first) for first, *_ in ties]
+            low, high = sorted((root(first), root(other)))
+            parents[high] = low
+    keys = [root(first) for first, *_ in links]
     if documents.unit == "sentences" and not split_by and len(set(keys)) == 1:
         return [digest(text_key(document)) for document in documents]
     return keys
@@ -123,23 +127,23 @@ def text_key(document: Document) -> str:
     return " ".join(document.text.split())
 
 
-def _ties(document: Document, documents: Documents, split_by: str | None, is_undivided: bool) -> list[str]:
+def _links(document: Document, documents: Documents, split_by: str | None, is_undivided: bool) -> list[str]:
     value = field_of(document, split_by) if split_by else None
-    ties = [f"key {value}"] if value else []
+    links = [f"key {value}"] if value else []
     if documents.named or documents.unit == "mentions":
-        ties.append(f"id {document.id if documents.named else document.id.rpartition('-')[2]}")
+        links.append(f"id {document.id if documents.named else document.id.rpartition('-')[2]}")
     if documents.unit == "sentences" and DOCUMENT in document.meta and not is_undivided:
-        ties.append(f"document {document.meta[DOCUMENT].rpartition('/')[2]}")
-    # Copies of a text stay together, unless that would chain unrelated patients or papers through a stock sentence.
-    if not ties or (documents.unit == "documents" and not value):
-        ties.append(f"text {digest(text_key(document))}")
-    return ties
+        links.append(f"document {document.meta[DOCUMENT].rpartition('/')[2]}")
+    # Copies of a text stay together, unless that would chain unrelated patients or papers through a common sentence.
+    if not links or (documents.unit == "documents" and not value):
+        links.append(f"text {digest(text_key(document))}")
+    return links
 
 
-def _tie_copied_notes(documents: Documents, ties: list[list[str]]) -> None:
-    """A whole note under two patients' ids is one note. Under more it is a template, which would chain them all."""
+def _link_copied_notes(documents: Documents, links: list[list[str]]) -> None:
+    """Link two copies of a whole note. A text with more copies is a template, and would join unrelated patients."""
     notes = {at: fingerprint(each) for at, each in enumerate(documents) if is_whole_note(each, documents.unit)}
     times = Counter(notes.values())
     for at, key in notes.items():
         if times[key] == 2:
-            ties[at].append(f"text {digest(key)}")
+            links[at].append(f"text {digest(key)}")

@@ -60,13 +60,13 @@ _NUMBER = re.compile(r"\d{1,3}(?:[,.'’\s]\d{3}){2,}(?:[.,]0+)?|\d+[.,]\d*(?:0{
 
 
 def lost_its_value(value: str) -> bool:
-    """Whether it is a rounded number, an error, or a day or month alone: what no one gives as an id."""
+    """Whether it is a rounded number, an error, or a day and month without a year. Nobody uses these as ids."""
     named = _named_date(value)
     return bool(_LOST.fullmatch(value) or (named and named["after_day"] and not named["year"]))
 
 
 def is_number_or_date(value: str) -> bool:
-    """Whether it is written as a spreadsheet shows a number, a date or an error, and as no code is."""
+    """Whether a value looks like a spreadsheet's number, date or error. No real code looks like these."""
     return bool(
         _LOST.fullmatch(value) or _NUMBER.fullmatch(value) or _NUMERIC_DATE.fullmatch(value) or _named_date(value)
     )

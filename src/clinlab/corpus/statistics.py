@@ -32,7 +32,7 @@ def summarise(documents: Sequence[Document]) -> dict[str, Any]:
 
 
 def mention_lengths(documents: Sequence[Document]) -> list[int]:
-    """In tokens between white space. Mentions with several codes are left out, as they are from linking scores."""
+    """Each mention's number of words. Mentions with several codes are left out, as they are from linking scores."""
     return [
         len(document.quote(span).split()) for document in documents for span in document.spans if len(span.codes) < 2
     ]

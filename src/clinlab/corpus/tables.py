@@ -14,7 +14,7 @@ from clinlab.corpus.codes import check_code, damaged_code, split_codes
 from clinlab.corpus.delimited import Rows
 from clinlab.corpus.sources import Readable, SourceFile, as_source
 from clinlab.corpus.text import SHORT_ENOUGH, is_too_long, too_long
-from clinlab.corpus.workbooks import WORKBOOK_SUFFIXES, Converted, open_sheets, sheet_rows
+from clinlab.corpus.workbooks import WORKBOOK_SUFFIXES, ConvertedCell, open_sheets, sheet_rows
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", *WORKBOOK_SUFFIXES)
 OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
@@ -37,12 +37,12 @@ class InputTable:
 
     source: SourceFile
     line: int
-    """Where the header is."""
+    """The number of the header's line."""
     names: list[str] = field(repr=False)
     places: dict[str, int]
     """The place in a row of each wanted column that the table has."""
     separator: str | None = None
-    """None in a workbook."""
+    """What separates the cells. It is None in a workbook."""
     _read: Callable[..., Rows] = field(default=lambda: iter(()), repr=False)
 
     @cached_property
@@ -53,7 +53,7 @@ class InputTable:
         return " ".join(self.names[self.places[column]].split())
 
     def without_quoting(self) -> "InputTable":
-        """For a format whose tabs alone separate its cells. Quoted headings show that a tool has written it anew."""
+        """The table with quote marks read as text, unless quoted headings show that another tool has saved it."""
         if self.separator != "\t" or delimited.first_lines(self.source, self.line)[-1].startswith('"'):
             return self
         return replace(self, _read=partial(self._read, quoted=False))
@@ -74,9 +74,11 @@ class InputTable:
 
 @dataclass(slots=True, repr=False)
 class InputRow:
+    """One row of a table, whose cells are looked up by the names of the wanted columns."""
+
     line: int
     cells: list[str]
-    """Empty if one of them is over the limit."""
+    """The list is empty if a cell is over the size limit."""
     table: InputTable
 
     @property
@@ -121,7 +123,7 @@ class InputRow:
     def codes(self, column: str, separators: str = "|+") -> tuple[str, ...]:
         cell = self._typed(column)
         if "," in separators and "," in cell:
-            # Before the cell is cut at its commas, which may be a number's.
+            # This is checked before the cell is cut at its commas, since a comma may be part of a damaged number.
             for part in re.split("[|;]", cell):
                 self._refuse_comma(part.strip())
                 check_code(part, self)
@@ -140,7 +142,7 @@ class InputRow:
 
     def _typed(self, column: str) -> str:
         cell = self.raw(column)
-        if isinstance(cell, Converted):
+        if isinstance(cell, ConvertedCell):
             raise damaged_code(cell, self)
         if not cell.isalnum():
             self._refuse_comma(cell.strip())
@@ -152,7 +154,7 @@ class InputRow:
 
 
 def plain_name(name: str) -> str:
-    """What is left of a column's or a field's name when case, spaces and marks do not count."""
+    """A column's or a field's name in lower case, without spaces and punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())) or name.strip()
 
 
@@ -163,7 +165,7 @@ def read_table(
     *,
     on_error: Callable[[ClinlabError], object] | None = None,
 ) -> Iterator[InputRow]:
-    """The rows under the header, less empty ones. With `on_error`, a bad row is reported and the rest go on."""
+    """The rows under the header that are not empty. With `on_error`, a bad row is reported and reading continues."""
     for row in open_table(path, columns, required).rows():
         if not (problem := row.problem()):
             yield row
@@ -257,7 +259,7 @@ def _in_workbook(source: SourceFile, columns: Columns) -> InputTable:
     if not most:
         return InputTable(source, 0, [], {})
     if len(fitting) > 1:
-        # Sheets go by number, since one may bear a patient's name.
+        # The message gives the sheets' numbers, since a sheet may be named after a patient.
         raise ClinlabError(
             f"{source} has such a table on several sheets (numbers {', '.join(map(str, fitting))}). "
             "Save each sheet as a file of its own."

@@ -19,7 +19,7 @@ _MOST_ROWS = 2**20
 _ROWS_AT_ONCE = 100
 
 
-class Converted(str):
+class ConvertedCell(str):
     """A cell that the workbook holds as a fraction, a date or a rounded number: what was typed there is lost."""
 
 
@@ -67,9 +67,9 @@ def _shown(cell: Any) -> str:
     if isinstance(value, str):
         return _unescaped(value) if "_x" in value else value
     if not isinstance(value, int | float) or value % 1:
-        return Converted(value)
+        return ConvertedCell(value)
     if abs(value) >= 10**SPREADSHEET_DIGITS:
-        return Converted(f"{value:.2E}")
+        return ConvertedCell(f"{value:.2E}")
     # A number format such as 0000 or 000.0 shows zeros that belong to the code.
     if shape := re.fullmatch(r"(0+)(\.0+)?", cell.number_format or ""):
         return str(int(value)).zfill(len(shape[1])) + (shape[2] or "")

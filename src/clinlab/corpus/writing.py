@@ -1,4 +1,4 @@
-"""Writing documents as they come: JSONL, CSV or brat. What is written is private, and appears whole or not at all."""
+"""Writing a stream of documents as JSONL, CSV or brat. Only its owner can read the output, and it is never partial."""
 
 import csv
 import os
@@ -78,7 +78,7 @@ def write_csv(documents: Iterable[Document], file: IO[str], fields: Sequence[str
         for span in document.spans:
             extras = _extras(span)
             cells = [document.id, span.start, span.end, document.quote(span), span.label, span.codes]
-            table.writerow(map(_inert, [*cells, *map(extras.get, fields)]))
+            table.writerow(map(_without_formula, [*cells, *map(extras.get, fields)]))
 
 
 def write_brat(documents: Iterable[Document], folder: Path) -> None:
@@ -92,11 +92,11 @@ def write_brat(documents: Iterable[Document], folder: Path) -> None:
 
 
 def _write_brat_folder(documents: Iterable[Document], folder: Path) -> None:
-    """Write every file aside first, and then move them in. A folder that exists stays, with all that it holds."""
+    """Write the files to a scratch folder, and then move them in. Nothing in an existing folder is replaced."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     remove_unfinished(folder.parent)
     remove_unfinished(folder)
-    # A folder that exists may be on another disk than its parent, or all that the user may write to.
+    # A folder that exists may be on another disk than its parent, or the parent may not be writable.
     with scratch_folder(folder if folder.is_dir() else folder.parent) as scratch:
         written = scratch / "brat"
         # brat has two files a note, and waiting for the disk after each takes far longer than writing them.
@@ -128,7 +128,7 @@ def _span_record(span: Span) -> dict[str, object]:
     return record | _extras(span)
 
 
-def _inert(value: object) -> object:
+def _without_formula(value: object) -> object:
     """A cell that a spreadsheet shows, and does not run as a formula."""
     if isinstance(value, list | tuple):
         value = "|".join(map(str, value))

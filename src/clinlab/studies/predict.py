@@ -1,4 +1,4 @@
-"""Notes through a tagger, a linker or both, as a stream."""
+"""Applying a tagger, a linker or both to a stream of notes."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 ACUITY_LABEL = re.compile(r"VAO[DSU](?:DIST|NEAR)[SC]C(?:PH)?")
 _CONTEXT_CHARACTERS = 120
-"""On each side of an acuity. Earlier lines count too, since a heading may name the notation of the values under it."""
+"""How much is read on each side of an acuity. Earlier lines count too, since a heading may name the notation."""
 # What a linker is given in one call: enough to fill its batches, and little enough to keep memory flat.
 _SPANS_AT_ONCE, _CHARACTERS_AT_ONCE = 1_000, 1_000_000
 
@@ -33,7 +33,7 @@ def predict(
     notation: Notation | None = None,
     on_error: OnError | None = None,
 ) -> Iterator[Document]:
-    """Each note with the tagger's spans, or else its own, and on them the linker's codes.
+    """Each note with its spans, which are the tagger's if there is one. A linker gives the spans their codes.
 
     `notes` is a Path, or documents and texts. Only spans with one of `labels` are kept. `notation` says how to read an
     acuity that is a bare number. A note that cannot be read goes to `on_error`, or else is raised.
@@ -61,48 +61,50 @@ def predict(
 
 
 def added_fields(tagger: "Tagger | None" = None, linker: "Linker | None" = None) -> list[str]:
-    """What these models may say of a span besides its label and codes: the further columns of a CSV file."""
+    """The fields that these models add to a span besides its label and codes. Each gets a column in a CSV file."""
     reads_acuity = tagger and any(map(ACUITY_LABEL.fullmatch, tagger.labels))
     return [*(["name", "confidence"] if linker else []), *(["logmar", "logmar_reason"] if reads_acuity else [])]
 
 
 def _with_logmar(document: Document, notation: Notation | None) -> Document:
-    def valued(span: Span) -> Span:
+    def with_value(span: Span) -> Span:
         if not ACUITY_LABEL.fullmatch(span.label):
             return span
         before = document.text[max(0, span.start - _CONTEXT_CHARACTERS) : span.start]
         after = document.text[span.end : span.end + _CONTEXT_CHARACTERS].partition("\n")[0]
         acuity = to_logmar(document.quote(span), (before, after), notation=notation)
-        return _adding(span, {"logmar": acuity.logmar} | ({"logmar_reason": acuity.reason} if acuity.reason else {}))
+        return _with_extra(
+            span, {"logmar": acuity.logmar} | ({"logmar_reason": acuity.reason} if acuity.reason else {})
+        )
 
-    return replace(document, spans=tuple(map(valued, document.spans)))
+    return replace(document, spans=tuple(map(with_value, document.spans)))
 
 
 def _linked(documents: Iterable[Document], linker: "Linker") -> Iterator[Document]:
     terminology = linker.terminology
 
-    def named(span: Span) -> Span:
+    def with_name(span: Span) -> Span:
         places = [terminology.positions[code] for code in span.codes if code in terminology.positions]
-        return _adding(span, {"name": "|".join(terminology.concepts[place].name for place in places) or None})
+        return _with_extra(span, {"name": "|".join(terminology.concepts[place].name for place in places) or None})
 
-    for group in _groups(documents):
-        for document in linker.predict(group):
-            yield replace(document, spans=tuple(map(named, document.spans)))
+    for batch in _batches(documents):
+        for document in linker.predict(batch):
+            yield replace(document, spans=tuple(map(with_name, document.spans)))
 
 
-def _groups(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    group: list[Document] = []
+def _batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
+    batch: list[Document] = []
     spans = characters = 0
     for document in documents:
-        group.append(document)
+        batch.append(document)
         spans += max(1, len(document.spans))
         characters += len(document.text)
         if spans >= _SPANS_AT_ONCE or characters >= _CHARACTERS_AT_ONCE:
-            yield group
-            group, spans, characters = [], 0, 0
-    if group:
-        yield group
+            yield batch
+            batch, spans, characters = [], 0, 0
+    if batch:
+        yield batch
 
 
-def _adding(span: Span, fields: dict[str, object]) -> Span:
+def _with_extra(span: Span, fields: dict[str, object]) -> Span:
     return replace(span, extra={**(span.extra or {}), **fields})

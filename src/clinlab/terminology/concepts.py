@@ -18,6 +18,8 @@ _CONTROL = re.compile(r"(\x1b\[[\d;]*m|[\xad\u200b\u2060\ufeff])|[\x00-\x1f\x7f-
 
 @dataclass(frozen=True, slots=True)
 class Concept:
+    """One entry of a terminology: its code, and the aliases that name it."""
+
     id: str
     name: str
     synonyms: tuple[str, ...] = ()
@@ -31,6 +33,8 @@ class Concept:
 
 @dataclass(frozen=True)
 class Terminology:
+    """The concepts that mentions are linked to, with a look-up from any spelling of a code."""
+
     concepts: Sequence[Concept] = field(repr=False)
     name: str = field(default="", compare=False)
     umls_aliases: int = field(default=0, compare=False)
@@ -52,7 +56,7 @@ class Terminology:
         return {concept.id: position for position, concept in enumerate(self.concepts)}
 
     def describe(self) -> dict[str, Any]:
-        """What a run's record says of its terminology."""
+        """The figures that a run records about its terminology."""
         return {
             "name": self.name,
             "concepts": len(self.concepts),
@@ -117,7 +121,7 @@ def _without_controls(string: str) -> str:
 
 
 @dataclass(slots=True)
-class _Draft:
+class _PartialConcept:
     aliases: list[str]
     types: tuple[str, ...] = ()
     alternative_ids: tuple[str, ...] = ()
@@ -128,11 +132,11 @@ class ConceptCollector:
     """Gathers concepts from records, of which one concept may have many, in any order."""
 
     def __init__(self) -> None:
-        self._drafts: dict[str, _Draft] = {}
+        self._concepts: dict[str, _PartialConcept] = {}
         self.left_out: Counter[str] = Counter()
 
     def __contains__(self, code: str) -> bool:
-        return code in self._drafts
+        return code in self._concepts
 
     def add(
         self,
@@ -144,18 +148,18 @@ class ConceptCollector:
         preferred: bool = False,
     ) -> None:
         """A concept's name is the first alias of its first `preferred` record, or else of its first record."""
-        draft = self._drafts.get(code)
-        if draft is None:
-            draft = self._drafts[code] = _Draft([])
-        if preferred and not draft.named:
-            draft.aliases[:0] = aliases
-            draft.named = True
+        concept = self._concepts.get(code)
+        if concept is None:
+            concept = self._concepts[code] = _PartialConcept([])
+        if preferred and not concept.named:
+            concept.aliases[:0] = aliases
+            concept.named = True
         else:
-            draft.aliases += aliases
-        if types and tuple(types) != draft.types:
-            draft.types = tidy([*draft.types, *types])
+            concept.aliases += aliases
+        if types and tuple(types) != concept.types:
+            concept.types = tidy([*concept.types, *types])
         if alternative_ids:
-            draft.alternative_ids = tidy([*draft.alternative_ids, *alternative_ids])
+            concept.alternative_ids = tidy([*concept.alternative_ids, *alternative_ids])
 
     def add_retired_ids(self, ids: Mapping[str, Sequence[str]]) -> None:
         """Give concepts the ids of the retired ones that they replaced, as alternative ids."""
@@ -164,11 +168,11 @@ class ConceptCollector:
                 self.add(replacement, [], alternative_ids=retired)
 
     def concepts(self) -> Iterator[Concept]:
-        """Hand over the concepts, letting go of each draft. One without any alias cannot be found, and is left out."""
-        for code in list(self._drafts):
-            draft = self._drafts.pop(code)
-            if aliases := tidy(draft.aliases):
-                others = tuple(other for other in draft.alternative_ids if other != code)
-                yield Concept(code, aliases[0], aliases[1:], draft.types, others)
+        """Yield the concepts, freeing memory on the way. One without an alias cannot be found, and is left out."""
+        for code in list(self._concepts):
+            concept = self._concepts.pop(code)
+            if aliases := tidy(concept.aliases):
+                others = tuple(other for other in concept.alternative_ids if other != code)
+                yield Concept(code, aliases[0], aliases[1:], concept.types, others)
             else:
                 self.left_out["concepts_without_a_name"] += 1

@@ -27,6 +27,8 @@ _ESCAPE = re.compile(r"\\(.)")
 
 @dataclass(frozen=True, slots=True)
 class Synonym:
+    """A synonym line of an OBO term."""
+
     text: str
     scope: str
     type: str
@@ -35,6 +37,8 @@ class Synonym:
 
 @dataclass(slots=True)
 class Term:
+    """A [Term] stanza of an OBO file, with the values of each tag that is read."""
+
     line: int
     values: dict[str, list[str]] = field(default_factory=dict)
     synonyms: list[Synonym] = field(default_factory=list)
@@ -74,13 +78,13 @@ def read_terms(path: Path, left_out: Counter[str] | None = None) -> Iterator[Ter
             elif tag in _SYNONYM_TAGS or not colon:
                 raise ClinlabError(
                     f'{path}, line {number}: expected `tag: value`, or a synonym such as `synonym: "fever" EXACT []`. '
-                    "Mend the line."
+                    "Correct the line."
                 )
     yield from _finished(term, path)
 
 
 def _whole_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """A line that ends in a backslash goes on in the next."""
+    """A line that ends in a backslash continues on the next."""
     lines = read_lines(path)
     for number, line in lines:
         if line.endswith("\\"):
@@ -95,7 +99,7 @@ def _finished(term: Term | None, path: Path) -> Iterator[Term]:
     if term is None:
         return
     if len(term.all("id")) != 1 or not term.id:
-        raise ClinlabError(f"{path}, line {term.line}: a [Term] needs exactly one `id:` line. Mend the term.")
+        raise ClinlabError(f"{path}, line {term.line}: a [Term] needs exactly one `id:` line. Correct the term.")
     term.values["id"] = [check_code(term.id, f"{path}, line {term.line}")]
     yield term
 

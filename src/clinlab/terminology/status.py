@@ -36,7 +36,7 @@ def says_if_in_use(heading: str) -> bool:
 
 
 def _kind(heading: str) -> str | None:
-    """What a yes means in the column: "active" or "retired". In a "status" column, words say it."""
+    """What a yes means in the column: "active" or "retired". It is "status" if the cells hold such words."""
     name = plain_name(heading)
     if _STATUS.fullmatch(name):
         return "status"
@@ -48,7 +48,7 @@ def _kind(heading: str) -> str | None:
 
 
 class StatusColumn:
-    """A column that says whether a row is in use. What its values mean is known only when all have been seen."""
+    """A column that says whether a row is in use. Call `check` after the last row, to refuse unclear values."""
 
     def __init__(self, heading: str) -> None:
         self._heading = plain_name(heading)
@@ -76,7 +76,7 @@ class StatusColumn:
     def check(self) -> None:
         """Refuse the column if it leaves open whether some row is in use."""
         known = set(self._meanings.values()) - {None}
-        # A status of other words, such as chronic or billable, is about something else. 0 and 1 may go either way.
+        # A status of other words, such as chronic or billable, is about something else. 0 and 1 could mean either.
         are_flags = len(self._meanings) > 1 and all(_FLAG.fullmatch(cell.strip()) for cell in self._meanings)
         unknown = self._unknown if known or are_flags or self._kind != "status" else None
         # Where only some rows are marked as active, the others may be retired, or just not filled in.
@@ -109,7 +109,7 @@ def find_replacements(successors: Mapping[str, Collection[str]]) -> dict[str, st
         code = first
         while code in successors and code not in replacements:
             chain.append(code)
-            # Until the chain ends, a circle that comes back here finds no replacement.
+            # If the chain is a circle, it comes back to this entry and finds no replacement.
             replacements[code] = ""
             code = next(iter(successors[code])) if len(successors[code]) == 1 else ""
         replacements |= dict.fromkeys(chain, replacements.get(code, code))

@@ -1,4 +1,4 @@
-"""A terminology as the cache and model folders hold it: JSONL with xMEN's field names, under one line of heading."""
+"""A terminology as the cache and model folders hold it: JSONL with xMEN's field names, after one header line."""
 
 from itertools import chain
 from pathlib import Path

@@ -82,7 +82,7 @@ def _places_by_cui(terminology: Terminology, path: Path, sources: list[str] | No
     if sources:
         chosen = {_ORIGINALS.get(source.upper(), source.upper()) for source in sources} & held.keys()
     else:
-        # Numbers recur across vocabularies with other meanings, so only the one that knows most of them is believed.
+        # Numbers recur across vocabularies with other meanings, so only the one that has the most of them is used.
         chosen = {source for source in held if held[source] == max(held.values())}
     if not chosen or (not sources and len({frozenset(matches[source]) for source in chosen}) > 1):
         raise ClinlabError(

@@ -20,13 +20,13 @@ CODE_NAMES = [
     "concept_code", "snomed_code", "snomed_id", "snomed_ct", "icd10", "icd10_code", "icd_code", "icd", "mesh_id",
     "hpo_id", "mesh", "omim", "código", "codigo", "kode", "normalized_id",
 ]
-"""Best first. The name of any usual vocabulary comes after these, and "concept" last."""
+"""In order of preference. The names of the usual vocabularies come after these, and "concept" comes last."""
 # fmt: on
 SEPARATORS = "|+;\n"
 _NAMES = [plain_key(name) for name in CODE_NAMES]
 _NAME = re.compile(rf"(second|secondary|additional)?({VOCABULARY_HEADING}|{'|'.join(_NAMES)}|concept)s?([1-9]?)")
 _VAGUE = ("normalized", "gold", "concept")
-"""These may as well hold a concept's name, a date or a flag."""
+"""These fields could also hold a concept's name, a date or a flag."""
 
 Coded = Sequence[tuple[str, ...]]
 """A span's codes in each vocabulary."""
@@ -34,7 +34,7 @@ Coded = Sequence[tuple[str, ...]]
 
 @lru_cache(maxsize=256)
 def code_fields(names: tuple[str, ...]) -> list[list[str]]:
-    """The names that hold codes, best first. Those that continue one another, as code and code_2 do, are one list."""
+    """The names that hold codes, in order of preference. Names such as code and code_2 are grouped in one list."""
     fields = defaultdict(list)
     for name in names:
         if parts := _NAME.fullmatch(plain_key(name)):
@@ -67,7 +67,7 @@ def coded_in(fields: Mapping[str, Any], where: str) -> Coded:
 
 
 def codes_in_text(value: str, where: str) -> tuple[str, ...]:
-    """A comma joins codes, and is part of a name that stands for a code."""
+    """The codes in one value. A comma separates them only if all parts are codes, since a name may hold one."""
     parts: Iterable[str] = map(str.strip, re.split(f"[{SEPARATORS},]", value))
     are_codes = all(is_code(part) or is_placeholder(part) for part in parts)
     return split_codes(value, where, SEPARATORS + "," * are_codes)
@@ -75,7 +75,7 @@ def codes_in_text(value: str, where: str) -> tuple[str, ...]:
 
 def _may_be_codes(name: str, value: object) -> bool:
     if value in (None, "", []):
-        # An empty field makes way for the next, unless it is the gold one.
+        # An empty field is skipped in favour of the next, unless it is the gold one.
         return name == "goldcode"
     if name not in _VAGUE:
         return not isinstance(value, bool)

@@ -19,7 +19,7 @@ TOKEN_NAMES = {"token", "tokens", "word", "words", "form"}
 _NOT_GOLD = re.compile(r"chunk|^x?u?pos|^y?pred|pred(?:s|icted|ictions?)?$")
 _GOLD = re.compile(r"gold|true|truth|^ref(?:erence)?$|^actual")
 _SELDOM_GOLD = re.compile(r"^sys|system|model|output|guess|^hyp$|^auto|yhat|assert|negat|polarity|certainty|status")
-"""Names of predictions and attributes, unless the file has no other tags."""
+"""Headings of predictions and attributes. Such a column is read only if the file has no other tags."""
 _SENTENCE_ID = re.compile(r"sent(?:ence)?(?:id|no|nr|num|number|idx|index)?")
 _ASSERTION = re.compile(
     r"present|absent|possible|probable|conditional|hypothetical|historical|family|associatedwithsomeoneelse"
@@ -41,8 +41,10 @@ Sentences = Sequence[Sequence[Sequence[str]]]
 
 
 class ConllColumns(NamedTuple):
+    """What each column of a CoNLL file holds. Columns are numbered from 0."""
+
     token: int | None
-    """None if no column can be told to hold the tokens."""
+    """It is None if the column of tokens cannot be identified."""
     tags: list[int]
     codes: list[int]
     """The columns whose tags give the entities' codes, as B-D003924 does."""
@@ -86,7 +88,7 @@ def find_columns(sentences: Sentences, header: Sequence[str]) -> ConllColumns:
 
 
 def _entity_columns(places: list[int], names: list[str], values: list[Counter[str]]) -> list[int]:
-    """Those that the header calls gold, or else those that are not of predictions or of the entities' attributes."""
+    """The columns that the header calls gold, or else those that hold neither predictions nor attributes."""
 
     def is_other(place: int) -> bool:
         types = _types(values[place])
@@ -102,7 +104,7 @@ def _mostly(pattern: re.Pattern[str], values: Counter[str]) -> bool:
 
 
 def _holds_tags(values: Counter[str], *, is_last: bool) -> bool:
-    """By most of its cells, so that a mistyped tag is reported with its line."""
+    """Whether most cells are tags. Not all need be, so that a mistyped tag is later reported with its line."""
     tags = sum(count for value, count in values.items() if TAG.fullmatch(value))
     blanks = sum(values[value] for value in NO_TAG)
     return (tags + blanks) * 2 >= values.total() and (bool(_types(values)) or (is_last and tags > 0))

@@ -16,7 +16,7 @@ plain_key = lru_cache(maxsize=1024)(plain_name)
 
 
 def plain_fields(record: Mapping[str, Any]) -> dict[str, Any]:
-    """A record under names in which case, spaces and marks do not count."""
+    """A record whose field names are in lower case, without spaces and punctuation."""
     return {plain_key(key): value for key, value in record.items()}
 
 
@@ -32,7 +32,7 @@ def as_text(value: object) -> str:
 
 
 def scalar_fields(record: Mapping[str, Any], without: Collection[str] = ()) -> dict[str, str]:
-    """The fields that hold a string or a number, less those whose plain names are given.
+    """The fields that hold a string or a number, except those whose plain names are in `without`.
 
     Of nested fields only the keys of patients and notes are kept, under names such as patient.id.
     """

@@ -33,18 +33,18 @@ class _Task:
     id: str | None
     data: dict[str, Any]
     annotations: list[list[RawSpan]] = field(default_factory=list)
-    """The marks of each annotation that was submitted."""
+    """The spans of each annotation that was submitted."""
     text_names: set[str] = field(default_factory=set)
     counts: Counter[str] = field(default_factory=Counter)
 
 
 def is_task(record: object) -> bool:
-    """A JSON-MIN task without regions cannot be told from other records, so ask this of a whole file."""
+    """Whether a record is a Label Studio task. In JSON-MIN, a task without regions looks like any other record."""
     return isinstance(record, dict) and (_is_full(record) or any(map(_is_regions, record.values())))
 
 
 def read_tasks(records: Iterable[tuple[str, Any]]) -> Iterator[RawDocument]:
-    """A draft for each task of an export, given its records with their places."""
+    """A document for each task of an export, given its records with their places."""
     tasks: dict[str, _Task] = {}
     for where, record in records:
         try:
@@ -58,7 +58,7 @@ def read_tasks(records: Iterable[tuple[str, Any]]) -> Iterator[RawDocument]:
         elif first is not task:
             tasks[where] = task
     text_field = _text_field(list(tasks.values()))
-    return (_draft(task, text_field) for task in tasks.values())
+    return (_raw_document(task, text_field) for task in tasks.values())
 
 
 def _is_full(record: dict[str, Any]) -> bool:
@@ -79,7 +79,7 @@ def _full_task(record: dict[str, Any], where: str) -> _Task:
     submitted = [each for each in made if not (each.get("was_cancelled") or each.get("skipped"))]
     for annotation in [each for each in submitted if each.get("ground_truth")] or submitted:
         results = annotation["result"] or []
-        task.annotations.append(_marks(results, task))
+        task.annotations.append(_raw_spans(results, task))
         task.text_names |= {as_text(each.get("to_name")) for each in results if "start" in each.get("value", ())}
     task.counts["rejected_documents"] = int(bool(made) and not submitted)
     if not submitted:
@@ -106,13 +106,13 @@ def _minimal_task(record: dict[str, Any], where: str) -> _Task:
     if record.get("was_cancelled"):
         task.counts["rejected_documents"] = 1
     elif results or record.get("annotation_id", [] in data.values()):
-        task.annotations.append(_marks(results, task))
+        task.annotations.append(_raw_spans(results, task))
     else:
         task.counts["predicted_spans"] = sum(len(regions[key]) for key in predicted)
     return task
 
 
-def _marks(results: list[_Result], task: _Task) -> list[RawSpan]:
+def _raw_spans(results: list[_Result], task: _Task) -> list[RawSpan]:
     regions: dict[tuple[str, int, int], list[_Result]] = defaultdict(list)
     for result in results:
         value = result.get("value") or {}
@@ -126,11 +126,15 @@ def _marks(results: list[_Result], task: _Task) -> list[RawSpan]:
                 "count the characters of one text. clinlab reads projects that use the Text tag."
             )
         regions[as_text(result.get("id")), start, end].append(result)
-    return [mark for (_, start, end), said in regions.items() for mark in _region_marks(start, end, said, task.where)]
+    return [
+        raw_span
+        for (_, start, end), said in regions.items()
+        for raw_span in _region_spans(start, end, said, task.where)
+    ]
 
 
-def _region_marks(start: int, end: int, results: list[_Result], where: str) -> Iterator[RawSpan]:
-    """A mark for each label of a region. What other controls say of the region is its code, or else its comment."""
+def _region_spans(start: int, end: int, results: list[_Result], where: str) -> Iterator[RawSpan]:
+    """A span for each label of a region. What other controls say of the region is its code, or else its comment."""
     labels: list[Any] = []
     codes: dict[str, list[str]] = defaultdict(list)
     chosen, comments, quote = [], [], None
@@ -168,20 +172,21 @@ def _text_field(tasks: list[_Task]) -> str | None:
 
     def likelihood(key: str) -> tuple[int, bool, bool, int]:
         texts = [(text, task) for task in sample if isinstance(text := task.data.get(key), str)]
-        fitting = sum(_count_fitting(text, marks) for text, task in texts for marks in task.annotations[:1])
+        fitting = sum(_count_fitting(text, raw_spans) for text, task in texts for raw_spans in task.annotations[:1])
         return fitting, key in names, plain_key(key) in _TEXT_FIELDS, sum(len(text) for text, _ in texts)
 
     return max((key for key, value in sample[0].data.items() if isinstance(value, str)), key=likelihood, default=None)
 
 
-def _count_fitting(text: str, marks: list[RawSpan]) -> int:
-    spans = align(RawDocument(None, text, marks, likely_counting="utf-16"))
+def _count_fitting(text: str, raw_spans: list[RawSpan]) -> int:
+    spans = align(RawDocument(None, text, raw_spans, likely_counting="utf-16"))
     return sum(
-        bool(span and (mark.quote or not cuts_word(text, span))) for mark, span in zip(marks, spans, strict=True)
+        bool(span and (raw_span.quote or not cuts_word(text, span)))
+        for raw_span, span in zip(raw_spans, spans, strict=True)
     )
 
 
-def _draft(task: _Task, text_field: str | None) -> RawDocument:
+def _raw_document(task: _Task, text_field: str | None) -> RawDocument:
     text = task.data.get(text_field or "")
     if not isinstance(text, str) or _ADDRESS.fullmatch(text):
         raise ClinlabError(
@@ -189,13 +194,13 @@ def _draft(task: _Task, text_field: str | None) -> RawDocument:
             "Put each text in the data of its task."
         )
     meta = scalar_fields(task.data, without=("id", plain_key(text_field or "")))
-    draft = RawDocument(task.id, text, meta=meta, counts=task.counts, annotated=bool(task.annotations))
-    draft.likely_counting = "utf-16"
+    raw = RawDocument(task.id, text, meta=meta, counts=task.counts, annotated=bool(task.annotations))
+    raw.likely_counting = "utf-16"
     first, *others = task.annotations or [[]]
-    if any({mark.span for mark in other} != {mark.span for mark in first} for other in others):
+    if any({raw_span.span for raw_span in other} != {raw_span.span for raw_span in first} for other in others):
         raise ClinlabError(
             f"{task.where}: the Label Studio task has {len(task.annotations)} annotations, and its annotators "
             "disagree. Keep one annotation for each task, or mark one as the ground truth and export as JSON."
         )
     task.counts["repeated_annotations"] = len(others)
-    return replace(draft, spans=first)
+    return replace(raw, spans=first)

@@ -78,7 +78,7 @@ def check_contents(rows: Sequence[InputRow]) -> None:
 
 
 def code_columns(rows: Sequence[InputRow]) -> list[list[Sequence[InputRow]]]:
-    """For each vocabulary, the rows as seen through each of its columns of codes."""
+    """For each vocabulary and each of its columns, a view of the rows in which row["code"] is that column."""
     table = rows[0].table
 
     def through(name: str) -> Sequence[InputRow]:
@@ -89,7 +89,7 @@ def code_columns(rows: Sequence[InputRow]) -> list[list[Sequence[InputRow]]]:
 
     names = tuple(name for name in table.names if plain_name(name) != "normalized")
     columns = [list(map(through, each)) for each in code_fields(names)]
-    # Any further column counts only if it holds codes, since "snomed" may as well hold the concepts' names.
+    # Any further column counts only if it holds codes, since "snomed" could also hold the concepts' names.
     return [each for each in columns if any(view is rows for view in each) or not are_names(each[0])]
 
 
@@ -151,7 +151,7 @@ def _check_labels(rows: Sequence[InputRow], mentions: list[str]) -> None:
 
 
 def _is_type_name(cell: str) -> bool:
-    """Written as a label is, and not as the word is within a sentence."""
+    """Whether a cell is the name of a usual entity type, with the capital letter that a label would have."""
     return cell[0].isupper() and bool(_USUAL_LABEL.fullmatch(cell))
 
 

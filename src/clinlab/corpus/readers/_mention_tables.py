@@ -28,7 +28,7 @@ _CHARACTERS_A_MENTION = 100_000
 
 
 def read_mention_tables(files: Iterable[SourceFile], texts: Readable | None) -> Iterator[RawDocument]:
-    """A mention whose code cell is empty, or whose table has no such column, has no codes."""
+    """The documents of these tables. Their columns, and whether `texts` is given, decide how rows are grouped."""
     rows = [row for file in files for row in _checked_rows(file, has_texts=texts is not None)]
     if not rows:
         return
@@ -110,20 +110,20 @@ def _without_suffix(name: str) -> str:
     return re.sub(r"\.(txt|ann)$", "", name, flags=re.IGNORECASE)
 
 
-def _mark(row: _MentionRow, start: int, end: int) -> RawSpan:
+def _raw_span(row: _MentionRow, start: int, end: int) -> RawSpan:
     span = with_codes(Span(start, end, row["label"]), row.gold)
     return RawSpan(span, _mention(row) if "mention" in row else None, row.where)
 
 
-def _marks(rows: list[_MentionRow], text: str) -> list[RawSpan]:
+def _raw_spans(rows: list[_MentionRow], text: str) -> list[RawSpan]:
     if "start" in rows[0]:
-        return [_mark(row, row.integer("start"), row.integer("end")) for row in rows]
+        return [_raw_span(row, row.integer("start"), row.integer("end")) for row in rows]
     places = locate([_mention(row) for row in rows], text)
-    return [_mark(row, *(place or (0, 0))) for row, place in zip(rows, places, strict=True)]
+    return [_raw_span(row, *(place or (0, 0))) for row, place in zip(rows, places, strict=True)]
 
 
 def _meta(rows: list[_MentionRow]) -> dict[str, str]:
-    """The other columns, where they say the same of the whole document."""
+    """The other columns that have the same value in all the rows of a document."""
     first, *rest = (row.others for row in rows)
 
     def agree(name: str, one: str, other: str | None) -> bool:
@@ -137,10 +137,10 @@ def _in_texts(groups: dict[str, list[_MentionRow]], texts: Readable) -> Iterator
     for name, rows in groups.items():
         text = found.get(name.casefold())
         if text is None:
-            # A name that is not plainly an id may be a note's text in the wrong column.
+            # A name that does not look like an id is not shown, since it may be a note's text in the wrong column.
             fix = f"Add {name}.txt" if is_code(name) and name.isprintable() else "Add it"
             raise ClinlabError(f"{rows[0]}: {texts} has no text for the row's document. {fix}, or correct the row.")
-        yield RawDocument(name, text.text, _marks(rows, text.text), text.meta | _meta(rows), text.bom)
+        yield RawDocument(name, text.text, _raw_spans(rows, text.text), text.meta | _meta(rows), text.bom)
 
 
 def _find_texts(texts: Readable, names: Collection[str]) -> dict[str, RawDocument]:
@@ -160,17 +160,17 @@ def _find_texts(texts: Readable, names: Collection[str]) -> dict[str, RawDocumen
         if is_one_note and not spellings(source.relative.removesuffix(".gz")):
             continue
         reader = plain if is_one_note else recognise(source, readers)[0] or plain
-        for draft in notes_in_file(reader, source):
-            if isinstance(draft, ClinlabError):
-                raise draft
-            for name in spellings(draft.id or "")[:1]:
-                if found.setdefault(name, draft).text != draft.text:
+        for raw in notes_in_file(reader, source):
+            if isinstance(raw, ClinlabError):
+                raise raw
+            for name in spellings(raw.id or "")[:1]:
+                if found.setdefault(name, raw).text != raw.text:
                     raise ClinlabError(f"{texts} has two different texts named {name}. Name a folder that holds one.")
     return found
 
 
 def _in_contexts(rows: list[_MentionRow]) -> Iterator[RawDocument]:
-    """A document for each text. A stock sentence is one for each patient, and for each time that its rows repeat."""
+    """A document for each text. A recurring sentence gives one for each patient, and for each repeat of its rows."""
     groups = defaultdict(list)
     seen: Counter[object] = Counter()
     for row in rows:
@@ -182,7 +182,7 @@ def _in_contexts(rows: list[_MentionRow]) -> Iterator[RawDocument]:
         groups[*place, 0 if row["document"] else seen[mention] // times].append(row)
         seen[mention] += 1
     for (name, text, *_), group in groups.items():
-        yield RawDocument(name or None, text, _marks(group, text), _meta(group))
+        yield RawDocument(name or None, text, _raw_spans(group, text), _meta(group))
 
 
 def _without_texts(groups: dict[str, list[_MentionRow]]) -> Iterator[RawDocument]:
@@ -203,25 +203,25 @@ def _without_texts(groups: dict[str, list[_MentionRow]]) -> Iterator[RawDocument
 
 def _rebuilt(name: str, rows: list[_MentionRow]) -> RawDocument:
     """A document without its text: its mentions at their offsets, so that predictions can be joined to the table."""
-    marks = _marks(rows, "")
-    canvas = io.StringIO(newline="")
-    for mark, row in zip(marks, rows, strict=True):
-        if mark.span.start >= mark.span.end:
+    raw_spans = _raw_spans(rows, "")
+    buffer = io.StringIO(newline="")
+    for raw_span, row in zip(raw_spans, rows, strict=True):
+        if raw_span.span.start >= raw_span.span.end:
             continue
-        length = mark.span.end - mark.span.start
-        canvas.seek(mark.span.start)
-        canvas.write(next((cell for cell in (_mention(row), row.raw("mention")) if len(cell) == length), ""))
-    text = canvas.getvalue().replace("\0", " ")
-    return RawDocument(name, text, marks, _meta(rows), counts={WITHOUT_TEXT: 1})
+        length = raw_span.span.end - raw_span.span.start
+        buffer.seek(raw_span.span.start)
+        buffer.write(next((cell for cell in (_mention(row), row.raw("mention")) if len(cell) == length), ""))
+    text = buffer.getvalue().replace("\0", " ")
+    return RawDocument(name, text, raw_spans, _meta(rows), counts={WITHOUT_TEXT: 1})
 
 
 def _listed(name: str | None, rows: list[_MentionRow]) -> RawDocument:
-    """A document that is its mentions, one a line."""
-    marks, start = [], 0
+    """A document whose text is its mentions, one on each line."""
+    raw_spans, start = [], 0
     for row in rows:
-        marks.append(_mark(row, start, start + len(_mention(row))))
-        start = marks[-1].span.end + 1
+        raw_spans.append(_raw_span(row, start, start + len(_mention(row))))
+        start = raw_spans[-1].span.end + 1
     text = "\n".join(map(_mention, rows))
     return RawDocument(
-        name, text, marks, _meta(rows), unit="documents" if name else "mentions", counts={WITHOUT_TEXT: 1}
+        name, text, raw_spans, _meta(rows), unit="documents" if name else "mentions", counts={WITHOUT_TEXT: 1}
     )

@@ -45,7 +45,7 @@ def is_note_table(source: SourceFile) -> bool:
 
 
 def _records(table: InputTable) -> Iterator[list[InputRow]]:
-    """Each row alone, but together those that are the lines of one note whose line breaks are not in quotes."""
+    """The rows of each note: usually one, but several if the note has line breaks and is not in quotes."""
     record: list[InputRow] = []
     try:
         for row in table.rows():

@@ -50,7 +50,7 @@ def _occurrences(mentions: Counter[str], text: str) -> Iterator[tuple[str, int, 
 
 
 def _lost_spaces(text: str) -> tuple[list[int], list[int]]:
-    """The offsets in the squeezed text that follow a run of white space, and the characters lost before each part."""
+    """Where each run of white space ends in the squeezed text, and how many characters were removed up to there."""
     starts, lost = [], [0]
     for run in re.finditer(r"\s{2,}", text):
         lost.append(lost[-1] + len(run[0]) - 1)

@@ -15,8 +15,8 @@ _UNTYPED = "ENTITY"
 
 def from_tags(tokens: Sequence[str], tags: Sequence[str], where: str) -> RawDocument:
     """The tokens joined by spaces, with a span for each entity."""
-    marks = [RawSpan(span, where=where) for span in spans_of(tokens, tags, where)]
-    return RawDocument(None, " ".join(tokens), marks, unit="sentences")
+    raw_spans = [RawSpan(span, where=where) for span in spans_of(tokens, tags, where)]
+    return RawDocument(None, " ".join(tokens), raw_spans, unit="sentences")
 
 
 def spans_of(tokens: Sequence[str], tags: Sequence[str], where: str) -> list[Span]:
@@ -43,7 +43,7 @@ def numbered_tags(where: object) -> ClinlabError:
 
 
 def _entities(tags: Sequence[str], where: str) -> list[tuple[str, list[int]]]:
-    """The label and the tokens of each entity. An I- tag that continues nothing opens one."""
+    """The label and the tokens of each entity. An I- tag that does not continue an entity starts a new one."""
     entities: list[tuple[str, list[int]]] = []
     unfinished = None
     for place, tag in enumerate(tags):

@@ -9,6 +9,7 @@ from clinlab.core.plugins import Registry
 from clinlab.corpus.alignment import RawDocument
 from clinlab.corpus.document import Document
 from clinlab.corpus.input_files import InputFiles
+from clinlab.corpus.reader_errors import iterable_output
 from clinlab.corpus.sources import SourceFile
 
 READERS = Registry("clinlab.readers", "clinlab.corpus.readers")
@@ -62,7 +63,7 @@ class Reader:
     def read(self, files: InputFiles) -> ReaderOutput:
         """The documents of a corpus. A format that spreads a document over several files overrides this."""
         for file in files:
-            yield from self.read_file(file)
+            yield from iterable_output(self.read_file(file), self.kind, file)
 
     def stream_file(self, file: SourceFile) -> ReaderOutput:
         """The notes of one file, to predict on. It is used only if `streams` is set."""

@@ -56,7 +56,7 @@ def read_collections(records: Iterable[Any], source: SourceFile) -> Iterator[Raw
     try:
         for number, document in enumerate((document for record in records for document in _documents(record)), 1):
             where = f"{source}, document {number}"
-            yield _draft(document, where)
+            yield _raw_document(document, where)
     except SHAPE_ERRORS:
         raise ClinlabError(
             f"{where}: this is not BioC, where documents have passages with an offset and a text, and annotations "
@@ -97,7 +97,7 @@ def _as_json(element: Any) -> _Node:
     return node
 
 
-def _draft(document: _Node, where: str) -> RawDocument:
+def _raw_document(document: _Node, where: str) -> RawDocument:
     passages = document["passages"]
     parts = [part for passage in passages for part in [passage, *(passage.get("sentences") or ())]]
     # The sentences of a passage that has its own text only repeat it.
@@ -107,57 +107,62 @@ def _draft(document: _Node, where: str) -> RawDocument:
     layout = lay_out([(int(leaf["offset"]), leaf.get("text") or "") for leaf in leaves], where)
     places = {id(leaf): place for leaf, place in zip(leaves, layout.places, strict=True)}
     counts = Counter(other_annotations=sum(len(part.get("relations") or ()) for part in [document, *parts]))
-    marks = _marks(document, where, counts)
+    raw_spans = _raw_spans(document, where, counts)
     packed = 0
     for part in parts:
-        own, text = _marks(part, where, counts), part.get("text")
+        own, text = _raw_spans(part, where, counts), part.get("text")
         if own and text:
             offset = int(part["offset"])
             place = places[id(part)] if id(part) in places else layout.text.find(text, offset)
             own = _within(text, own, place, [offset, 0, packed])
-        marks += own
+        raw_spans += own
         packed += len(text) + 1 if text and id(part) in places else 0
     meta: dict[str, str] = {}
     for part in [*passages[:1], document]:
         meta |= scalar_fields(part.get("infons") or {}, without=() if part is document else ("type",))
     name = as_text(document.get("id")).strip()
-    return RawDocument(name or None, layout.text, marks, meta, counts=counts, padding=layout.padding)
+    return RawDocument(name or None, layout.text, raw_spans, meta, counts=counts, padding=layout.padding)
 
 
-def _within(text: str, marks: list[RawSpan], place: int, origins: list[int]) -> list[RawSpan]:
+def _within(text: str, raw_spans: list[RawSpan], place: int, origins: list[int]) -> list[RawSpan]:
     """A passage's annotations in characters of the whole text, in which the passage begins at `place`.
 
     Their offsets should count from the document's start, so that the passage begins at its own offset. Some tools
     count from the passage's start, and in some files a passage's offset is wrong while its annotations' are right.
     `origins` says where the passage may begin in the annotations' counting, the likeliest first.
     """
-    best: list[Any] = [None] * len(marks)
-    for origin in _origins(text, marks, origins):
-        spans = align(RawDocument(None, text, [shifted(mark, -origin) for mark in marks]))
+    best: list[Any] = [None] * len(raw_spans)
+    for origin in _origins(text, raw_spans, origins):
+        spans = align(RawDocument(None, text, [shifted(raw_span, -origin) for raw_span in raw_spans]))
         best = max(best, spans, key=lambda spans: sum(map(bool, spans)))
         if all(best):
             break
-    return [shifted(replace(mark, span=span), place) if span else mark for span, mark in zip(best, marks, strict=True)]
+    return [
+        shifted(replace(raw_span, span=span), place) if span else raw_span
+        for span, raw_span in zip(best, raw_spans, strict=True)
+    ]
 
 
-def _origins(text: str, marks: list[RawSpan], likely: list[int]) -> Iterator[int]:
+def _origins(text: str, raw_spans: list[RawSpan], likely: list[int]) -> Iterator[int]:
     """The likely origins, and then the only one, if there is one, from which every annotation gives its quote."""
     yield from dict.fromkeys(likely)
-    first = next((mark for mark in marks if mark.quote and not mark.span.fragments), None)
-    # A passage that begins the document has nothing before it that could have been miscounted.
+    first = next((raw_span for raw_span in raw_spans if raw_span.quote and not raw_span.span.fragments), None)
+    # The first passage starts at 0, so its offset cannot be wrong.
     if first and first.quote and likely[0]:
         occurrences = islice(re.finditer(re.escape(first.quote), text), _MOST_ORIGINS)
         possible = [first.span.start - found.start() for found in occurrences]
-        fitting = [origin for origin in possible if all(fits(text, shifted(mark, -origin)) for mark in marks)]
+        fitting = [
+            origin for origin in possible if all(fits(text, shifted(raw_span, -origin)) for raw_span in raw_spans)
+        ]
         if len(fitting) == 1:
             yield fitting[0]
 
 
-def _marks(part: _Node, where: str, counts: Counter[str]) -> list[RawSpan]:
-    """The annotations of a document, passage or sentence that are mentions. The others are added to `counts`."""
+def _raw_spans(part: _Node, where: str, counts: Counter[str]) -> list[RawSpan]:
+    """The annotations of a document, passage or sentence that are spans. The others are added to `counts`."""
     annotations = [(each, plain_fields(each.get("infons") or {})) for each in part.get("annotations") or ()]
     has_composite = any(infons.get("compositerole") == "CompositeMention" for _, infons in annotations)
-    marks = []
+    raw_spans = []
     for annotation, infons in annotations:
         locations = [(int(at["offset"]), int(at["length"])) for at in annotation.get("locations") or ()]
         quote = as_text(annotation.get("text")) or None
@@ -168,5 +173,5 @@ def _marks(part: _Node, where: str, counts: Counter[str]) -> list[RawSpan]:
         else:
             pieces = [(offset, offset + length) for offset, length in locations]
             label = as_text(infons.get("type") or infons.get("class")).strip()
-            marks.append(RawSpan(with_codes(enclose(pieces, label), coded_in(infons, where)), quote, where))
-    return marks
+            raw_spans.append(RawSpan(with_codes(enclose(pieces, label), coded_in(infons, where)), quote, where))
+    return raw_spans

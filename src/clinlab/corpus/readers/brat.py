@@ -45,7 +45,7 @@ class BratReader(Reader):
                 raw.id = pair[".txt"].id.rpartition("/")[2]
             raw.annotated = ".ann" in pair
             if raw.annotated:
-                raw.spans, raw.counts["other_annotations"] = _marks(pair[".ann"])
+                raw.spans, raw.counts["other_annotations"] = _raw_spans(pair[".ann"])
             if annotated and pair is annotated[0]:
                 raw.counts["texts_without_annotations"] = _count_unannotated(all_pairs)
             yield raw
@@ -78,7 +78,7 @@ def _pair_up(files: InputFiles) -> list[dict[str, SourceFile]]:
 
 
 def _entries(source: SourceFile) -> list[tuple[str, str]]:
-    """Each entry with its place. One whose text holds a line break runs on over lines that have no tab."""
+    """Each entry with its place. If its text holds a line break, it continues on lines that have no tab."""
     entries: list[tuple[str, list[str]]] = []
     for number, line in enumerate(split_lines(source.read_text()), 1):
         if (
@@ -92,9 +92,9 @@ def _entries(source: SourceFile) -> list[tuple[str, str]]:
     return [(where, " ".join(lines)) for where, lines in entries]
 
 
-def _marks(source: SourceFile) -> tuple[list[RawSpan], int]:
+def _raw_spans(source: SourceFile) -> tuple[list[RawSpan], int]:
     """The spans of a file, and how many other annotations it has."""
-    marks: dict[str, RawSpan] = {}
+    raw_spans: dict[str, RawSpan] = {}
     triggers: dict[str, str] = {}
     codes: dict[str, list[tuple[str, str]]] = defaultdict(list)
     comments: dict[str, list[str]] = defaultdict(list)
@@ -104,8 +104,8 @@ def _marks(source: SourceFile) -> tuple[list[RawSpan], int]:
             name, label, offsets, quote = found.groups()
             numbers = [int(number) for number in re.findall(r"\d+", offsets)]
             span = enclose(list(zip(numbers[::2], numbers[1::2], strict=True)), "" if label == NO_LABEL else label)
-            # Merged files repeat ids, and no span may be lost to that.
-            marks[where if name in marks else name] = RawSpan(span, quote if quote.strip() else None, where)
+            # Files that were merged may repeat an id. The later span is then kept under its place.
+            raw_spans[where if name in raw_spans else name] = RawSpan(span, quote if quote.strip() else None, where)
         elif found := _NORMALISATION.match(entry):
             codes[found[1]].append((found[2], where))
         elif found := _COMMENT.match(entry):
@@ -123,18 +123,20 @@ def _marks(source: SourceFile) -> tuple[list[RawSpan], int]:
         codes[trigger] += codes.pop(event_name, [])
         comments[trigger] += comments.pop(event_name, [])
     for target, references in codes.items():
-        if references and target not in marks and target.startswith("T"):
+        if references and target not in raw_spans and target.startswith("T"):
             raise ClinlabError(
                 f"{references[0][1]}: the code is for {target}, and the file has no such span. Correct the line."
             )
-    others += sum(len(said) for each in (codes, comments) for target, said in each.items() if target not in marks)
-    return [_described(mark, codes.get(name, []), comments.get(name, [])) for name, mark in marks.items()], others
+    others += sum(len(said) for each in (codes, comments) for target, said in each.items() if target not in raw_spans)
+    return [
+        _described(raw_span, codes.get(name, []), comments.get(name, [])) for name, raw_span in raw_spans.items()
+    ], others
 
 
-def _described(mark: RawSpan, references: list[tuple[str, str]], comments: list[str]) -> RawSpan:
-    """A mark with its comments, and with the codes of its N lines, each of which is RESOURCE:ID with its place."""
+def _described(raw_span: RawSpan, references: list[tuple[str, str]], comments: list[str]) -> RawSpan:
+    """A span with its comments, and with the codes of its N lines, each of which is RESOURCE:ID with its place."""
     if not (references or comments):
-        return mark
+        return raw_span
     codes: tuple[str, ...] = ()
     by_resource: dict[str, tuple[str, ...]] = defaultdict(tuple)
     for reference, where in references:
@@ -142,5 +144,5 @@ def _described(mark: RawSpan, references: list[tuple[str, str]], comments: list[
         codes += code
         by_resource[reference.partition(":")[0] if ":" in reference else NO_RESOURCE] += code
     vocabularies = tuple(by_resource.values()) if len(by_resource) > 1 and NO_RESOURCE not in by_resource else ()
-    span = replace(mark.span, codes=codes, codes_by_vocabulary=vocabularies, comment="|".join(comments))
-    return replace(mark, span=span)
+    span = replace(raw_span.span, codes=codes, codes_by_vocabulary=vocabularies, comment="|".join(comments))
+    return replace(raw_span, span=span)

@@ -108,7 +108,7 @@ def _read_file(source: SourceFile) -> list[RawDocument]:
         return []
     columns = find_columns([sentence.rows for sentence in file.sentences], file.header)
     _check_columns(source, file, columns, width)
-    drafts, layers, stray_codes = [], [], 0
+    raw_documents, layers, stray_codes = [], [], 0
     for sentence in (part for whole in file.sentences for part in _by_id(whole, columns)):
         where = f"{source}, line {sentence.lines[0]}"
         tokens = _unquoted([row[columns.token or 0] for row in sentence.rows])
@@ -118,12 +118,14 @@ def _read_file(source: SourceFile) -> list[RawDocument]:
             codes = [spans_of(tokens, _tags(source, file, sentence, place), where) for place in columns.codes]
             spans, stray = _coded(spans, codes, where)
             stray_codes += stray
-        marks = [RawSpan(span, where=where) for span in spans]
-        drafts.append(RawDocument(None, " ".join(tokens), marks, sentence.meta, unit="sentences", annotated=width > 1))
+        raw_spans = [RawSpan(span, where=where) for span in spans]
+        raw_documents.append(
+            RawDocument(None, " ".join(tokens), raw_spans, sentence.meta, unit="sentences", annotated=width > 1)
+        )
     _refuse_two_versions(source, file, columns, layers)
-    drafts[0].counts = {"comment_lines": file.comments, "other_tag_columns": columns.passed_over}
-    drafts[0].counts["codes_without_span"] = stray_codes
-    return drafts
+    raw_documents[0].counts = {"comment_lines": file.comments, "other_tag_columns": columns.passed_over}
+    raw_documents[0].counts["codes_without_span"] = stray_codes
+    return raw_documents
 
 
 def _coded(spans: list[Span], columns: list[list[Span]], where: str) -> tuple[list[Span], int]:
@@ -185,7 +187,7 @@ def _parse(source: SourceFile, lines: list[str], rows: list[list[str]], width: i
 
 
 def _is_comment(line: str, row: list[str], width: int, *, within: bool, is_typed: bool) -> bool:
-    """A token may begin with # too, as a fracture does in #NOF."""
+    """Whether a line that begins with # is a comment. It may be a token, such as #NOF for a fractured hip."""
     if "\t" not in line and _SETTING.match(line) and (len(row) != width or not _is_tag(row[-1]) or "=" in row):
         return True
     if len(row) != width:
@@ -201,7 +203,7 @@ def _is_header(row: list[str]) -> bool:
 
 
 def _fitted(source: SourceFile, number: int, line: str, row: list[str], usual: list[str]) -> list[str]:
-    """A row with more or fewer cells than a usual one, at that width."""
+    """A row that has more or fewer cells than usual, brought to the usual width if its meaning is clear."""
     width, extra = len(usual), len(row) - len(usual)
     # Some files give a token one more tag for each entity that is nested in another.
     if extra > 0 and all(map(_is_tag, row[width - 1 :])):
@@ -252,7 +254,7 @@ def _not_a_tag(source: SourceFile, number: int) -> ClinlabError:
 
 
 def _by_id(sentence: _Sentence, columns: ConllColumns) -> Iterator[_Sentence]:
-    """A sentence with its ids as meta fields. Where an id changes, a new one begins even without an empty line."""
+    """The sentence with its ids as meta fields. Where an id changes, a new sentence begins."""
     if not columns.ids:
         yield sentence
         return
@@ -271,7 +273,7 @@ def _by_id(sentence: _Sentence, columns: ConllColumns) -> Iterator[_Sentence]:
 def _refuse_two_versions(
     source: SourceFile, file: _File, columns: ConllColumns, layers: list[list[list[Span]]]
 ) -> None:
-    """Columns of nested entities mark different spans. Predicted tags, a second annotator's or attributes do not."""
+    """Refuse two tag columns that mostly mark the same tokens. Columns of nested entities mark different ones."""
     for first, second in combinations(range(len(columns.tags)), 2):
         one, other = ({(at, span) for at, spans in enumerate(layers) for span in spans[n]} for n in (first, second))
         here, there = ({(at, replace(span, label="")) for at, span in each} for each in (one, other))
@@ -287,7 +289,7 @@ def _refuse_two_versions(
 
 
 def _unquoted(tokens: list[str]) -> list[str]:
-    """Excel wraps a token that holds a comma or a quote mark."""
+    """The tokens without the quotes that Excel puts around one that holds a comma or a quote mark."""
     if '"' not in "".join(tokens):
         return tokens
     return [token[1:-1].replace('""', '"') if _WRAPPED.fullmatch(token) else token for token in tokens]

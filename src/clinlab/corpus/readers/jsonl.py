@@ -22,7 +22,7 @@ from clinlab.corpus.readers._fields import (
     whole_number,
 )
 from clinlab.corpus.readers._label_studio import is_task, read_tasks
-from clinlab.corpus.readers._prodigy import is_set_aside, join_tasks
+from clinlab.corpus.readers._prodigy import is_rejected, join_tasks
 from clinlab.corpus.readers._tags import from_tags, numbered_tags
 from clinlab.corpus.readers.base import Reader, ReaderOutput
 from clinlab.corpus.readers.bioc import is_bioc, read_collections
@@ -60,7 +60,7 @@ class JsonlReader(Reader):
             try:
                 if isinstance(record, ClinlabError):
                     raise record
-                raw = next(read_tasks([(where, record)])) if is_task(record) else _draft(record, where)
+                raw = next(read_tasks([(where, record)])) if is_task(record) else _raw_document(record, where)
                 check_id(raw.id or "", where)
                 raw.where = where
                 yield raw
@@ -69,19 +69,21 @@ class JsonlReader(Reader):
 
 
 def _annotated_record(record: Any, where: str) -> RawDocument:
-    if is_set_aside(record):
+    if is_rejected(record):
         return RawDocument(None, "", counts={"rejected_documents": 1}, annotated=False)
-    draft = _draft(record, where)
-    # Spans under a name that is not known would pass for a note without entities.
-    if not draft.annotated and (name := next((key for key, value in record.items() if _is_unread(key, value)), None)):
+    raw = _raw_document(record, where)
+    # If the spans are under an unknown name, the note would seem to have no entities.
+    if not raw.annotated and (
+        name := next((key for key, value in record.items() if _seems_to_hold_spans(key, value)), None)
+    ):
         raise ClinlabError(
             f"{where}: the field {name} seems to hold spans or tags, and is not read. Name it spans or ner_tags. "
             f"{_EXAMPLE}"
         )
-    return draft
+    return raw
 
 
-def _is_unread(key: str, value: object) -> bool:
+def _seems_to_hold_spans(key: str, value: object) -> bool:
     if plain_key(key) in ("tokens", "sents", "sentences", "sections", "passages", "chunktags", "predictions"):
         return False
     match value:
@@ -94,22 +96,22 @@ def _is_unread(key: str, value: object) -> bool:
     return False
 
 
-def _draft(record: Any, where: str) -> RawDocument:
+def _raw_document(record: Any, where: str) -> RawDocument:
     fields = _fields(record, where, "a document")
     try:
-        draft = _content(fields, where)
-        # BigBio's id only numbers the records.
+        raw = _content(fields, where)
+        # In BigBio, the field id only numbers the records.
         name = first_of(fields, ("documentid", "id") if "passages" in fields else ID_FIELDS)
         if name is not None:
-            draft.id, draft.unit = as_text(name).strip(), "documents"
+            raw.id, raw.unit = as_text(name).strip(), "documents"
     except SHAPE_ERRORS:
         raise ClinlabError(f"{where}: a field has the wrong shape. {_EXAMPLE}") from None
     extra = fields.get("meta") or fields.get("metadata")
     for part in (extra if isinstance(extra, dict) else {}, record):
-        draft.meta |= scalar_fields(part, without=(*TEXT_FIELDS, "id"))
+        raw.meta |= scalar_fields(part, without=(*TEXT_FIELDS, "id"))
     if others := sum(len(fields[key]) for key in _OTHER_ANNOTATIONS if isinstance(fields.get(key), list)):
-        draft.counts["other_annotations"] = draft.counts.get("other_annotations", 0) + others
-    return draft
+        raw.counts["other_annotations"] = raw.counts.get("other_annotations", 0) + others
+    return raw
 
 
 def _fields(record: object, where: str, what: str) -> dict[str, Any]:
@@ -141,18 +143,18 @@ def _with_spans(text: str, fields: Mapping[str, Any], where: str) -> RawDocument
     lists = {key: _span_list(fields[key]) for key in _SPANS if fields.get(key) is not None}
     lists |= {key: fields[key] for key in _SPANS_OR_CLASSES if _holds_spans(fields.get(key))}
     key, spans = next(((key, spans) for key, spans in lists.items() if spans), ("spans", []))
-    kept = [span for span in spans if not is_set_aside(span)]
+    kept = [span for span in spans if not is_rejected(span)]
     counts = {
         "rejected_spans": len(spans) - len(kept),
         "other_annotations": sum(len(others) for others in lists.values() if others != spans),
     }
-    draft = RawDocument(None, text, [_mark(span, fields.get("tokens"), where) for span in kept], counts=counts)
+    raw = RawDocument(None, text, [_raw_span(span, fields.get("tokens"), where) for span in kept], counts=counts)
     # Prodigy writes no spans for a task that was accepted without any.
-    draft.annotated = bool(lists) or fields.get("answer") == "accept"
+    raw.annotated = bool(lists) or fields.get("answer") == "accept"
     if key != "spans":
         by_doccano = key in _SPANS_OR_CLASSES or "comments" in fields or "start_offset" in spans[0]
-        draft.likely_counting = "utf-16" if by_doccano else "characters"
-    return draft
+        raw.likely_counting = "utf-16" if by_doccano else "characters"
+    return raw
 
 
 def _span_list(value: Any) -> list[Any]:
@@ -179,11 +181,11 @@ def _tagged(tokens: list[str], tags: object, where: str) -> RawDocument:
     return from_tags(tokens, tags, where)
 
 
-def _mark(span: Any, tokens: Any, where: str) -> RawSpan:
+def _raw_span(span: Any, tokens: Any, where: str) -> RawSpan:
     if isinstance(span, list):
         span = dict(zip(("start", "end", "label"), span, strict=False))
     fields = _fields(span, where, "a span")
-    # Its flags say which annotations are wrong, and reading past them would make those gold.
+    # MedCATtrainer flags the annotations that are wrong. Ignoring the flags would make those gold.
     if "cui" in fields and not fields.keys().isdisjoint(("killed", "deleted", "validated", "metaanns")):
         raise MEDCAT_TRAINER.refusal(where)
     pieces = first_of(fields, ("fragments", "offsets")) or [(first_of(fields, _STARTS), first_of(fields, _ENDS))]

@@ -30,7 +30,7 @@ class PubtatorReader(Reader):
         return Match.CERTAIN if any(map(_PASSAGE.match, split_lines(file.head())[:_FIRST_LINES])) else Match.NO
 
     def read_file(self, file: SourceFile) -> ReaderOutput:
-        return map(_draft, _papers(file))
+        return map(_raw_document, _papers(file))
 
 
 @dataclass
@@ -38,7 +38,7 @@ class _Paper:
     id: str
     title: str
     abstracts: list[str] = field(default_factory=list)
-    marks: list[RawSpan] = field(default_factory=list)
+    raw_spans: list[RawSpan] = field(default_factory=list)
     relations: int = 0
 
 
@@ -57,7 +57,7 @@ def _papers(source: SourceFile) -> list[_Paper]:
         elif mention := _MENTION.match(line):
             name, start, end, quote, label, codes = mention.groups("")
             span = Span(int(start), int(end), label.strip(), split_codes(codes, where, "|+,;"))
-            _titled(latest, name.strip(), where).marks.append(RawSpan(span, quote, where))
+            _titled(latest, name.strip(), where).raw_spans.append(RawSpan(span, quote, where))
         elif relation := _RELATION.match(line):
             _titled(latest, relation[1].strip(), where).relations += 1
         elif line.strip():
@@ -68,15 +68,18 @@ def _papers(source: SourceFile) -> list[_Paper]:
     return papers
 
 
-def _draft(paper: _Paper) -> RawDocument:
+def _raw_document(paper: _Paper) -> RawDocument:
     # Offsets may or may not count spaces at the end of a title; the quotes tell.
-    drafts = [
+    raw_documents = [
         RawDocument(
-            paper.id, " ".join([title, *paper.abstracts]), paper.marks, counts={"other_annotations": paper.relations}
+            paper.id,
+            " ".join([title, *paper.abstracts]),
+            paper.raw_spans,
+            counts={"other_annotations": paper.relations},
         )
         for title in dict.fromkeys([paper.title, paper.title.rstrip()])
     ]
-    return drafts[0] if len(drafts) == 1 else min(drafts, key=lambda draft: align(draft).count(None))
+    return raw_documents[0] if len(raw_documents) == 1 else min(raw_documents, key=lambda raw: align(raw).count(None))
 
 
 def _titled(latest: dict[str, _Paper], name: str, where: str) -> _Paper:

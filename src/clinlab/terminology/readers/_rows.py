@@ -62,7 +62,7 @@ def collect_rows(
 
 
 def comment_test(sample: Sequence[InputRow]) -> Callable[[InputRow], bool]:
-    """A test of the rows that begin with #. Most are comments, but clinicians write #NOF for a fractured hip."""
+    """A test of whether a row that begins with # is a comment. Clinicians also write #NOF for a fractured hip."""
     codes = [row["code"] for row in sample if row["term"]]
     codes_have_digits = not codes or mostly(is_code, (code for code in codes if not code.startswith("#")))
     beginnings = {code[0].isdigit() for code in codes if code and not code.startswith("#")}
@@ -86,7 +86,7 @@ def synonym_reader(table: InputTable, sample: Sequence[InputRow], separator: str
     # Where no cell of a column of several synonyms has a bar, semicolons stand between them.
     is_plural = "synonyms" in table.places and plain_name(table.heading("synonyms")) in ("synonyms", "aliases")
     has_no_bars = bool(sample) and is_plural and separator == "|" and not any("|" in row["synonyms"] for row in sample)
-    # R writes NA for an empty cell. In one concept alone, it is a short form.
+    # R writes NA for an empty cell. If only one concept has it, it is an abbreviation.
     with_na = {row["code"] for row in sample for place in places if cell_at(row, place).strip() == "NA"}
     empty = "NA" if len(with_na) > 1 else ""
 

@@ -76,7 +76,7 @@ class Rf2Reader(ReleaseReader):
 
 
 def _by_role(sources: Iterable[SourceFile]) -> dict[str, list[SourceFile]]:
-    """The files to read, by their role. Of the Snapshot, Full and Delta versions of one file, it is the first."""
+    """The files to read, by their role. A file's Snapshot version is preferred, then Full, then Delta."""
     versions: dict[tuple[str, str], list[SourceFile]] = defaultdict(list)
     for source in sources:
         name = source.stem.lower()
@@ -142,7 +142,7 @@ def _latest(
 ) -> dict[str, _Version]:
     """For each id, its row with the latest time. `fields` name what a row is about, its kind and its value.
 
-    With `about`, only the rows about one of these.
+    With `about`, only the rows about one of those ids are kept.
     """
     latest: dict[str, _Version] = {}
     # Millions of rows share a few hundred of these, so each is checked and kept once.
