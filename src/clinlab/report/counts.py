@@ -44,5 +44,5 @@ def _add_up(documents: list[str], amounts: list[float]) -> CountedDocuments:
     places = {document: place for place, document in enumerate(sorted(set(documents)))}
     place_of_line = np.array([places[document] for document in documents])
     by_line = np.array(amounts, dtype=float).reshape(len(documents), -1)  # (lines, 2 * measures)
-    sums = np.array([np.bincount(place_of_line, column) for column in by_line.T])  # (2 * measures, documents)
+    sums = np.array([np.bincount(place_of_line, column) for column in by_line.T], float)  # (2 * measures, documents)
     return CountedDocuments(list(places), sums.reshape(-1, 2, len(places)))

@@ -9,20 +9,30 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-from pydantic import BaseModel
 
 from clinlab.core.errors import ClinlabError
 from clinlab.core.files import read_jsonl
 from clinlab.core.plugins import STUDIES
-from clinlab.core.records import PREDICTIONS, RESULT, ROUNDS, Result, RoundRecord, Split, read_result, run_folders
+from clinlab.core.records import (
+    PREDICTIONS,
+    RESULT,
+    ROUNDS,
+    SPLITS,
+    Result,
+    RoundRecord,
+    Split,
+    read_result,
+    run_folders,
+)
 from clinlab.core.settings import user_path
-from clinlab.report.stored_settings import StoredSettings, leaves
+from clinlab.report.stored_settings import StoredSettings, StoredSettingsReader, leaves
 from clinlab.report.study import WHOLE, Measure, StudyReport, Target
 from clinlab.report.table import plain
 
 log = logging.getLogger(__name__)
 
 _OPTIONAL = ("choices", "inputs", "protocol", "details", "seconds", "versions", "hardware")
+_OWN_TO_EACH_RUN = ("seed", "output_dir")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +45,7 @@ class Run:
     result: Result
     report: StudyReport
     """Its study's description of its results."""
-    settings_class: type[BaseModel]
+    settings_reader: StoredSettingsReader
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -45,7 +55,12 @@ class Run:
     @cached_property
     def settings(self) -> StoredSettings:
         """The config in today's terms, which also says what keys the run read."""
-        return StoredSettings.read(self.settings_class, self.result["config"])
+        return self.settings_reader.read(self.result["config"])
+
+    @cached_property
+    def current_config(self) -> dict[str, Any]:
+        """`config`, with the keys that were added or moved after the run was made."""
+        return self.config | self.settings.values | {key: self.config.get(key) for key in _OWN_TO_EACH_RUN}
 
     @cached_property
     def has_predictions(self) -> bool:
@@ -120,10 +135,12 @@ class Run:
         if self.report.per_site:
             needed |= {"model", "site"}
         # Parsing is most of a large report's time, and a line that lacks the split's name need not be parsed.
+        # clinlab writes the split first, so a line's start usually settles that without a search.
         name = f'"{split}"'.encode() if split else b""
+        other_splits = tuple(f'{{"split":"{other}"'.encode() for other in SPLITS if split and other != split)
         with path.open("rb", buffering=1 << 20) as file:
             for number, line in enumerate(file, 1):
-                if name not in line:
+                if line.startswith(other_splits) or name not in line:
                     continue
                 try:
                     row = orjson.loads(line)
@@ -156,7 +173,7 @@ def find_runs(folders: Iterable[Path]) -> list[Run]:
     """Every finished run in or under the folders, each once."""
     found = _finished_folders(folders)
     root = os.path.commonpath([folder.parent for folder in found])
-    studies: dict[str, tuple[StudyReport, type[BaseModel]]] = {}
+    studies: dict[str, tuple[StudyReport, StoredSettingsReader]] = {}
     runs = []
     for folder in found:
         result = _read(folder)
@@ -198,7 +215,7 @@ def _read(folder: Path) -> Result:
     return result
 
 
-def _load_study(name: str, folder: Path) -> tuple[StudyReport, type[BaseModel]]:
+def _load_study(name: str, folder: Path) -> tuple[StudyReport, StoredSettingsReader]:
     if name not in STUDIES.kinds():
         raise ClinlabError(
             f"{plain(str(folder))} is a run of the study {name!r}, which is not installed. "
@@ -206,4 +223,4 @@ def _load_study(name: str, folder: Path) -> tuple[StudyReport, type[BaseModel]]:
             "Install the package that provides it, or leave this folder out of the report."
         )
     study = STUDIES.load(name)
-    return study.report(), study.Settings
+    return study.report(), StoredSettingsReader(study.Settings, _OWN_TO_EACH_RUN)

@@ -1,10 +1,11 @@
 """A stored run's config, read as today's settings, so that runs from different releases can be compared."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, get_args, get_origin
 
+import orjson
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
@@ -16,13 +17,11 @@ from clinlab.core.nested import flatten, has_key, with_values
 
 @dataclass(frozen=True)
 class StoredSettings:
-    """The values of one run's settings, and which of them the run read."""
+    """One run's settings, and which of them the run read."""
 
     settings_class: type[BaseModel]
     nested: Mapping[str, Any]
     """The config as today's settings hold it, without the keys of the kinds that were not chosen."""
-    values: dict[str, Any]
-    """The stored values and today's by dotted key, without the keys that never affect a result."""
     unread: Container[str]
     """The keys that were inactive in this run or never affect a result. The keys under them are not listed."""
 
@@ -33,16 +32,21 @@ class StoredSettings:
             settings = _validate(settings_class, config)
         except (ValueError, ClinlabError):
             no_effect = {key for key, field in _declared_fields(settings_class) if NO_EFFECT in field.metadata}
-            return cls(settings_class, config, leaves(config, no_effect), no_effect)
-        nested, no_effect = settings.model_dump(mode="json"), keys_without_effect(settings)
-        values = leaves(config, no_effect) | leaves(nested, no_effect)
-        return cls(settings_class, nested, values, no_effect | inactive_keys(settings).keys())
+            return cls(settings_class, config, no_effect)
+        unread = keys_without_effect(settings) | inactive_keys(settings).keys()
+        return cls(settings_class, settings.model_dump(mode="json"), unread)
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        """`nested`, by dotted key."""
+        return leaves(self.nested)
 
     def is_active(self, key: str) -> bool:
         """Whether the run read this key. A key that only another kind of component has was not read."""
         if is_under(key, self.unread):
             return False
-        section, path = self.nested, []
+        section = self.nested
+        path: list[str] = []
         for name in key.split("."):
             if not isinstance(section, Mapping):
                 break
@@ -55,9 +59,24 @@ class StoredSettings:
         return True
 
 
-def leaves(nested: Mapping[str, Any], ignored: Container[str] = ()) -> dict[str, Any]:
+class StoredSettingsReader:
+    """Reads the configs of one study. Runs that differ only in the `ignored` keys are validated once."""
+
+    def __init__(self, settings_class: type[BaseModel], ignored: Collection[str]) -> None:
+        self.settings_class, self.ignored = settings_class, ignored
+        self._known: dict[bytes, StoredSettings] = {}
+
+    def read(self, config: Mapping[str, Any]) -> StoredSettings:
+        """Under the ignored keys, the result may hold another run's values."""
+        identity = orjson.dumps({key: value for key, value in config.items() if key not in self.ignored})
+        if identity not in self._known:
+            self._known[identity] = StoredSettings.read(self.settings_class, config)
+        return self._known[identity]
+
+
+def leaves(nested: Mapping[str, Any]) -> dict[str, Any]:
     """Each value under its dotted key. An empty mapping has no values, so it gets no key."""
-    return {key: value for key, value in flatten(nested, ignored).items() if value != {}}
+    return {key: value for key, value in flatten(nested).items() if value != {}}
 
 
 def is_under(key: str, parents: Container[str]) -> bool:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from statistics import fmean, stdev
+from math import dist, sqrt
+from statistics import fmean
 from typing import Literal
 
 BLANK = "–"
@@ -121,7 +122,11 @@ def average(values: Iterable[float | None], spec: str = ".3f", runs: Iterable[st
     """The mean of a figure over seeds, and its sample deviation if there are several."""
     known = [value for value in values if value is not None]
     cell = number(fmean(known) if known else None, spec, runs, missing)
-    return with_deviation(cell, stdev(known), spec) if len(known) > 1 else cell
+    if len(known) < 2:
+        return cell
+    # statistics.stdev works with exact fractions, which is too slow for the thousands of cells of a large sweep.
+    deviation = dist(known, [fmean(known)] * len(known)) / sqrt(len(known) - 1)
+    return with_deviation(cell, deviation, spec)
 
 
 def with_deviation(cell: Cell, deviation: float, spec: str) -> Cell:

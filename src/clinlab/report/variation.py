@@ -79,7 +79,7 @@ def varied_keys(runs: Sequence[Run]) -> ValuesByKey:
     groups = _varied_groups(runs)
 
     is_path = re.compile(rf"({'|'.join([*report.data_keys, 'llm'])})\.(.+\.)?({_PATH_NAMES})").fullmatch
-    settings = _varied(runs, [run.settings.values for run in runs], lambda run, key: run.settings.is_active(key))
+    settings = _varied(runs, [run.current_config for run in runs], lambda run, key: run.settings.is_active(key))
     settings |= _varied(runs, [report.derived_settings(run) for run in runs])
     paths = {key: settings.pop(key).shown for key in list(settings) if is_path(key)}
     shown = groups | {
@@ -101,7 +101,7 @@ def _varied_groups(runs: Sequence[Run]) -> ValuesByKey:
     names = dict.fromkeys(group for run in runs for group in run.result["choices"])
     # A run from before a group existed has no choice in it, but its settings have the group's default kind.
     chosen = [
-        {group: run.result["choices"].get(group, run.settings.values.get(f"{group}.kind")) for group in names}
+        {group: run.result["choices"].get(group, run.current_config.get(f"{group}.kind")) for group in names}
         for run in runs
     ]
     choices = _varied(runs, chosen, lambda run, group: not is_under(group, run.settings.unread))
@@ -158,8 +158,8 @@ def _varied_servers(runs: Sequence[Run]) -> list[str]:
 
 
 def _server(run: Run) -> str | None:
-    settings = run.settings
-    return (settings.values.get(_SAME_SERVER) or settings.values.get(_SERVER)) if settings.is_active(_SERVER) else None
+    config = run.current_config
+    return (config.get(_SAME_SERVER) or config.get(_SERVER)) if run.settings.is_active(_SERVER) else None
 
 
 def _varied_inputs(runs: Sequence[Run]) -> ValuesByKey:
