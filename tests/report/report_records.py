@@ -3,6 +3,7 @@
 import csv
 
 from clinlab.core.files import write_json, write_jsonl
+from clinlab.core.nested import with_values
 from clinlab.core.records import FORMAT
 from clinlab.corpus.document import Corpus, Document, Span
 from clinlab.corpus.statistics import describe
@@ -45,17 +46,6 @@ def corpus(name, *labels):
     return describe(Corpus(name, {split: [document] for split in ("train", "validation", "test")}))
 
 
-def nest(dotted):
-    nested = {}
-    for key, value in dotted.items():
-        *groups, last = key.split(".")
-        inner = nested
-        for group in groups:
-            inner = inner.setdefault(group, {})
-        inner[last] = value
-    return nested
-
-
 def write_run(folder, study, rows, result, config=(), choices=(), protocol=(), details=(), **rest):
     write_jsonl(folder / "predictions.jsonl", rows)
     record = {
@@ -63,7 +53,7 @@ def write_run(folder, study, rows, result, config=(), choices=(), protocol=(), d
         "study": study,
         "metrics": result["metrics"],
         "seconds": {"total": 1.0},
-        "config": nest({"seed": 0, "output_dir": str(folder)} | result["config"] | dict(config)),
+        "config": with_values({}, {"seed": 0, "output_dir": str(folder)} | result["config"] | dict(config)),
         "choices": {"data": "toy"} | result["choices"] | dict(choices),
         "protocol": {"scoring": "strict", "test_data": "same"} | result["protocol"] | dict(protocol),
         "details": result["details"] | dict(details),
