@@ -285,3 +285,10 @@ def test_a_corpus_file_among_notes_gives_its_texts(tmp_path):
 
 def test_an_unsupported_export_is_not_taken_for_one_note(tmp_path):
     assert "is UIMA XMI" in read(write(tmp_path, {"a.xmi": "<xmi:XMI >"}))[1][0]
+
+
+def test_a_streamed_label_is_spelt_as_in_a_corpus(tmp_path):
+    record = {"text": "tos", "spans": [{"start": 0, "end": 3, "label": "Si\u0301ntoma"}]}
+    path = write(tmp_path, {"a.jsonl": json.dumps(record)})
+
+    assert next(read_notes(path)).spans[0].label == read_documents(path)[0].spans[0].label == "S\u00edntoma"

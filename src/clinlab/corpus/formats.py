@@ -126,8 +126,9 @@ def detect_reader(path: Readable, *, may_be_notes: bool = False) -> Reader:
     if not firsts:
         refuse_unsupported(path)
     formats = ", ".join(reader.kind for reader in readers if reader.has_spans)
+    hint = " It seems to be empty, or plain text without annotations." if found and not annotated else ""
     raise ClinlabError(
-        f"The name of {path} does not settle its format. Set the key format (or --format) to one of: {formats}."
+        f"The name of {path} does not settle its format.{hint} Set the key format (or --format) to one of: {formats}."
     )
 
 

@@ -112,10 +112,14 @@ def _fitting_spans(raw: RawDocument, documents: Documents) -> tuple[Span, ...]:
             continue
         if raw_span.quote is None and cuts_word(raw.text, span):
             documents.doubtful.append(raw_span.where or raw.where or documents.origin)
-        # Labels are printed in every table of results, so they must hold no control characters.
-        is_plain = span.label.isascii() and span.label.isprintable()
-        spans.append(span if is_plain else replace(span, label=printable(normalize("NFC", span.label))))
+        spans.append(_with_plain_label(span))
     return tuple(sorted(spans, key=lambda span: (span.start, span.end)))
+
+
+def _with_plain_label(span: Span) -> Span:
+    """Labels are compared and printed, so each has composed accents and no control characters."""
+    is_plain = span.label.isascii() and span.label.isprintable()
+    return span if is_plain else replace(span, label=printable(normalize("NFC", span.label)))
 
 
 def stream(raw_documents: RawStream, path: Readable, on_error: OnError | None) -> Iterator[Document]:
@@ -153,7 +157,7 @@ def _checked_note(raw: RawDocument, name: str, path: Readable) -> Document:
     if None in spans:
         where = raw.spans[spans.index(None)].where or raw.where or path
         raise ClinlabError(f"{where}: a span's offsets do not match the text. Correct them.")
-    return Document(name, raw.text, tuple(filter(None, spans)), raw.meta)
+    return Document(name, raw.text, tuple(map(_with_plain_label, filter(None, spans))), raw.meta)
 
 
 def read_each_file(path: Readable, readers: list[Reader]) -> RawStream:
