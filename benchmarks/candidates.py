@@ -10,7 +10,7 @@ from clinlab.modeling.hub import locate
 from clinlab.runs.composing import compose_settings
 from clinlab.studies.link.data import load_link_data
 
-# What would give clinlab more to search with than its peer has.
+# These features would give clinlab more to search with than xMEN has, so they are switched off.
 NO_EXTRAS = [f"candidates.{key}=false" for key in ("abbreviations", "train_aliases", "composites")]
 
 

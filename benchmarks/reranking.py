@@ -24,19 +24,21 @@ from clinlab.terminology.concepts import Terminology
 
 CANDIDATES = 64
 MENTIONS = 8
-"""Few: the peer needs tens of seconds for each on a CPU. Our start-up costs then weigh more than in a real run."""
+"""xMEN needs tens of seconds for each mention on a CPU. With so few, our start-up weighs more than in a real run."""
 KINDS = ("pairwise", "shared")
 
 
 @dataclass(frozen=True)
 class Sample:
+    """The mentions and candidates that every reranker is timed on."""
+
     terminology: Terminology
     mentions: list[Mention]
     candidates: Candidates
 
 
 def link_settings(bench: Bench, *overrides: str) -> LinkSettings:
-    """NCBI Disease with TF-IDF candidates: what is timed does not depend on how they were found."""
+    """NCBI Disease with TF-IDF candidates. The times do not depend on how the candidates were found."""
     given = ["data=ncbi_disease", "candidates=tfidf", f"candidates.k={CANDIDATES}", "backbone=minilm"]
     settings: LinkSettings = compose_settings("link", [*given, *bench.root("linking/ncbi_disease"), *overrides])
     return settings
@@ -54,7 +56,7 @@ def draw_sample(settings: LinkSettings) -> Sample:
 
 
 def measure(bench: Bench, kind: str, sample: Sample) -> dict[str, float]:
-    """Mentions a second in one epoch of training, and in reranking. Loading and saving the model are left out."""
+    """Mentions per second, in one epoch of training and in reranking. Loading and saving the model are left out."""
     alike = [f"reranker.k={CANDIDATES}", "reranker.deduplicate=false", "reranker.epochs=1"]
     settings = link_settings(bench, f"reranker={kind}", *alike, f"trainer.precision={bench.precision}")
     train = (sample.mentions, sample.candidates)

@@ -1,4 +1,4 @@
-"""Both studies on generated data of the papers' sizes, and of a tenth of them."""
+"""Time linking and NER on generated data, at the papers' sizes and at a tenth of those."""
 
 from collections.abc import Iterator
 from itertools import accumulate
@@ -31,7 +31,7 @@ def run(bench: Bench) -> Iterator[Row]:
 
 
 def write_linking_task(folder: Path, aliases: int) -> list[str]:
-    """Concepts named by words of the Human Phenotype Ontology, and mentions that are yet other wordings of them."""
+    """Write concepts whose names are random words of the Human Phenotype Ontology, and mentions that reword them."""
     settings = compose_settings("link", [])
     _, ontology = load_link_data(settings.data, settings.kb, SPLITS, StageCache())
     words = sorted({word for concept in ontology.concepts for word in concept.name.lower().split() if word.isalpha()})

@@ -68,15 +68,18 @@ class Job:
 
 @dataclass(frozen=True)
 class Check:
+    """A job, and how closely its output on a device must agree with its output on the CPU."""
+
     name: str
     work: Callable[[Job], Any]
     agreement: Callable[[Any, Any], float]
-    """From 0 to 1, between the CPU's output in fp32 and another."""
+    """Compares the CPU's output in fp32 with another output, on a scale from 0 to 1."""
     least: float
+    """The lowest agreement that passes."""
 
 
 def cosine(first: np.ndarray, second: np.ndarray) -> float:
-    """The lowest cosine between two rows at the same place."""
+    """The lowest cosine between corresponding rows."""
     first, second = first.astype(float), second.astype(float)
     return float(((first * second).sum(1) / np.linalg.norm(first, axis=1) / np.linalg.norm(second, axis=1)).min())
 
@@ -129,7 +132,7 @@ def resume_epochs(job: Job) -> np.ndarray:
 
 def ask(job: Job) -> list[str]:
     """The first tokens of free answers. Random weights make the later ones differ at any change of precision."""
-    chat = Chat(LlmSettings(kind="local", model=str(job.inputs.chat_model)), StageCache(job.folder), job.trainer)
+    chat = Chat(LlmSettings.of(kind="local", model=str(job.inputs.chat_model)), StageCache(job.folder), job.trainer)
     questions = job.inputs.aliases[:64]
     schema = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
     for answer in chat.ask([Request("Name it.", (), question, 24, schema) for question in questions[:16]]):
@@ -158,7 +161,7 @@ def predict_codes(job: Job) -> list[tuple[str, ...]]:
 
 @contextmanager
 def _interrupt_once_saved(folder: Path, name: str) -> Iterator[None]:
-    """Press Ctrl-C as soon as a checkpoint of this name is whole."""
+    """Press Ctrl-C as soon as a checkpoint of this name has been written completely."""
     ended = Event()
 
     def watch() -> None:

@@ -51,6 +51,6 @@ def test_an_int8_vector_is_near_the_float_one_whatever_its_neighbours(tiny_bert)
 
 @needs_int8
 def test_an_encoder_that_int8_would_harm_runs_without_it(tiny_bert, monkeypatch):
-    monkeypatch.setattr(encoder_module, "_LEAST_AGREEMENT", 1.1)
+    monkeypatch.setattr(encoder_module, "_MIN_AGREEMENT", 1.1)
 
     np.testing.assert_array_equal(encode(tiny_bert, int8=True), encode(tiny_bert))

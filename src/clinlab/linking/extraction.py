@@ -1,4 +1,4 @@
-"""From annotated documents to mentions, and from mentions to examples."""
+"""Making mentions from the spans of annotated documents."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -25,12 +25,12 @@ def extract_mentions(
         return terminology.resolve(code) or code
 
     (documents,), _ = settle_codes([list(documents)], terminology.resolve)
-    return [mention for document in documents for mention in _of_document(document, split, resolve, abbreviations)]
+    return [mention for document in documents for mention in _mentions_of(document, split, resolve, abbreviations)]
 
 
 def examples_of(mentions: Iterable[Mention]) -> list[TrainingMention]:
-    """The mentions that have one code."""
-    # "BBB" after "right bundle branch block (BBB)" may mean either name, so its code is learnt for neither.
+    """The mentions that a search can learn from, which are those with exactly one code."""
+    # "BBB" after "right bundle branch block (BBB)" may mean the long or the short name, so only "BBB" is learnt.
     return [
         TrainingMention(mention.text if mention.qualified else mention.query, mention.gold[0], mention.group or "")
         for mention in mentions
@@ -38,20 +38,21 @@ def examples_of(mentions: Iterable[Mention]) -> list[TrainingMention]:
     ]
 
 
-def _of_document(document: Document, split: Split, resolve: Callable[[str], str], expand: bool) -> Iterator[Mention]:
+def _mentions_of(document: Document, split: Split, resolve: Callable[[str], str], expand: bool) -> Iterator[Mention]:
     group = document.id if split == "train" else None
     texts = document.text.split("\f")
     starts = [0, *accumulate(len(text) + 1 for text in texts)]
     passages = [bisect_right(starts, span.start) - 1 for span in document.spans]
+    # Each passage has its own abbreviations, and its spans' offsets count from its own start.
     offsets = defaultdict(list)
     for span, passage in zip(document.spans, passages, strict=True):
         offsets[passage].append((span.start - starts[passage], span.end - starts[passage]))
-    found = {passage: Abbreviations(texts[passage], offsets[passage]) for passage in offsets if expand}
+    abbreviations = {passage: Abbreviations(texts[passage], offsets[passage]) for passage in offsets if expand}
     for span, passage in zip(document.spans, passages, strict=True):
-        query, qualified, doubt = document.quote(span), None, None
+        query, qualified, uncertain = document.quote(span), None, None
         if expand:
-            place = query, span.start - starts[passage]
-            query, qualified = found[passage].expand(*place), found[passage].qualified(*place)
-            doubt = found[passage].doubt(*place)
+            located = query, span.start - starts[passage]
+            query, qualified = abbreviations[passage].expand(*located), abbreviations[passage].qualified(*located)
+            uncertain = abbreviations[passage].uncertain_definitions(*located)
         gold = tuple(dict.fromkeys(resolve(code) for code in span.codes if code.strip()))
-        yield Mention(document, span, query, gold, group, passage, qualified if qualified != query else None, doubt)
+        yield Mention(document, span, query, gold, group, passage, qualified if qualified != query else None, uncertain)

@@ -1,4 +1,4 @@
-"""What the stages of a linker hand to each other."""
+"""Mentions and their candidates, which the stages of a linker pass to each other."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,13 +11,15 @@ from clinlab.corpus.document import Document, Span
 from clinlab.terminology.concepts import Terminology
 
 NO_CANDIDATE = -1
+"""Fills the row of a mention that has fewer candidates than the others."""
 NO_CONCEPT = -2
+"""Stands for a gold concept that is unknown. It differs from NO_CANDIDATE, so that the two never match."""
 
 Combine = Literal["merge", "paper", "replace"]
 
 
-class Doubt(NamedTuple):
-    """What a query rests on that may be no definition at all, as in "HF: hold furosemide"."""
+class UncertainDefinitions(NamedTuple):
+    """The definitions used in a query that may not be real ones, such as "HF: hold furosemide"."""
 
     definitions: tuple[tuple[str, str], ...]
     """Each short form, with its supposed long form."""
@@ -27,38 +29,49 @@ class Doubt(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Mention:
+    """A span of a document that is to be linked, with the string that is searched for."""
+
     document: Document
     span: Span
     query: str
     """The string to search for: the text, with abbreviations expanded if that is on."""
     gold: tuple[str, ...] = ()
-    """Main ids where the terminology has them, and otherwise the codes as written."""
+    """The right codes. Each is its concept's main id, or stays as it was written if the terminology lacks it."""
     group: str | None = None
     """For a training mention: its document, whose aliases and counts are left out of its own candidates."""
     passage: int = 0
-    """Form feeds part a document into passages, which say nothing about each other."""
+    """Form feeds divide a document into passages. One passage is not used as context for another."""
     qualified: str | None = None
-    """For "BBB" after "right bundle branch block (BBB)": that whole name, which the query may be too general for."""
-    doubt: Doubt | None = None
+    """For "BBB" after "right bundle branch block (BBB)", that whole name. The query alone may be too general."""
+    uncertain: UncertainDefinitions | None = None
 
     @property
     def text(self) -> str:
         return self.document.quote(self.span)
 
+    def context(self, characters: int) -> tuple[str, str]:
+        """Up to this many characters before the mention and after it, within its own passage."""
+        text, span = self.document.text, self.span
+        before, after = text[max(0, span.start - characters) : span.start], text[span.end : span.end + characters]
+        return before.rpartition("\f")[2], after.partition("\f")[0]
+
 
 @dataclass(frozen=True)
 class Candidates:
-    """One row for each mention, best first. A short row is filled with NO_CANDIDATE, at a score of -inf."""
+    """The concepts that some mentions may name, as (mentions, candidates) arrays with the best candidate first.
+
+    A short row is filled with NO_CANDIDATE, whose score is -inf.
+    """
 
     concepts: NDArray[np.int32]
-    """Places in the terminology's `concepts`."""
+    """Positions in the terminology's `concepts`."""
     scores: NDArray[np.float32]
     aliases: NDArray[np.object_]
     """The alias through which each concept was found."""
     similarity: NDArray[np.float32]
-    """Each mention's highest score before any prior: what a simplification threshold is compared with."""
+    """(mentions,): the highest score before any signal is added. A simplification threshold is compared with it."""
     exact: NDArray[np.bool_] = None  # type: ignore[assignment]
-    """Whether a candidate is an exact match, and none is spelt more like the mention. These start their row."""
+    """Whether a candidate is one of the mention's most closely spelt exact matches. These come first in their row."""
 
     def __post_init__(self) -> None:
         if self.exact is None:
@@ -70,7 +83,7 @@ class Candidates:
         )
 
     def replaced(self, rows: NDArray[np.bool_], other: "Candidates") -> "Candidates":
-        """These lists, with the other's in the marked rows."""
+        """These candidates, with the marked rows taken from `other`."""
         cells = rows[:, None]
         return Candidates(
             np.where(cells, other.concepts, self.concepts),
@@ -80,21 +93,21 @@ class Candidates:
             np.where(cells, other.exact, self.exact),
         )
 
-    def contenders(self) -> "Candidates":
-        """These lists, without the candidates that an exact match rules out."""
-        out = self.exact[:, :1] & ~self.exact
-        concepts, scores = np.where(out, NO_CANDIDATE, self.concepts), np.where(out, -np.inf, self.scores)
-        return Candidates(concepts, scores, np.where(out, "", self.aliases), self.similarity, self.exact)
+    def eligible(self) -> "Candidates":
+        """Only the candidates that may come first. In a row that has exact matches, all others are removed."""
+        ruled_out = self.exact[:, :1] & ~self.exact
+        concepts, scores = np.where(ruled_out, NO_CANDIDATE, self.concepts), np.where(ruled_out, -np.inf, self.scores)
+        return Candidates(concepts, scores, np.where(ruled_out, "", self.aliases), self.similarity, self.exact)
 
     def ranks(self, concepts: NDArray[np.integer]) -> NDArray[np.intp]:
-        """Where each row has the given concept, from 1; 0 where it has not."""
+        """The rank of one given concept in each row, counted from 1. It is 0 if the row lacks the concept."""
         found = self.concepts == concepts[:, None]
         ranks: NDArray[np.intp] = np.where(found.any(axis=1), found.argmax(axis=1) + 1, 0)
         return ranks
 
 
 class Search(Protocol):
-    """Finds candidates. Give it all of a document's mentions in one call, since they inform each other."""
+    """Finds candidates. Give it all of a document's mentions in one call, because they affect each other."""
 
     @property
     def terminology(self) -> Terminology: ...
@@ -106,9 +119,9 @@ class Search(Protocol):
 
 
 def gold_concepts(mentions: Sequence[Mention], terminology: Terminology) -> NDArray[np.int32]:
-    """The place of each mention's one gold code; NO_CONCEPT if it has none, several, or one that is unknown."""
-    places = terminology.positions
+    """The position of each mention's gold concept, or NO_CONCEPT if it has no code, several, or an unknown one."""
+    positions = terminology.positions
     return np.array(
-        [places.get(mention.gold[0], NO_CONCEPT) if len(mention.gold) == 1 else NO_CONCEPT for mention in mentions],
+        [positions.get(mention.gold[0], NO_CONCEPT) if len(mention.gold) == 1 else NO_CONCEPT for mention in mentions],
         dtype=np.int32,
     )

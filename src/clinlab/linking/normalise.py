@@ -1,4 +1,4 @@
-"""The one spelling under which an alias or a mention is searched: `respell`, or with that off, `normalise`."""
+"""Giving aliases and mentions one spelling: with `respell`, or only with `normalise` if candidates.respell is off."""
 
 import re
 import unicodedata
@@ -23,13 +23,13 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys(f"{_INVISIBLE}®™", "")
     | {"\N{FRACTION SLASH}": "/", "\N{INCREMENT}": "\N{GREEK SMALL LETTER DELTA}"}
 )
-# Written as plain digits, these would join the number before them: 10² is not 102.
+# As plain digits, superscripts and fractions would join the number before them, but 10² is not 102.
 _AFTER_A_DIGIT = re.compile("(?<=[0-9])(?=[¹²³\u2070-\u2079¼-¾\u2150-\u215e])")
-# The hyphens that are left are minus signs, as in "CD4- cells", "Rh (-)", "HIV -ve" and "-2 SD".
+# The hyphens that this does not match are minus signs, as in "CD4- cells", "Rh (-)", "HIV -ve" and "-2 SD".
 _JOINING_HYPHEN = re.compile(r"-(?:(?<=[^\s(\[/-]-)-*(?=[\w(\[])|(?<!\S-)-*(?=\s+\S|(?![Vv][Ee]\b)[^\W\d]))")
 _POSSESSIVE = re.compile(r"(?<=\w)['`]s\b|(?<=s)'(?!\w)", re.IGNORECASE)
 
-# Marks on other scripts make other letters, and so does the Spanish tilde: "año" is not "ano".
+# Accents are removed only from Latin and Greek letters. The Spanish tilde stays, because "año" is not "ano".
 _ACCENTS = re.compile("(?<=[A-Za-z\u0391-\u03c9])(?!(?<=[Nn])\u0303)[\u0300-\u036f]+")
 _LETTERS_WITHOUT_A_BASE = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "\u0131": "i"}
 _PLAIN_LETTERS = str.maketrans(
@@ -39,9 +39,9 @@ _PLAIN_LETTERS = str.maketrans(
 _UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 ROMAN_NUMERALS = {"x" * (number // 10) + _UNITS[number % 10]: number for number in range(1, 30)}
 _NUMERAL = re.compile(r"([\divxIVX](?<!\w.)(?:(?<=\d)\d*|[ivxIVX]*))([a-hA-H]\d?)?\b")
-"""A number in either system, and the letter of a subtype."""
+"""An Arabic or Roman number, and then any letter of a subtype."""
 _ALSO_WORDS = ("i", "v", "x", "iv", "vi", "xx")
-"""As in "troponin I", "lead V1", "X-linked", "IV fluids", the Spanish "VI" (left ventricle) and "46,XX"."""
+"""These are often not numbers: "troponin I", "lead V1", "X-linked", "IV fluids", "VI" (left ventricle), "46,XX"."""
 _NUMBERED = (
     "(?:sub)?(?:types?|tipos?|typ)|fa[ck]tor(?:e?s)?|facteur|stages?|stade|stadium|estadios?|etapa|grad(?:es?|os?)?|"
     "class(?:es?)?|clase|klasse|groups?|grupo|phase|fase|level|nivel|zone|zona|category|complex|complejo|collagen|"
@@ -53,25 +53,25 @@ _BEFORE_A_NUMERAL = re.compile(
 _AFTER_A_NUMERAL = re.compile(r" (?:cranial nerve|nerve|par craneal|par|degree|grado)\b", re.IGNORECASE)
 _END_OF_A_NAME = re.compile(r"$|[,;)]| \(| (?:deficiency|disease|syndrome)\b", re.IGNORECASE)
 _NAME_OF_A_DISEASE = re.compile(r"(?:osis|disease|syndrome|dystrophy|emia|uria|plasia)[ ,]+$", re.IGNORECASE)
-_CONTEXT = 30
+_CONTEXT_CHARACTERS = 30
 
 
 def normalise(text: str, lowercase: bool = True) -> str:
-    """Composed accents and single spaces, so that strings which look the same are encoded once and match exactly."""
+    """Compose accents and collapse white space, so that strings which look the same are equal."""
     tidy = " ".join(unicodedata.normalize("NFC", text).split())
     return tidy.lower() if lowercase else tidy
 
 
 def respell(text: str, lowercase: bool = True) -> str:
-    """One spelling for "Ménière's" and "Meniere", "non-small" and "non small", "factor VIII" and "factor 8"."""
+    """Spell alike "Ménière's" and "Meniere", "non-small" and "non small", or "factor VIII" and "factor 8"."""
     spelt = without_accents(with_plain_notation(with_plain_typography(text)))
     return spelt.lower() if lowercase else spelt
 
 
 def with_plain_typography(text: str) -> str:
-    """Without ligatures, wide or raised characters and the like, and with a space for each hyphen that joins words."""
+    """Replace ligatures and wide or raised characters with plain ones, and hyphens between words with spaces."""
     if not text.isascii():
-        # Before, for the signs that NFKC would take apart; after, for those that it makes.
+        # The table is applied twice: NFKC would take some of its signs apart, and it also produces some of them.
         text = unicodedata.normalize("NFKC", _AFTER_A_DIGIT.sub(" ", text).translate(_TYPOGRAPHY))
         text = text.translate(_TYPOGRAPHY)
     if "-" in text:
@@ -80,12 +80,12 @@ def with_plain_typography(text: str) -> str:
 
 
 def with_plain_notation(text: str) -> str:
-    """Without possessives, with Arabic numerals for Roman ones, and with names for Greek letters."""
+    """Remove possessives, write Roman numerals as Arabic ones, and write Greek letters as their names."""
     if "'" in text or "`" in text:
         text = _POSSESSIVE.sub("", text)
     text = _NUMERAL.sub(_in_arabic, text)
     if not text.isascii() and not _GREEK_WORD.search(text):
-        text = _GREEK_LETTER.sub(_named, _SHARP_S_FOR_BETA.sub("\N{GREEK SMALL LETTER BETA}", text))
+        text = _GREEK_LETTER.sub(_name_of_greek_letter, _SHARP_S_FOR_BETA.sub("\N{GREEK SMALL LETTER BETA}", text))
     return text
 
 
@@ -96,26 +96,26 @@ def without_accents(text: str) -> str:
     return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
 
 
-def _named(letter: re.Match[str]) -> str:
+def _name_of_greek_letter(letter: re.Match[str]) -> str:
     before, after = letter.string[letter.start() - 1 : letter.start()], letter.string[letter.end() : letter.end() + 1]
     space_before = " " if before.isalnum() and not _GREEK_LETTER.match(before) else ""
     return f"{space_before}{_GREEK.get(letter[0].lower(), letter[0])}{' ' if after.isalnum() else ''}"
 
 
 def _in_arabic(match: re.Match[str]) -> str:
-    """Letter case is no evidence, since an alias and its mention must come out alike whatever their case."""
+    """Letter case is ignored here, because an alias and its mention must get the same spelling in any case."""
     numeral, subtype = match[1].lower(), match[2]
     number = numeral if numeral.isdigit() else ROMAN_NUMERALS.get(numeral)
     if number is None or (numeral in _ALSO_WORDS and not _is_a_number(match)):
         return match[0]
-    # Set apart, so that type IIA is seen to be nearer to type 2 than to type 1.
+    # The subtype becomes a word of its own, so that "type IIA" is more similar to "type 2" than to "type 1".
     return f"{number} {subtype}" if subtype else str(number)
 
 
 def _is_a_number(match: re.Match[str]) -> bool:
     """Whether the words around a Roman numeral that is also a word or a letter show that it counts something."""
     text, numeral = match.string, match[1].lower()
-    before = text[max(0, match.start() - _CONTEXT) : match.start()]
+    before = text[max(0, match.start() - _CONTEXT_CHARACTERS) : match.start()]
     if _BEFORE_A_NUMERAL.search(before) or _AFTER_A_NUMERAL.match(text, match.end()):
         return True
     if numeral.startswith("x") or not _END_OF_A_NAME.match(text, match.end()):

@@ -13,10 +13,10 @@ from clinlab.linking.normalise import (
 )
 
 _WORD = re.compile(r"[^\W_]+")
-# Signs such as + < % / say something, and a point, comma or colon inside a number belongs to it.
+# Signs such as + < % / have a meaning and are kept. So is a point, comma or colon inside a number.
 _PUNCTUATION = re.compile(r"""[;()\[\]{}"'`_!?¿¡,:.](?!(?:(?<=\d[,:.])|(?<=\.)(?<!\w\.))\d)""")
-# Without these spaces, "type 1 2" would be type 12, and "a febrile seizure" an afebrile one.
-_TELLING_SPACE = re.compile(r" (?:(?<=\d )(?=\d)|(?<=^a )(?=[a-z]{5}))")
+# These spaces are kept in a key. Without them, "type 1 2" would be "type 12", and "a febrile" "afebrile".
+_MEANINGFUL_SPACE = re.compile(r" (?:(?<=\d )(?=\d)|(?<=^a )(?=[a-z]{5}))")
 _NUMBER_WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _ORDINALS = ("fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth", "eleventh", "twelfth")
 _ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd"}
@@ -33,10 +33,10 @@ _SAME_WORDS = (
     | dict.fromkeys(["negative", "negativo", "negativa"], "-")
     | {"grey": "gray", "fibre": "fiber", "fibres": "fibers", "goitre": "goiter"}
 )
-# Letters that some writers put and others leave out. Looking for the first string is quicker than the pattern.
+# Spelling variants, as (substring, pattern, replacement). The substring is tested first, because that is quicker.
 _VARIANTS = [
-    (sign, re.compile(pattern), plain)
-    for sign, pattern, plain in [
+    (substring, re.compile(pattern), plain)
+    for substring, pattern, plain in [
         ("ae", r"ae(?=m[aiop]|t[ih]|di|c[aou]|sth|sar|v[iou])", "e"),  # anaemia
         ("oe", r"o?oe(?=dem|soph|str|lia|t[aou]|b[ai])|(?<=rh|pn)oe", "e"),  # oedema, diarrhoea
         ("our", r"(?<=[ildm])our", "or"),  # tumour
@@ -65,31 +65,31 @@ _SAME_MARKS = (
 
 
 def keys(text: str) -> set[str]:
-    """Two strings are spellings of the same words if they share a key. Most have one, and mere punctuation has none."""
+    """Two strings are spellings of the same words if they share a key. Most have one key, and punctuation has none."""
     return {key for reading in _readings(text) if (key := _key(reading))}
 
 
 def distance(mention: str, alias: str) -> tuple[int, int]:
-    """How far apart two spellings of the same words are. The case of short forms counts before all else."""
+    """How far apart two spellings of the same words are. The letter case of short forms counts first."""
     if mention == alias:
         return 0, 0
-    differing = sum(one != other for one, other in zip(_ever_looser(mention), _ever_looser(alias), strict=True))
+    differing = sum(one != other for one, other in zip(_looser_forms(mention), _looser_forms(alias), strict=True))
     return case_conflicts(mention, alias), differing
 
 
 def case_conflicts(one: str, other: str) -> int:
-    """The letters whose case differs, in the short forms that both strings have: "MG" is not "Mg"."""
+    """How many letters differ in case, in the short forms that both strings have. "MG" is not "Mg"."""
     ours, theirs = _short_words(one), _short_words(other)
     in_capitals = _in_capitals(one) or _in_capitals(other)
     conflicts = 0
     for word in ours.keys() & theirs.keys():
         pair = ours[word], theirs[word]
         if len(word) <= 2 and (word not in pair or word in (one.strip(), other.strip())):
-            telling = True  # Such as the symbol of an element.
+            case_matters = True  # It may be the symbol of an element, such as Mg.
         else:
-            # A first capital may only start a sentence, and capitals throughout may only be a house style.
-            telling = not in_capitals and pair[0][1:] != pair[1][1:]
-        conflicts += telling * sum(a != b for a, b in zip(*pair, strict=False))
+            # A first capital may just start a sentence, and a name in capitals may just follow a house style.
+            case_matters = not in_capitals and pair[0][1:] != pair[1][1:]
+        conflicts += case_matters * sum(a != b for a, b in zip(*pair, strict=False))
     return conflicts
 
 
@@ -100,7 +100,7 @@ def pairs_in_common(one: str, other: str) -> int:
 
 
 def split_marks(spelt: str) -> tuple[list[str], list[str]]:
-    """A string's words, and apart from them its numbers, signs, single letters and sides, each in one notation."""
+    """Split a string into its words and its marks: numbers, signs, single letters and sides, each in one notation."""
     words, marks = [], []
     for token in _WORD_OR_SIGN.findall(spelt.lower()):
         token = _SAME_WORDS.get(token, token)
@@ -130,19 +130,28 @@ def _readings(text: str) -> set[str]:
 
 def _key(text: str) -> str:
     words = _PUNCTUATION.sub(" ", respell(text)).split()
-    key = _TELLING_SPACE.sub("_", " ".join(map(_SAME_WORDS.get, words, words))).replace(" ", "")
-    for sign, pattern, plain in _VARIANTS:
-        if sign in key:
+    key = _MEANINGFUL_SPACE.sub("_", " ".join(map(_SAME_WORDS.get, words, words))).replace(" ", "")
+    for substring, pattern, plain in _VARIANTS:
+        if substring in key:
             key = pattern.sub(plain, key)
     return key
 
 
-def _ever_looser(text: str) -> tuple[str, ...]:
-    """Each form ignores more than the last. What is likelier to change the meaning is ignored later."""
-    typed = with_plain_typography(text)
-    unpunctuated, noted = (_PUNCTUATION.sub(" ", each).lower().split() for each in (typed, with_plain_notation(typed)))
-    joined = "".join(noted)
-    return normalise(text), typed.lower(), " ".join(unpunctuated), " ".join(noted), joined, without_accents(joined)
+def _looser_forms(text: str) -> tuple[str, ...]:
+    """Forms of the text that ignore more and more. What is most likely to change the meaning is ignored last."""
+    plain = with_plain_typography(text)
+    unpunctuated, in_plain_notation = (
+        _PUNCTUATION.sub(" ", each).lower().split() for each in (plain, with_plain_notation(plain))
+    )
+    joined = "".join(in_plain_notation)
+    return (
+        normalise(text),
+        plain.lower(),
+        " ".join(unpunctuated),
+        " ".join(in_plain_notation),
+        joined,
+        without_accents(joined),
+    )
 
 
 def _short_words(text: str) -> dict[str, str]:

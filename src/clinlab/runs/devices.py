@@ -20,7 +20,7 @@ def announce(settings: StudySettings) -> dict[str, Any]:
         log.info("Device: cpu. Precision: 32-true. No neural network runs on this machine.")
         return {"device": "cpu", "precision": "32-true"}
 
-    from clinlab.linking.encoding.int8 import runs_int8
+    from clinlab.linking.encoding.onednn import runs_int8
     from clinlab.modeling.hardware import announce_hardware
 
     wants_int8 = getattr(settings.models.get("encoder"), "int8", False)

@@ -1,4 +1,4 @@
-"""The strings on which an encoder is adapted, and the drawing of an epoch's lessons from them."""
+"""The strings on which an encoder is adapted, and how an epoch's examples are drawn from them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,18 +18,21 @@ from clinlab.terminology.concepts import Terminology
 Integers = NDArray[np.int64]
 
 _NEIGHBOURS = 48
-_HARDEST = 4
-"""Negatives are drawn from this many times as many of the nearest, so that epochs differ."""
+_SHORTLIST_FACTOR = 4
+"""Negatives are drawn from the nearest `count` times this many strings, so that epochs get different ones."""
 
 
 @dataclass(frozen=True)
 class Names:
+    """The distinct strings of a terminology and its training mentions, and the concepts that they name."""
+
     strings: list[str]
     aliases: Integers
-    """(string, concept) for the terminology's aliases."""
+    """(aliases, 2): the number of the string and of the concept, for each alias of the terminology."""
     mentions: Integers
-    """The same for the training mentions."""
+    """(mentions, 2): the same two numbers for each distinct training mention."""
     concepts: int
+    """The number of concepts."""
 
     @classmethod
     def of(cls, terminology: Terminology, mentions: Sequence[Mention], lowercase: bool, respelt: bool = False) -> Self:
@@ -47,7 +50,7 @@ class Names:
         return cls(list(numbers), listed, seen, len(terminology.concepts))
 
     @cached_property
-    def _members(self) -> csr_array:
+    def _strings_of_concepts(self) -> csr_array:
         """(concepts, strings): which strings name each concept."""
         strings, concepts = np.vstack([self.aliases, self.mentions]).T
         return csr_array((np.ones(len(strings), bool), (concepts, strings)), shape=(self.concepts, len(self.strings)))
@@ -55,23 +58,27 @@ class Names:
     def name(self, strings: Integers, concepts: Integers) -> NDArray[np.bool_]:
         """Whether each string names its concept. The two are broadcast against each other."""
         strings, concepts = np.broadcast_arrays(strings, concepts)
-        named: NDArray[np.bool_] = self._members[concepts.ravel(), strings.ravel()].reshape(strings.shape)
+        named: NDArray[np.bool_] = self._strings_of_concepts[concepts.ravel(), strings.ravel()].reshape(strings.shape)
         return named
 
     def with_synonyms(self, senses: Integers) -> Integers:
-        return senses[np.diff(self._members.indptr)[senses[:, 1]] > 1]
+        """Those (string, concept) rows whose concept has at least two strings."""
+        return senses[np.diff(self._strings_of_concepts.indptr)[senses[:, 1]] > 1]
 
     def draw_anchors(self, synonyms: int, random: np.random.Generator) -> Integers:
-        """(string, concept), shuffled: every training mention and some aliases, of concepts with several strings."""
+        """Shuffled (string, concept) rows for all training mentions and `synonyms` aliases that have a synonym."""
         aliases = random.permutation(self.with_synonyms(self.aliases))[:synonyms]
         return random.permutation(np.vstack([self.with_synonyms(self.mentions), aliases]))
 
     def draw_synonyms(self, anchors: Integers, random: np.random.Generator) -> Integers:
         """For each anchor, another string of its concept."""
-        starts, ends = self._members.indptr[anchors[:, 1]], self._members.indptr[anchors[:, 1] + 1]
-        drawn = self._members.indices[random.integers(starts, ends - 1)]
-        # The last string is never drawn, and so can stand in for the anchor.
-        return np.where(drawn == anchors[:, 0], self._members.indices[ends - 1], drawn)
+        starts, ends = (
+            self._strings_of_concepts.indptr[anchors[:, 1]],
+            self._strings_of_concepts.indptr[anchors[:, 1] + 1],
+        )
+        drawn = self._strings_of_concepts.indices[random.integers(starts, ends - 1)]
+        # A concept's last string is never drawn, so it is used whenever the anchor itself was drawn.
+        return np.where(drawn == anchors[:, 0], self._strings_of_concepts.indices[ends - 1], drawn)
 
     def draw_negatives(
         self,
@@ -81,10 +88,11 @@ class Names:
         random: np.random.Generator,
         device: torch.device | None = None,
     ) -> Integers:
-        """For each anchor, near strings that do not name its concept. Where too few are near, synonyms fill the row."""
-        depth = min(_NEIGHBOURS + _HARDEST * count, len(vectors))
+        """(anchors, count): similar strings that name other concepts. If too few are found, synonyms fill the row."""
+        depth = min(_NEIGHBOURS + _SHORTLIST_FACTOR * count, len(vectors))
         _, nearest = ExactSearch(vectors, device)(vectors[anchors[:, 0]], depth)
         wrong = ~self.name(nearest, anchors[:, 1:])
-        hardest = wrong & (wrong.cumsum(axis=1) <= _HARDEST * count)
+        hardest = wrong & (wrong.cumsum(axis=1) <= _SHORTLIST_FACTOR * count)
+        # Subtracting 1 sorts the hardest strings first, in a random order.
         chosen = np.argsort(random.random(nearest.shape) - hardest, axis=1)[:, :count]
         return np.take_along_axis(nearest, chosen, axis=1)

@@ -66,9 +66,9 @@ class ExactMatcher:
 
     def _without_false_definitions(self, mention: Mention) -> Mention:
         """Drop an uncertain long form that names no concept, if an alias or a certain definition can replace it."""
-        if not mention.doubt:
+        if not mention.uncertain:
             return mention
-        definitions, query = mention.doubt
+        definitions, query = mention.uncertain
         unknown = [short for short, long_form in definitions if not self._names_a_concept(long_form)]
         if unknown and (query != mention.text or any(map(self.spellings_of, [query, *unknown]))):
             return replace(mention, query=query, qualified=None)

@@ -4,9 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from clinlab.linking.encoding import onednn
-from clinlab.linking.encoding.onednn import runs_int8
-
-__all__ = ["Int8Linear", "quantise", "runs_int8"]
 
 _LARGEST_WEIGHT = 63
 """Weights get seven bits. A CPU without VNNI instructions adds two products in 16 bits, which eight would overflow."""

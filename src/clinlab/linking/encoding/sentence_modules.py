@@ -27,6 +27,8 @@ _POOLING_FLAGS = dict(
 
 
 class DenseModule(BaseModel, frozen=True):
+    """The description of a dense layer that is applied after the pooling."""
+
     path: str
     in_features: PositiveInt
     out_features: PositiveInt
@@ -37,6 +39,8 @@ class DenseModule(BaseModel, frozen=True):
 
 
 class SentenceModules(BaseModel, frozen=True):
+    """The description of everything that an encoder does around its transformer."""
+
     transformer: str = ""
     """The subfolder that holds the transformer."""
     max_tokens: PositiveInt | None = None
@@ -88,26 +92,27 @@ def write_modules(modules: SentenceModules, width: int, prompt_name: str, folder
 
 
 def _described_in(folder: Path, prompt: str | None) -> SentenceModules:
-    listed = [(_inside(entry["path"]), _kind(entry["type"])) for entry in read_json(folder / _MODULES)]
+    listed = [(_checked_path(entry["path"]), _kind(entry["type"])) for entry in read_json(folder / _MODULES)]
     (transformer, first), (pooling_path, second), *rest = listed
     if (first, second) != ("Transformer", "Pooling"):
         raise ValueError(f"it begins with {first} and {second}")
     layers = [_dense(folder, path) if kind == "Dense" else kind for path, kind in rest]
-    # Every vector is normalised in the end.
+    # Every vector is normalised at the end anyway, so final Normalize modules are dropped.
     while layers[-1:] == ["Normalize"]:
         layers.pop()
 
-    pooling, prompts = read_json(folder / pooling_path / "config.json"), _optional(folder / _PROMPTS)
+    pooling, prompts = read_json(folder / pooling_path / "config.json"), _read_json_if_present(folder / _PROMPTS)
     flagged = [mode for flag, mode in _POOLING_FLAGS.items() if pooling.get(f"pooling_mode_{flag}")]
     modes = pooling.get("pooling_mode") or flagged or "mean"
     named, default = prompts.get("prompts") or {}, prompts.get("default_prompt_name")
-    reading = _optional(folder / transformer / _TRANSFORMER)
-    tokenizer_limit = _optional(folder / transformer / "tokenizer_config.json").get("model_max_length")
+    transformer_config = _read_json_if_present(folder / transformer / _TRANSFORMER)
+    tokenizer_limit = _read_json_if_present(folder / transformer / "tokenizer_config.json").get("model_max_length")
     return SentenceModules.model_validate(
         {
             "transformer": transformer,
-            "max_tokens": reading.get("max_seq_length") or (tokenizer_limit and int(min(tokenizer_limit, 2**20))),
-            "lowercase": reading.get("do_lower_case", False),
+            "max_tokens": transformer_config.get("max_seq_length")
+            or (tokenizer_limit and int(min(tokenizer_limit, 2**20))),
+            "lowercase": transformer_config.get("do_lower_case", False),
             "prompt": (named[default] if default else "") if prompt is None else named.get(prompt, prompt),
             "include_prompt": pooling.get("include_prompt", True),
             "pooling": [modes] if isinstance(modes, str) else modes,
@@ -130,17 +135,17 @@ def _kind(class_path: str) -> str:
     return kind
 
 
-def _inside(path: str) -> str:
+def _checked_path(path: str) -> str:
     if Path(path).is_absolute() or ".." in Path(path).parts:
         raise ValueError(f"the module at {path} lies outside the folder")
     return path
 
 
-def _optional(file: Path) -> dict[str, Any]:
+def _read_json_if_present(file: Path) -> dict[str, Any]:
     return read_json(file) if file.is_file() else {}
 
 
 def _is_sapbert(folder: Path) -> bool:
-    """SapBERT was trained on its first token, and none of its files says so. Its name has to."""
+    """SapBERT was trained on its first token. None of its files says so, so it is recognised by its name."""
     name = (folder.parents[1] if folder.parent.name == "snapshots" else folder).name.lower()
     return "sapbert" in name and "mean" not in name

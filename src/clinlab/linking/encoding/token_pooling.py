@@ -1,4 +1,4 @@
-"""From token states to one vector for each string."""
+"""Pooling a transformer's token states into one vector for each string."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ _WEIGHTS, _PICKLED_WEIGHTS = "model.safetensors", "pytorch_model.bin"
 
 
 class DenseLayer(nn.Module):
-    """Its weights have the names that sentence-transformers gives them."""
+    """A dense layer after the pooling. Its weights have the names that sentence-transformers gives them."""
 
     def __init__(self, module: DenseModule, folder: Path) -> None:
         super().__init__()
@@ -37,11 +37,13 @@ class DenseLayer(nn.Module):
 
 
 class Normalisation(nn.Module):
+    """Scales vectors to unit length, between two dense layers."""
+
     def forward(self, vectors: Tensor) -> Tensor:
         return normalize(vectors)
 
 
-class Pooling(nn.Module):
+class TokenPooling(nn.Module):
     """Pools each sequence's states, applies the model's dense layers, and gives unit vectors in fp32."""
 
     def __init__(self, modules: SentenceModules, folder: Path, width: int, prompt_tokens: int) -> None:
@@ -89,6 +91,6 @@ class Pooling(nn.Module):
 
 
 def _positions(sizes: Tensor) -> Tensor:
-    """Each token's place in its own sequence."""
+    """Each token's position in its own sequence."""
     starts = (sizes.cumsum(0) - sizes).repeat_interleave(sizes)
     return torch.arange(len(starts), device=sizes.device) - starts

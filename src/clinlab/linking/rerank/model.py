@@ -12,7 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerFast
 from clinlab.core.errors import ClinlabError
 from clinlab.linking.rerank.layout import Marker, build_layout
 from clinlab.linking.rerank.settings import RerankerSettings
-from clinlab.linking.rerank.tokens import RerankerBatch, Tokeniser
+from clinlab.linking.rerank.tokens import RerankerBatch, RerankerTokeniser
 from clinlab.modeling.dropout import use_quick_dropout
 from clinlab.modeling.learner import without_dropout
 from clinlab.modeling.loading import load_model, load_tokenizer, save_model
@@ -22,7 +22,9 @@ _HEAD = "head.safetensors"
 _MARKERS = max(Marker) + 1
 
 
-class Head(nn.Module):
+class ScoringHead(nn.Module):
+    """Turns each candidate's vector into a score, and adds the weighted retrieval score."""
+
     def __init__(self, width: int, retrieval_weight: float) -> None:
         super().__init__()
         self.hidden, self.output = nn.Linear(width, width), nn.Linear(width, 1)
@@ -30,11 +32,12 @@ class Head(nn.Module):
         self.gain = nn.Parameter(torch.zeros(()))
         """The log of the factor by which training has changed the retrieval weight."""
         if retrieval_weight:
+            # With an output of zero, the untrained model keeps the candidates in their order.
             nn.init.zeros_(self.output.weight)
             nn.init.zeros_(self.output.bias)
 
     def forward(self, vectors: Tensor, batch: RerankerBatch) -> Tensor:
-        # bf16 has too few digits for scores: close candidates would tie.
+        # bf16 has too few digits for scores, so close candidates would tie.
         with torch.autocast(vectors.device.type, enabled=False):
             outputs = self.output(self.hidden(vectors.float()).tanh()).squeeze(1)
         scores = torch.zeros_like(batch.retrieval).masked_scatter(batch.present, outputs)
@@ -42,12 +45,14 @@ class Head(nn.Module):
 
     @staticmethod
     def retrieval(batch: RerankerBatch) -> Tensor:
-        """NO_CODE has no retrieval score of its own, and starts level with the last candidate."""
+        """(mentions, candidates + 1) retrieval scores. NO_CODE has none, so it gets the lowest candidate's."""
         lowest = batch.retrieval[:, :-1].masked_fill(~batch.present[:, :-1], torch.inf).amin(dim=1, keepdim=True)
         return torch.cat([batch.retrieval[:, :-1], lowest], dim=1)
 
 
 class RerankerModel(LightningModule):
+    """A backbone and a scoring head. The kind's layout decides how the backbone reads the candidates."""
+
     def __init__(
         self, encoder: PreTrainedModel, tokenizer: PreTrainedTokenizerFast, settings: RerankerSettings
     ) -> None:
@@ -55,9 +60,9 @@ class RerankerModel(LightningModule):
         if getattr(encoder, "pooler", None) is not None:
             encoder.pooler = None
         self.encoder = encoder
-        self.head = Head(encoder.config.hidden_size, settings.retrieval_weight)
+        self.head = ScoringHead(encoder.config.hidden_size, settings.retrieval_weight)
         self.layout = build_layout(settings)
-        self.tokenise = Tokeniser(
+        self.tokenise = RerankerTokeniser(
             tokenizer,
             self.layout,
             first_marker=encoder.config.vocab_size - _MARKERS,
@@ -67,25 +72,25 @@ class RerankerModel(LightningModule):
 
     @classmethod
     def from_backbone(cls, folder: Path, settings: RerankerSettings) -> Self:
-        """An untrained scorer. It draws on torch's random state."""
+        """An untrained model. Its new weights come from torch's global random state."""
         tokenizer = load_tokenizer(folder)
         if tokenizer.cls_token_id is None or tokenizer.sep_token_id is None:
             raise ClinlabError(f"The backbone in {folder} is no BERT or RoBERTa encoder. Choose another backbone.")
         encoder = load_model(folder)
-        # Markers drawn around the mean embedding would all but equal each other.
-        words = encoder.resize_token_embeddings(encoder.config.vocab_size + _MARKERS, mean_resizing=False)
-        words.requires_grad_(settings.train_embeddings)
+        # By default, new embeddings are drawn close to the mean, which would make the markers nearly equal.
+        embeddings = encoder.resize_token_embeddings(encoder.config.vocab_size + _MARKERS, mean_resizing=False)
+        embeddings.requires_grad_(settings.train_embeddings)
         use_quick_dropout(encoder)
         return cls(encoder if settings.dropout else without_dropout(encoder), tokenizer, settings)
 
     @classmethod
     def load(cls, folder: Path, settings: RerankerSettings) -> Self:
-        scorer = cls(load_model(folder), load_tokenizer(folder), settings)
+        model = cls(load_model(folder), load_tokenizer(folder), settings)
         try:
-            scorer.head.load_state_dict(load_file(folder / _HEAD))
+            model.head.load_state_dict(load_file(folder / _HEAD))
         except Exception as error:  # safetensors and torch share no base class for a bad file.
             raise ClinlabError(f"{folder / _HEAD} is missing or damaged. Copy the model folder again.") from error
-        return scorer.eval()
+        return model.eval()
 
     def save(self, folder: Path) -> None:
         save_model(self.encoder, folder)

@@ -24,21 +24,24 @@ from clinlab.terminology.concepts import Terminology
 
 FORMAT = 1
 _RECORD = "reranker.json"
-_BATCH_TOKENS = {"cpu": 2048}
-_GPU_BATCH_TOKENS = 32768
+_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 32_768
 
 
 @dataclass(frozen=True)
 class Reranked:
+    """What a reranker returns for some mentions."""
+
     candidates: Candidates
-    """Best first. The scores are probabilities, and 0 past `reranker.k`, unless training kept the order as it was."""
+    """The new order. Scores are probabilities, and 0 after `reranker.k`. Without a model, nothing is changed."""
     nil: NDArray[np.float32]
-    """The probability of NO_CODE, which is the answer where it passes the first score; 0 without `reranker.nil`."""
+    """(mentions,): the probability of NO_CODE, or 0 without `reranker.nil`. It wins if it exceeds the first score."""
     counts: dict[str, int]
 
 
 @dataclass(frozen=True)
 class Reranker:
+    """Reorders each mention's best candidates with a trained model."""
+
     settings: RerankerSettings
     scorer: RerankerModel | None
     """None if no checkpoint beat the candidates' own order."""
@@ -47,16 +50,19 @@ class Reranker:
     trainer: TrainerSettings = field(default_factory=TrainerSettings)
 
     def rerank(self, mentions: Sequence[Mention], candidates: Candidates, terminology: Terminology) -> Reranked:
-        """A mention with exact matches gets one of the closest: the model only chooses among them."""
-        examples, rows, counts = prepare(mentions, candidates.contenders(), terminology, self.settings)
+        """If a mention has exact matches, the model only chooses among the most closely spelt ones."""
+        examples, rows, counts = prepare(mentions, candidates.eligible(), terminology, self.settings)
         nil = np.zeros(len(mentions), dtype=np.float32)
         if self.scorer is None or not len(examples):
             return Reranked(candidates, nil, counts)
         read = rows != NOT_READ
         scores = self._score(self.scorer, examples, terminology)[rows[read]]
+        # NO_CODE, in the last column, never overrules an exact match.
         scores[torch.from_numpy(candidates.exact[read, 0]), -1] = -torch.inf
         probabilities, k = scores.softmax(dim=1).numpy(), scores.shape[1] - 1
         nil[read] = probabilities[:, k]
+
+        # The first k columns are sorted by the model's scores. The others stay where they are, with a score of 0.
         new_scores = np.where(candidates.concepts == NO_CANDIDATE, -np.inf, 0).astype(np.float32)
         new_scores[read, :k] += probabilities[:, :k]
         order = np.tile(np.arange(new_scores.shape[1]), (len(mentions), 1))
@@ -69,11 +75,12 @@ class Reranker:
     def _score(self, scorer: RerankerModel, examples: RerankerExamples, terminology: Terminology) -> torch.Tensor:
         tokenised = scorer.tokenise(examples, terminology)
         predictor = make_predictor(self.trainer)
-        budget = _BATCH_TOKENS.get(predictor.strategy.root_device.type, _GPU_BATCH_TOKENS)
+        budget = _CPU_BATCH_TOKENS if predictor.strategy.root_device.type == "cpu" else _GPU_BATCH_TOKENS
         batches: Any = batches_by_length(tokenised.costs(), budget)
         parts: Any = predictor.predict(
             scorer, DataLoader(batches, batch_size=None, collate_fn=cast(Any, tokenised.batch))
         )
+        # The batches were sorted by length, so the rows are put back in their own order.
         return torch.cat(parts)[np.argsort(np.concatenate(batches))]
 
     def save(self, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Examples as tokens, and batches of them."""
+"""Turning a reranker's examples into tokens and batches."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -19,16 +19,20 @@ from clinlab.terminology.concepts import Terminology
 
 @dataclass
 class RerankerBatch:
-    """The last column of each tensor is the answer NO_CODE, which is present only with `reranker.nil`."""
+    """Some mentions for the model. Each tensor is (mentions, candidates + 1), and its last column is NO_CODE."""
 
     inputs: Any
+    """The batch that the layout made."""
     present: Tensor
+    """Whether a column has a candidate. NO_CODE is present only with `reranker.nil`."""
     retrieval: Tensor
     right: Tensor
 
 
 @dataclass(frozen=True)
 class Tokenised:
+    """Tokenised examples, from which batches are made. The tensors are those of `RerankerBatch`, for all rows."""
+
     layout: Layout
     contexts: list[Ids]
     candidates: list[list[Ids]]
@@ -48,7 +52,9 @@ class Tokenised:
 
 
 @dataclass(frozen=True)
-class Tokeniser:
+class RerankerTokeniser:
+    """Tokenises contexts and candidates, and cuts them so that each pair fits into `max_tokens`."""
+
     tokenizer: PreTrainedTokenizerFast
     layout: Layout
     first_marker: int
@@ -61,8 +67,8 @@ class Tokeniser:
             for row in zip(examples.concepts.tolist(), examples.aliases.tolist(), strict=True)
         ]
         described = self._describe({candidate for row in found for candidate in row}, terminology)
-        words = self._encode(text for context in examples.contexts for text in context)
-        contexts = [self._context(*(words[text] for text in context)) for context in examples.contexts]
+        tokens_of = self._encode(text for context in examples.contexts for text in context)
+        contexts = [self._context(*(tokens_of[text] for text in context)) for context in examples.contexts]
         nil = [[self._id(Marker.NIL), self._id(Marker.SEPARATOR)]] if self.nil else []
         candidates = [
             [_cut(described[candidate], self.max_tokens - len(context)) for candidate in row] + nil
@@ -73,19 +79,23 @@ class Tokeniser:
         return Tokenised(self.layout, contexts, candidates, *map(torch.from_numpy, arrays))
 
     def _describe(self, found: set[tuple[int, str]], terminology: Terminology) -> dict[tuple[int, str], Ids]:
-        pieces = {(place, alias): self.layout.describe(terminology.concepts[place], alias) for place, alias in found}
+        pieces = {
+            (position, alias): self.layout.describe(terminology.concepts[position], alias) for position, alias in found
+        }
         distinct = set(pieces.values())
-        words = self._encode(piece for description in distinct for piece in description if isinstance(piece, str))
-        ids = {description: self._join(description, words) for description in distinct}
+        tokens_of = self._encode(piece for description in distinct for piece in description if isinstance(piece, str))
+        ids = {description: self._join(description, tokens_of) for description in distinct}
         return {candidate: ids[description] for candidate, description in pieces.items()}
 
-    def _join(self, pieces: Sequence[Piece], words: dict[str, Ids]) -> Ids:
-        parts = (words[piece] if isinstance(piece, str) else [self._id(piece)] for piece in (*pieces, Marker.SEPARATOR))
+    def _join(self, pieces: Sequence[Piece], tokens_of: dict[str, Ids]) -> Ids:
+        parts = (
+            tokens_of[piece] if isinstance(piece, str) else [self._id(piece)] for piece in (*pieces, Marker.SEPARATOR)
+        )
         return _cut([token for part in parts for token in part], self.layout.candidate_tokens)
 
     def _context(self, before: Ids, mention: Ids, after: Ids) -> Ids:
-        """Half of the limit at most. The mention is the last thing to be cut."""
-        room = self.max_tokens // 2 - 4
+        """The context takes at most half of `max_tokens`. The text around the mention is cut before the mention is."""
+        room = self.max_tokens // 2 - 4  # Four special tokens are added below.
         mention = mention[:room]
         room -= len(mention)
         left = min(len(before), max(room // 2, room - len(after)))
@@ -111,5 +121,5 @@ class Tokeniser:
 
 
 def _cut(ids: Ids, limit: int) -> Ids:
-    """Keeps the separator at the end."""
+    """Shorten the tokens to the limit, and keep the separator at the end."""
     return ids if len(ids) <= limit else ids[: limit - 1] + ids[-1:]

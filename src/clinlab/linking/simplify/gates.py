@@ -10,26 +10,26 @@ from clinlab.linking.mentions import Candidates
 
 THRESHOLDS = [step / 20 for step in range(1, 21)]
 _STANDARD_ERRORS = 2
-_FEWEST_OF_A_KIND = 10
+_MIN_GAINS_AND_LOSSES = 10
 
 
 def benefit(gold: NDArray[np.int32], before: Candidates, after: Candidates) -> NDArray[np.float64]:
-    """What each rewrite adds to recall@1 and recall@k together: the two measures that the paper tuned on."""
+    """What each rewrite adds to the sum of recall@1 and recall@k, which are the measures that the paper tuned on."""
 
-    def worth(candidates: Candidates) -> NDArray[np.float64]:
+    def recall_sum(candidates: Candidates) -> NDArray[np.float64]:
         ranks = candidates.ranks(gold)
         return (ranks == 1).astype(np.float64) + (ranks > 0)
 
-    return worth(after) - worth(before)
+    return recall_sum(after) - recall_sum(before)
 
 
 def helps(benefits: NDArray[np.float64]) -> bool:
-    """Whether the gains outweigh the losses by more than chance would have them."""
+    """Whether the gains outweigh the losses by more than chance would explain."""
     return bool(benefits.sum() > _STANDARD_ERRORS * np.sqrt(np.square(benefits).sum()))
 
 
 def tune_threshold(similarity: NDArray[np.float64], benefits: NDArray[np.float64]) -> float | None:
-    """The lowest threshold with the highest benefit; None where none helps."""
+    """The lowest threshold that has the highest benefit, or None if no threshold helps."""
     helpful = [threshold for threshold in THRESHOLDS if helps(benefits[similarity < threshold])]
     return max(helpful, key=lambda threshold: benefits[similarity < threshold].sum(), default=None)
 
@@ -37,7 +37,7 @@ def tune_threshold(similarity: NDArray[np.float64], benefits: NDArray[np.float64
 def describe_change(
     queries: Sequence[str], rewrites: Sequence[str], before: Candidates, after: Candidates
 ) -> NDArray[np.float64]:
-    """What a learned gate sees of each rewrite. Model folders hold weights for these columns, so only append."""
+    """(rewrites, features) for a learned gate. Model folders hold weights for the columns, so add new ones last."""
     words = [
         (set(query.lower().split()), set(rewrite.split())) for query, rewrite in zip(queries, rewrites, strict=True)
     ]
@@ -49,13 +49,13 @@ def describe_change(
     ]
     for one, other in ((before, after), (after, before)):
         scores = np.nan_to_num(one.scores, neginf=0)
-        elsewhere = other.ranks(one.concepts[:, 0])
+        rank_in_other = other.ranks(one.concepts[:, 0])
         columns += [
             np.nan_to_num(one.similarity, neginf=0),
             scores[:, 0],
             scores[:, 0] - scores[:, :2].min(axis=1),
-            elsewhere == 1,
-            elsewhere == 0,
+            rank_in_other == 1,
+            rank_in_other == 0,
         ]
     return np.column_stack(columns).astype(np.float64)
 
@@ -63,11 +63,11 @@ def describe_change(
 def fit_gate(features: NDArray[np.float64], benefits: NDArray[np.float64]) -> list[float] | None:
     """Weights whose product with a rewrite's features is positive where it is likelier to help than to harm.
 
-    None if there are too few gains or losses to learn from.
+    Returns None if there are too few gains or losses to learn from.
     """
     from sklearn.linear_model import LogisticRegression
 
-    if min((benefits > 0).sum(), (benefits < 0).sum()) < _FEWEST_OF_A_KIND:
+    if min((benefits > 0).sum(), (benefits < 0).sum()) < _MIN_GAINS_AND_LOSSES:
         return None
     changed = benefits != 0
     seen = features[changed, 1:]

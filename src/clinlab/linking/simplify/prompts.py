@@ -1,4 +1,4 @@
-"""The prompt that asks for a rewrite, and the reading of its answer."""
+"""The prompt that asks for a rewrite, and how its answer is read."""
 
 import re
 from collections import Counter
@@ -27,6 +27,8 @@ _NEIGHBOURS_SEARCHED = 64
 
 @dataclass(frozen=True, slots=True)
 class PromptExample:
+    """A mention and its rewrite, which a prompt shows as a solved example."""
+
     mention: str
     question: str
     rewrite: str
@@ -35,11 +37,14 @@ class PromptExample:
 
 @dataclass
 class Prompter:
+    """Chooses the examples, and builds the request for each mention."""
+
     settings: SimplifySettings
     examples: list[PromptExample] = field(default_factory=list)
-    """Those of every prompt or, for examples=nearest, those to choose from."""
+    """The examples of every prompt. With examples=nearest, they are all the examples to choose from."""
 
     def fit(self, terminology: Terminology, train: tuple[Sequence[Mention], Candidates] | None) -> None:
+        """Take the examples from the settings, or else from the training mentions and their candidates."""
         settings = self.settings
         if settings.given_examples and settings.examples == "fixed":
             self.examples = [PromptExample(text, _fence(text), rewrite) for text, rewrite in settings.given_examples]
@@ -48,7 +53,7 @@ class Prompter:
             gold = gold_concepts(mentions, terminology)
             names = {row: terminology.concepts[gold[row]].name for row in range(len(mentions)) if gold[row] >= 0}
             fixed = settings.examples == "fixed"
-            rows = self._draw(mentions, candidates.ranks(gold).tolist(), names) if fixed else list(names)
+            rows = self._draw_examples(mentions, candidates.ranks(gold).tolist(), names) if fixed else list(names)
             questions = self._questions(
                 terminology, [mentions[row] for row in rows], candidates.concepts[rows].tolist()
             )
@@ -57,7 +62,7 @@ class Prompter:
                 for row, question in zip(rows, questions, strict=True)
             ]
 
-    def gives_away(self, mention: Mention) -> bool:
+    def reveals_answer(self, mention: Mention) -> bool:
         """Whether the prompt for this training mention holds its own gold answer."""
         return self.settings.examples == "fixed" and any(mention.query == shown.mention for shown in self.examples)
 
@@ -75,15 +80,16 @@ class Prompter:
             for mention, shots, question in zip(mentions, self._shots(mentions), questions, strict=True)
         ]
 
-    def _draw(self, mentions: Sequence[Mention], ranks: list[int], names: dict[int, str]) -> list[int]:
-        """As in the paper: mentions that the search fails on, at random, and a common one that needs no rewriting."""
-        firsts = {mentions[row].query: row for row in reversed(names)}
-        plain = {text for text, row in firsts.items() if text.lower() == names[row].lower()}
-        counts = Counter(mentions[row].query for row in names if mentions[row].query in plain)
-        unchanged = [firsts[text] for text, _ in counts.most_common(min(1, self.settings.shots - 1))]
-        # Ordering by hash keeps the draw, and so every stored answer, when a few other mentions change their rank.
+    def _draw_examples(self, mentions: Sequence[Mention], ranks: list[int], names: dict[int, str]) -> list[int]:
+        """The rows of the examples, as in the paper: random hard mentions, and a common one that needs no rewrite."""
+        first_rows = {mentions[row].query: row for row in reversed(names)}
+        already_standard = {text for text, row in first_rows.items() if text.lower() == names[row].lower()}
+        counts = Counter(mentions[row].query for row in names if mentions[row].query in already_standard)
+        unchanged = [first_rows[text] for text, _ in counts.most_common(min(1, self.settings.shots - 1))]
+        # Mentions whose concept was not found come first, and then those for which it was not the first candidate.
+        # Ties are ordered by hash, so the draw and the stored answers survive small changes in other mentions' ranks.
         hard = sorted(
-            (row for text, row in firsts.items() if text not in plain),
+            (row for text, row in first_rows.items() if text not in already_standard),
             key=lambda row: (
                 min(ranks[row], 1),
                 ranks[row] == 1,
@@ -109,7 +115,12 @@ class Prompter:
         nearest = self._neighbours.nearest([mention.query for mention in mentions], _NEIGHBOURS_SEARCHED)
         for mention, places in zip(mentions, nearest, strict=True):
             # A training mention must not be shown its own document, just as its candidates leave that out.
-            others = (example for place in places for example in self._by_text[place] if _apart(example, mention))
+            others = (
+                example
+                for place in places
+                for example in self._by_text[place]
+                if _from_another_document(example, mention)
+            )
             chosen: dict[str, PromptExample] = {}
             while len(chosen) < self.settings.shots and (example := next(others, None)):
                 chosen.setdefault(example.mention.lower(), example)
@@ -129,14 +140,14 @@ class Prompter:
 
 
 def read_rewrite(answer: str) -> str:
-    """The term in an answer, in lower case; empty if it has none."""
+    """The term in an answer, in lower case. It is empty if the answer has none."""
     answer = split_thinking(answer)[1]
     fenced = re.search(r"```(?:(?:text|plaintext)\n)?(.*?)(?:```|\Z)", answer, re.DOTALL)
     lines = (fenced[1] if fenced else answer).strip().splitlines()
     return " ".join(lines[0].strip("`").lower().split()) if lines else ""
 
 
-def _apart(example: PromptExample, mention: Mention) -> bool:
+def _from_another_document(example: PromptExample, mention: Mention) -> bool:
     return mention.group is None or example.group != mention.group
 
 
@@ -144,11 +155,9 @@ def _turns(examples: list[PromptExample]) -> tuple[tuple[str, str], ...]:
     return tuple((example.question, _fence(example.rewrite)) for example in examples)
 
 
-def _surroundings(mention: Mention, reach: int) -> str:
-    text, span = mention.document.text, mention.span
-    # A form feed parts texts that are no context for each other.
-    before = text[max(0, span.start - reach) : span.start].rpartition("\f")[2]
-    return before + text[span.start : span.end] + text[span.end : span.end + reach].partition("\f")[0]
+def _surroundings(mention: Mention, characters: int) -> str:
+    before, after = mention.context(characters)
+    return before + mention.document.text[mention.span.start : mention.span.end] + after
 
 
 def _one_line(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Rewriting the mentions that the search is unsure of (Borchert et al. 2024)."""
+"""Rewriting the mentions for which the search found nothing similar (Borchert et al. 2024)."""
 
 import logging
 from collections import Counter
@@ -28,6 +28,8 @@ Mask = NDArray[np.bool_]
 
 
 class Simplifier:
+    """Asks an LLM to rewrite the mentions whose similarity is low, and searches for them again."""
+
     def __init__(self, settings: SimplifySettings, chat: Chat) -> None:
         self.settings, self.chat = settings, chat
         # A table of answers has no prompts, so its results must not depend on the prompt's settings.
@@ -42,7 +44,7 @@ class Simplifier:
         self._counts: Counter[str] = Counter(dict.fromkeys(("mentions", "asked", "rewritten"), 0))
 
     def fit(self, search: Search, train: Searched | None, tuning: Searched | None = None) -> None:
-        """Choose the examples from `train`, and the threshold or the gate on `tuning`, by default `train` too."""
+        """Choose the examples from `train`, and the threshold or the gate on `tuning`, which defaults to `train`."""
         self.prompter.fit(search.terminology, train if train and train[0] else None)
         tuning = tuning or train
         if self.settings.tunes and tuning and tuning[0]:
@@ -54,7 +56,7 @@ class Simplifier:
         self, search: Search, mentions: Sequence[Mention], before: Candidates
     ) -> tuple[Candidates, list[Simplification]]:
         """The candidates after simplification, and what it did to each mention."""
-        applied = _under(before, self.threshold)
+        applied = _is_below(before, self.threshold)
         asked = applied | self.settings.analyse
         rewrites, after = self._rewrite(search, mentions, before, asked)
         if self.gate:
@@ -74,7 +76,7 @@ class Simplifier:
 
     @property
     def details(self) -> dict[str, Any]:
-        """The counts of a finished run. A run whose answers were mostly unusable has none, and fails here."""
+        """The counts of a finished run. It raises an error if too many of the answers were unusable."""
         self.chat.require_usable(self._review, negligible(self._counts["mentions"]))
         details = self.chat.describe()
         details["filtered_documents"] = report_filtered(self._filtered_documents)
@@ -101,14 +103,15 @@ class Simplifier:
         self.threshold = gates.THRESHOLDS[-1] if settings.threshold == "auto" else settings.threshold
         gold = gold_concepts(mentions, search.terminology)
         # No rewrite can find a concept that the terminology lacks, so those mentions are not paid for.
-        rows = np.flatnonzero(_under(before, self.threshold) & (gold >= 0)).tolist()
-        rows = [row for row in rows if not self.prompter.gives_away(mentions[row])]
+        rows = np.flatnonzero(_is_below(before, self.threshold) & (gold >= 0)).tolist()
+        rows = [row for row in rows if not self.prompter.reveals_answer(mentions[row])]
         sample = np.zeros(len(mentions), dtype=np.bool_)
         sample[sorted(rows, key=lambda row: digest(mentions[row].query))[: settings.tuning_mentions]] = True
         self._tuned_on = int(sample.sum())
         rewrites, after = self._rewrite(search, mentions, before, sample)
         if self.chat.estimate.requests:
-            return  # A dry run that lacks these answers goes on with the highest threshold, which bounds the cost.
+            # This is a dry run that lacks the answers. It keeps the highest threshold, which gives the highest cost.
+            return
         self.chat.require_usable(self._review, negligible(len(mentions)))
         benefits = gates.benefit(gold, before, after)
         if settings.gate == "learned":
@@ -145,7 +148,7 @@ class Simplifier:
         return rewrites, before.replaced(_changed(rewrites), search(mentions, rewrites, self.settings.combine))
 
     def _ask(self, requests: list[Request], mentions: int) -> list[Answer | None]:
-        # Each split is reviewed alone too, since good answers on train say nothing of those on test.
+        # Each split is also checked on its own, because good answers on train could hide bad ones on test.
         split = _new_review()
         with self.chat.reviewed(split):
             answers = self.chat.ask(requests)
@@ -164,7 +167,7 @@ def _similarity(candidates: Candidates) -> NDArray[np.float64]:
     return candidates.similarity.astype(np.float64).clip(0, 1).round(4)
 
 
-def _under(candidates: Candidates, threshold: float | None) -> Mask:
+def _is_below(candidates: Candidates, threshold: float | None) -> Mask:
     return _similarity(candidates) < (threshold or 0)
 
 

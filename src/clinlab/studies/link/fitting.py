@@ -26,7 +26,10 @@ if TYPE_CHECKING:
 
 @dataclass
 class LinkerFit:
-    """The modules that train are imported only when they are used, since Lightning takes seconds to import."""
+    """Fits the stages of a linker to a terminology and its labelled mentions.
+
+    The modules that train are imported only when they are used, because Lightning takes seconds to import.
+    """
 
     settings: LinkSettings
     cache: StageCache
@@ -37,13 +40,13 @@ class LinkerFit:
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
     def __post_init__(self) -> None:
-        # A split without any code teaches nothing, and would keep the other from standing in for it.
+        # A split without any code counts as absent, so that the other split can be used in its place.
         self.train, self.validation = (
             split if any(mention.gold for mention in split) else [] for split in (self.train, self.validation)
         )
 
     def run(self) -> tuple[Stages, Ranking | None]:
-        """The stages, and what they make of validation if there is one."""
+        """Fit all stages. Also returns their ranking of the validation mentions, if there are any."""
         settings = self.settings
         stages = self.retrieval(Chat(settings.llm, self.cache, settings.trainer))
         if settings.reranker.active:
@@ -52,70 +55,70 @@ class LinkerFit:
         if ranking:
             stages.calibrate(ranking)
         elif self.train and not (stages.reranker or stages.simplifier or settings.adapts):
-            # Each training mention's own document is left out of its candidates, so train can stand in.
+            # Each training mention's own document is left out of its candidates, so train is a fair substitute.
             stages.calibrate(stages.rank(self.train))
         return stages, ranking
 
     def retrieval(self, chat: Chat) -> Stages:
-        """The stages before the reranker."""
+        """Fit the stages before the reranker: the search and any simplifier."""
         settings = self.settings
-        search = self._search(adapted=settings.adapts)
+        search = self._tuned_search(adapted=settings.adapts)
         if not settings.simplify.active:
             return Stages(search)
         from clinlab.linking.simplify.simplifier import Simplifier
 
-        # An adapted encoder has memorised train, so train shows neither its failures nor where a rewrite helps.
-        unbiased = self._search(adapted=False) if settings.adapts and self.train else search
-        train = (self.train, unbiased(self.train)) if self.train else None
+        # An adapted encoder has memorised train, so it would hide which mentions are hard and where a rewrite helps.
+        unadapted = self._tuned_search(adapted=False) if settings.adapts and self.train else search
+        train = (self.train, unadapted(self.train)) if self.train else None
         simplifier = Simplifier(settings.simplify, chat)
         with self.stopwatch("simplify"):
             if self.validation and (settings.adapts or not train):
                 simplifier.fit(search, train=train, tuning=(self.validation, search(self.validation)))
             else:
-                simplifier.fit(unbiased, train=train, tuning=train)
+                simplifier.fit(unadapted, train=train, tuning=train)
         return Stages(search, simplifier)
 
     def for_train(self, stages: Stages) -> Stages:
-        """The stages that find candidates for training mentions as they would for new ones."""
-        return replace(stages, search=self._search(adapted=False)) if self.settings.adapts else stages
+        """The stages for training mentions. Their encoder is not adapted, so these mentions are as hard as new ones."""
+        return replace(stages, search=self._tuned_search(adapted=False)) if self.settings.adapts else stages
 
     def for_new(self, stages: Stages) -> Stages:
-        """The stages for test mentions and new notes, which may know validation's mentions too."""
+        """The stages for test mentions and new notes, which may also use the validation mentions as aliases."""
         settings, search = self.settings, stages.search
         if not (settings.candidates.learns_from_validation and self.validation):
             return stages
-        wider = self._untuned([*search.examples, *examples_of(self.validation)], search.model)
+        wider = self._untuned_search([*search.examples, *examples_of(self.validation)], search.model)
         wider.weights = search.weights
         return replace(stages, search=wider)
 
     def examples(self) -> list[TrainingMention]:
-        """The mentions that the search learns from. A model folder holds them, so none is kept in vain."""
+        """The mentions that the search learns from. A model folder holds them, so only what is needed is kept."""
         candidates = self.settings.candidates
         examples = examples_of(self.train)
         if candidates.train_aliases or candidates.new_concepts:
             return examples
         return [example._replace(text="") for example in examples] if candidates.prior else []
 
-    def _search(self, *, adapted: bool) -> CandidateSearch:
+    def _tuned_search(self, *, adapted: bool) -> CandidateSearch:
         settings = self.settings
-        model = self._adapted() if adapted else locate(settings.encoder) if settings.encodes else None
-        search = self._untuned(self.examples(), model)
+        model = self._adapted_encoder() if adapted else locate(settings.encoder) if settings.encodes else None
+        search = self._untuned_search(self.examples(), model)
         search.tune(self.validation or ([] if adapted else self.train))
         return search
 
-    def _untuned(self, examples: Sequence[TrainingMention], model: ModelFiles | None) -> CandidateSearch:
+    def _untuned_search(self, examples: Sequence[TrainingMention], model: ModelFiles | None) -> CandidateSearch:
         settings = self.settings
         index_store = IndexStore(self.cache, settings.trainer, self.stopwatch)
         return CandidateSearch(self.terminology, examples, settings.candidates, settings.encoder, model, index_store)
 
-    def _adapted(self) -> ModelFiles:
+    def _adapted_encoder(self) -> ModelFiles:
         from clinlab.linking.adapt.fitting import adapt_encoder
 
         return adapt_encoder(
             self.settings.encoder,
             self.terminology,
             self.train,
-            self._fitting(),
+            self._training_context(),
             respelt=self.settings.candidates.respell,
         )
 
@@ -129,12 +132,12 @@ class LinkerFit:
             settings.optimizer,
             stages.search.terminology,
             train=(self.train, self.for_train(stages).retrieve(self.train)[0]),
-            # It learns from all candidates, and is judged on those among which it will be allowed to choose.
-            validation=(self.validation, stages.retrieve(self.validation)[0].contenders()) if self.validation else None,
-            fitting=self._fitting(),
+            # It is trained on all candidates, but validated only on those that it will be allowed to choose.
+            validation=(self.validation, stages.retrieve(self.validation)[0].eligible()) if self.validation else None,
+            fitting=self._training_context(),
         )
 
-    def _fitting(self) -> "TrainingContext":
+    def _training_context(self) -> "TrainingContext":
         from clinlab.modeling.fitting import TrainingContext
 
         return TrainingContext(self.cache, self.settings.trainer, self.settings.seed, self.logger, self.stopwatch)

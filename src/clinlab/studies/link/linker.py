@@ -23,7 +23,7 @@ from clinlab.terminology.concepts import Terminology
 
 
 class Linker:
-    """Links mentions to a terminology's concepts. `fit` uses the stage cache; nothing else writes to it."""
+    """Links mentions to a terminology's concepts. Only `fit` writes to the stage cache."""
 
     def __init__(self, settings: LinkSettings | None = None, cache: StageCache | None = None) -> None:
         self.settings = settings or LinkSettings()
@@ -32,16 +32,18 @@ class Linker:
 
     @property
     def terminology(self) -> Terminology:
-        """With the concepts that `candidates.new_concepts` added."""
+        """The terminology, with any concepts that `candidates.new_concepts` added."""
         return self._fitted.search.terminology
 
     def fit(
         self, terminology: Terminology, train: Iterable[Document] = (), validation: Iterable[Document] = ()
     ) -> Self:
+        """Index the terminology, and learn from the documents' coded spans. Both splits are optional."""
         mentions = self._mentions(train, terminology, "train"), self._mentions(validation, terminology, "validation")
         fit = LinkerFit(self.settings, self.cache, terminology, *mentions)
         stages = fit.for_new(fit.run()[0])
         stages.search.prepare()
+        # From here on the linker sees new notes, whose text must stay out of the shared cache.
         stages.search.index_store.keeps_queries = False
         if stages.simplifier:
             stages.simplifier.chat = Chat(self.settings.llm, self.cache, self.settings.trainer, private=True)
@@ -65,14 +67,14 @@ class Linker:
         return [replace(document, spans=tuple(islice(spans, len(document.spans)))) for document in documents]
 
     def save(self, folder: Path | str) -> None:
-        """The folder holds the training mentions, so only its owner can read it."""
+        """Write a model folder. It holds the training mentions, so only its owner can read it."""
         write_folder(user_path(folder), self.settings, self._fitted)
 
     @classmethod
     def load(
         cls, folder: Path | str, *, llm: Mapping[str, Any] | None = None, trainer: Mapping[str, Any] | None = None
     ) -> Self:
-        """`llm` and `trainer` hold keys to set, such as {"allow_remote": True} or {"accelerator": "cpu"}."""
+        """Read a model folder. `llm` and `trainer` override keys, as in `trainer={"accelerator": "cpu"}`."""
         settings, stages = read_folder(user_path(folder).resolve(), llm or {}, trainer or {})
         linker = cls(settings)
         linker._stages = stages

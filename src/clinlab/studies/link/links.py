@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from clinlab.core.records import LinkPrediction, Simplification, Split
 from clinlab.corpus.document import NO_CODE
-from clinlab.linking.composites import Reading
+from clinlab.linking.composites import CompositeReading
 from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Mention, gold_concepts
 from clinlab.linking.normalise import normalise
 from clinlab.terminology.concepts import Terminology
@@ -16,21 +16,23 @@ from clinlab.terminology.concepts import Terminology
 
 @dataclass(frozen=True, slots=True)
 class Link:
+    """A linker's answer for one mention, with the candidates that it chose from."""
+
     mention: Mention = field(repr=False)
     codes: tuple[str, ...]
     """The answer: one code, one for each part of a composite mention, or none if nothing was found."""
     confidence: float | None
-    """The probability that the first code is right; None if there was nothing to calibrate it on."""
+    """The probability that the first code is right, or None if there was nothing to calibrate it on."""
     ranked: list[str] = field(repr=False)
     scores: list[float] = field(repr=False)
     candidate_rank: int | None = field(repr=False)
-    """Where the mention's gold code stood before reranking, from 1."""
+    """The rank of the mention's gold code before reranking, counted from 1."""
     simplification: Simplification | None = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """What the stages made of some mentions."""
+    """The candidates of some mentions: `retrieved` before reranking, and `final` after it."""
 
     mentions: Sequence[Mention]
     retrieved: Candidates
@@ -38,35 +40,44 @@ class Ranking:
     nil: NDArray[np.float32]
     """The reranker's probability that no candidate is right."""
     simplifications: Sequence[Simplification] | None = None
-    readings: Mapping[int, Reading] = field(default_factory=dict)
+    readings: Mapping[int, CompositeReading] = field(default_factory=dict)
+    """The best reading of each mention that may be composite, by its row."""
 
     @property
     def declined(self) -> NDArray[np.bool_]:
+        """Whether the reranker prefers NO_CODE to every candidate."""
         return (self.nil > 0) & (self.nil > self.final.scores[:, 0])
 
     def links(self, terminology: Terminology, confidence: NDArray[np.floating] | None, threshold: float) -> list[Link]:
-        """`threshold` is the least similarity at which a mention is split."""
-        found, ids = self.final.concepts, np.empty(len(terminology.concepts), object)
-        used = np.flatnonzero(np.bincount(found[found != NO_CANDIDATE]))
-        ids[used] = [terminology.concepts[concept].id for concept in used.tolist()]
-        all_ranked, all_scores = ids[found].tolist(), self.final.scores.astype(float).round(4).tolist()
+        """A link for each mention. A composite mention is split if its parts' similarity reaches `threshold`."""
+        all_ranked = _codes_of(self.final.concepts, terminology)
+        all_scores = self.final.scores.astype(float).round(4).tolist()
         counts = (self.final.concepts != NO_CANDIDATE).sum(axis=1).tolist()
-        ranks = self.retrieved.ranks(gold_concepts(self.mentions, terminology)).tolist()
+        gold_ranks = self.retrieved.ranks(gold_concepts(self.mentions, terminology)).tolist()
         links = []
         for row, (mention, count, declined) in enumerate(zip(self.mentions, counts, self.declined, strict=True)):
             ranked, scores = all_ranked[row][:count], all_scores[row][:count]
-            sure = None if confidence is None else round(float(confidence[row]), 4)
+            probability = None if confidence is None else round(float(confidence[row]), 4)
             codes, reading = ranked[:1], self.readings.get(row)
             if declined:
                 nil = round(float(self.nil[row]), 4)
-                ranked, scores, codes, sure = [NO_CODE, *ranked], [nil, *scores], [NO_CODE], sure and nil
+                ranked, scores, codes = [NO_CODE, *ranked], [nil, *scores], [NO_CODE]
+                probability = probability and nil
             elif reading and reading.similarity >= threshold:
                 codes += [terminology.concepts[concept].id for concept in reading.concepts]
             simplification = self.simplifications[row] if self.simplifications else None
-            links.append(
-                Link(mention, tuple(dict.fromkeys(codes)), sure, ranked, scores, ranks[row] or None, simplification)
-            )
+            answer = tuple(dict.fromkeys(codes))
+            links.append(Link(mention, answer, probability, ranked, scores, gold_ranks[row] or None, simplification))
         return links
+
+
+def _codes_of(concepts: NDArray[np.int32], terminology: Terminology) -> list[list[str]]:
+    """The code of each concept position. Each distinct concept is looked up only once, for speed."""
+    codes = np.empty(len(terminology.concepts), object)
+    used = np.flatnonzero(np.bincount(concepts[concepts != NO_CANDIDATE]))
+    codes[used] = [terminology.concepts[concept].id for concept in used.tolist()]
+    rows: list[list[str]] = codes[concepts].tolist()
+    return rows
 
 
 def as_rows(

@@ -1,4 +1,4 @@
-"""The stages of a fitted linker, and the way of a mention through them."""
+"""The stages of a fitted linker, and how a mention passes through them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Stages:
+    """The fitted parts of a linker. `rank` orders each mention's candidates, and `answer` makes links of them."""
+
     search: CandidateSearch
     simplifier: "Simplifier | None" = None
     reranker: "Reranker | None" = None
@@ -27,6 +29,7 @@ class Stages:
     split_threshold: float = DEFAULT_THRESHOLD
 
     def retrieve(self, mentions: Sequence[Mention]) -> tuple[Candidates, Sequence[Simplification] | None]:
+        """The candidates before reranking, and what simplification did to each mention, if it is on."""
         found = self.search(mentions)
         if self.simplifier is None or not mentions:
             return found, None
@@ -34,6 +37,7 @@ class Stages:
             return self.simplifier.apply(self.search, mentions, found)
 
     def rank(self, mentions: Sequence[Mention]) -> Ranking:
+        """Retrieve, rerank, and look for composite mentions."""
         retrieved, simplifications = self.retrieve(mentions)
         final, nil = retrieved, np.zeros(len(mentions), np.float32)
         if self.reranker:
@@ -45,7 +49,7 @@ class Stages:
         return Ranking(mentions, retrieved, final, nil, simplifications, readings)
 
     def sketch(self, mentions: Sequence[Mention]) -> list[Link]:
-        """Links with their first candidate alone and no reranking: all that the figures on simplification need."""
+        """Links with only their first candidate and no reranking, which is all that the simplification report needs."""
         found, simplifications = self.retrieve(mentions)
         first = Candidates(found.concepts[:, :1], found.scores[:, :1], found.aliases[:, :1], found.similarity)
         ranking = Ranking(mentions, found, first, np.zeros(len(mentions), np.float32), simplifications)
@@ -58,6 +62,7 @@ class Stages:
             rows = np.array([len(mention.gold) == 1 for mention in mentions], bool) & ~ranking.declined
             right = ranking.final.concepts[:, 0] == gold_concepts(mentions, terminology)
             self.calibration = Calibration.fit(ranking.retrieved[rows], ranking.final[rows], right[rows])
+        # Splitting gains 1 if only the parts are right, and loses 1 if only the whole mention's answer is right.
         gains = []
         for row, reading in ranking.readings.items():
             gold = {terminology.positions.get(code) for code in mentions[row].gold}
@@ -66,5 +71,6 @@ class Stages:
         self.split_threshold = fit_threshold(gains)
 
     def answer(self, ranking: Ranking) -> list[Link]:
+        """The links, each with its confidence if that has been calibrated."""
         confidence = self.calibration(ranking.retrieved, ranking.final) if self.calibration else None
         return ranking.links(self.search.terminology, confidence, self.split_threshold)
