@@ -138,7 +138,8 @@ class CandidateSearch:
         """Take each active weight from the settings. One that is set to auto starts at its default, until `tune`."""
         shares = [(kind, each.share_setting) for kind, each in self._retrievers.items() if each.share_setting]
         # Only one member of an ensemble can have a share of its own.
-        self._weighted_retriever, self._share_setting = shares[0] if shares else (None, "")
+        self._weighted_retriever = shares[0][0] if shares else None
+        self._share_setting = shares[0][1] if shares else ""
         signal_defaults = {name: signal.default_weight for name, signal in SIGNALS.items()}
         defaults = {self._share_setting: None, _DISCOUNT: 0.0, **signal_defaults}
         active = vars(self.settings).keys() - inactive_keys(self.settings)

@@ -73,7 +73,7 @@ class Bm25(SparseRetriever):
         columns = np.array([self._columns.get(word, unseen) for counter in counters for word in counter], np.int64)
         counts = np.array([count for counter in counters for count in counter.values()], float)
 
-        lengths = np.bincount(rows, counts)
+        lengths = np.bincount(rows, counts).astype(float)
         own_scores = np.bincount(rows, counts * self._weights(columns, counts, lengths[rows]))
         scaled = (counts / own_scores[rows]).astype(np.float32)
         return csr_matrix((scaled, (rows, columns)), shape=(len(queries), unseen + 1))
