@@ -1,4 +1,4 @@
-"""Twenty rounds of FedAvg between NCBI and BC5CDR, scored after each, against Flower's simulation."""
+"""Time twenty rounds of FedAvg between NCBI and BC5CDR, scored after each, against Flower's simulation."""
 
 from collections.abc import Iterator
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""Three site processes train STWT and FedAvg on simulated notes, and are compared with the simulation."""
+"""Train with STWT and FedAvg in three site processes, and compare the weights with those of the simulation."""
 
 import argparse
 import ctypes
@@ -21,7 +21,7 @@ from clinlab.acuity.settings import SimulatorSettings
 from clinlab.acuity.simulator import simulate_site
 from clinlab.core.records import SPLITS
 from clinlab.corpus.writing import write_jsonl
-from clinlab.federation.keys import SERVER, make_keys
+from clinlab.federation.deployment.keys import SERVER, make_keys
 
 STYLES = {"north": "us", "south": "uk", "west": "uk"}
 MARKER = "zq7plantedmarker"
@@ -33,16 +33,18 @@ CONFIG = [
     *("rounds=4", "steps_per_round=5", "evaluate_every=2", "trainer.accelerator=cpu", "logger=none", "cache_dir=cache"),
 ]
 
+# Linux's numbers for Landlock's system calls and rights, and for the option of prctl that it needs.
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _NO_NEW_PRIVILEGES = 444, 445, 446, 38
 _READ_FILE, _MOVE = 1 << 2, 1 << 13
 
 
 def can_confine() -> bool:
+    """Whether the kernel has Landlock, in version 2 or later."""
     return sys.platform == "linux" and ctypes.CDLL(None).syscall(_CREATE_RULESET, None, 0, 1) >= 2
 
 
 def confine(out: Path, allowed: list[Path]) -> None:
-    """Have the kernel (Landlock) refuse this process every file under `out`, except in the allowed folders."""
+    """Use Landlock to stop this process from reading any file under `out`, except in the allowed folders."""
     libc = ctypes.CDLL(None)
     rules = libc.syscall(_CREATE_RULESET, struct.pack("Q", _READ_FILE | _MOVE), 8, 0)
     outside = [path for above in out.parents for path in above.iterdir() if not out.is_relative_to(path)]
@@ -65,7 +67,7 @@ class Process:
     confinement: Callable[[], None] | None = None
 
     def __enter__(self) -> "Process":
-        # One thread each: a sum's rounding depends on how many threads share it.
+        # Each process gets one thread, because the rounding of a sum depends on the number of threads.
         environment = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
         with self.log.open("ab") as log:
             command = [sys.executable, "-m", "clinlab", *self.arguments]
@@ -85,11 +87,12 @@ class Process:
 
 
 def wait(processes: dict[str, Process], until: Callable[[], bool] = lambda: False) -> None:
-    while not (all([process.ended() for process in processes.values()]) or until()):  # noqa: C419 - asks every one
+    while not (all([process.ended() for process in processes.values()]) or until()):  # noqa: C419 - check them all
         time.sleep(0.05)
 
 
 def set_up(out: Path) -> None:
+    """Give each site a folder with its keys and its notes. Every note and its id hold the marker."""
     make_keys(out / "keys", [*STYLES, SERVER])
     for name in [*STYLES, SERVER]:
         (out / "sites" / name).mkdir(parents=True)
@@ -132,12 +135,12 @@ def federate(out: Path, strategy: str, config: list[str], transport: str, kill: 
             confinement = partial(confine, out, [home, parcels]) if can_confine() else None
             arguments = ["federate", *role, "--keys", "keys", *config, f"output_dir={strategy}"]
             processes[name] = stack.enter_context(Process(home, log, arguments, confinement))
-        # By files the first site is the nearest thing to a server.
-        for round, victim in [(2, "south"), (3, next(iter(roles)))] * kill:
+        # The first role is the server over Flower. By files it is the first site, which runs any server.
+        for round, killed in [(2, "south"), (3, next(iter(roles)))] * kill:
             wait(processes, partial(has_trained, processes["west"], round))
-            print(f"{strategy}: killing {victim} just after west has trained round {round}, and starting it again.")
-            processes[victim].__exit__()
-            processes[victim].__enter__()
+            print(f"{strategy}: killing {killed} just after west has trained round {round}, and starting it again.")
+            processes[killed].__exit__()
+            processes[killed].__enter__()
         wait(processes)
     result = out / "federated" / strategy
     shutil.copytree(out / "sites" / "west" / strategy / "counts", result)
@@ -149,6 +152,7 @@ def has_trained(site: Process, round: int) -> bool:
 
 
 def compare(out: Path, strategy: str) -> bool:
+    """Whether the federation's weights and scores equal the simulation's."""
     simulated, federated = (out / kind / strategy for kind in ("simulated", "federated"))
     models = [simulated, *(out / "sites" / name / strategy / "model" for name in STYLES)]
     same_weights = len({(folder / WEIGHTS).read_bytes() for folder in models}) == 1
@@ -164,7 +168,7 @@ def main() -> int:
     parser.add_argument("out", type=Path, metavar="OUT", help="a new or empty folder")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for `clinlab ner`")
     parser.add_argument("--kill", action="store_true", help="kill a site, and then the server, in mid-round")
-    parser.add_argument("--only", choices=["stwt", "fedavg"], help="run one strategy")
+    parser.add_argument("--only", metavar="STRATEGY", help="run this strategy alone, such as fedavg or scaffold")
     options = parser.parse_intermixed_args()
     out = options.out.resolve()
     if out.exists() and (out.is_file() or any(out.iterdir())):

@@ -4,11 +4,11 @@ import torch
 from federation.toys import START, run, score, three_sites
 from safetensors.torch import load_file, save_file
 
-from clinlab.federation.by_files import FileSite
-from clinlab.federation.exchange import ParcelFolder
-from clinlab.federation.keys import Keyring, make_keys
-from clinlab.federation.participant import FederationSpec
-from clinlab.federation.site_roles import LocalSite, RelaySite
+from clinlab.federation.deployment.by_files import FileSite
+from clinlab.federation.deployment.keys import Keyring, make_keys
+from clinlab.federation.deployment.parcel_folder import ParcelFolder
+from clinlab.federation.deployment.participant import FederationSpec
+from clinlab.federation.deployment.sites import LocalSite, RelaySite
 
 NAMES = ["a", "b", "c"]
 
@@ -26,18 +26,18 @@ class Hospitals:
     def keys(self, name):
         return Keyring(self.root / "keys" / name, name, [*NAMES, "server"])
 
-    def host(self, name, site=None, labels=("X",)):
+    def local_site(self, name, site=None, labels=("X",)):
         def close(federation, model):
             self.results[name] = federation.progress
             save_file(federation.chosen(model, name), self.root / f"{name}.safetensors")
 
         return LocalSite(site or self.make_sites()[NAMES.index(name)], START, {"labels": list(labels)}, close=close)
 
-    def site(self, name, *, host=None, spec=None, keep=False):
+    def site(self, name, *, local=None, spec=None, keep=False):
         """A site as it is after its process has been started again."""
         folder = self.root / name
-        exchange = ParcelFolder(self.shared, folder / "parcels", keep)
-        return FileSite(spec or self.spec(), self.keys(name), folder, host or self.host(name), exchange)
+        parcels = ParcelFolder(self.shared, folder / "parcels", keep)
+        return FileSite(spec or self.spec(), self.keys(name), folder, local or self.local_site(name), parcels)
 
     def take_turns(self, *, until=lambda: False, keep=False):
         for _ in range(40):
@@ -82,5 +82,5 @@ class Clock:
 
     def __init__(self, monkeypatch):
         self.now = 0
-        for module in ("by_files", "coordinator"):
-            monkeypatch.setattr(f"clinlab.federation.{module}.monotonic", lambda: self.now)
+        for module in ("by_files", "server"):
+            monkeypatch.setattr(f"clinlab.federation.deployment.{module}.monotonic", lambda: self.now)

@@ -6,9 +6,9 @@ from federation.hospitals import NAMES, Clock, Hospitals
 from federation.toys import START, QuadraticSite, install_strategies, run, settings, unlike_sites, value
 
 from clinlab.core.errors import ClinlabError
-from clinlab.federation.by_files import server_by_files
-from clinlab.federation.parcels import ParcelRefusedError, read_manifest, unpack, write_parcel
-from clinlab.federation.routes import make_plan
+from clinlab.federation.deployment.by_files import server_by_files
+from clinlab.federation.deployment.parcels import ParcelRefusedError, read_manifest, unpack, write_parcel
+from clinlab.federation.deployment.routes import make_plan
 from clinlab.federation.strategies import ExtraShapes, FedAvg, LocalHooks, Strategy
 from clinlab.federation.weights import WeightStore, size_in_bytes
 
@@ -134,7 +134,7 @@ def test_a_parcel_with_wrong_extras_is_refused(tmp_path, file, name, size):
     parcel, forged = hospitals.shared / f"{file}.parcel", tmp_path / "forged.parcel"
     hospitals.take_turns(until=parcel.exists)
     manifest, store = read_manifest(parcel, hospitals.keys("a")), WeightStore(tmp_path)
-    message = manifest.letter
+    message = manifest.message
     unpack(parcel, manifest, store)
     [extras] = [each for each in message.weights if name in store.read(each)]
     faults = [

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clinlab.core.errors import ClinlabError
-from clinlab.federation import by_files
-from clinlab.federation.by_files import server_by_files
-from clinlab.federation.keys import Keyring, make_keys
-from clinlab.federation.parcels import ParcelRefusedError, read_manifest, unpack, write_parcel
-from clinlab.federation.routes import make_plan
+from clinlab.federation.deployment import by_files
+from clinlab.federation.deployment.by_files import server_by_files
+from clinlab.federation.deployment.keys import Keyring, make_keys
+from clinlab.federation.deployment.parcels import ParcelRefusedError, read_manifest, unpack, write_parcel
+from clinlab.federation.deployment.routes import make_plan
 from clinlab.federation.weights import WeightStore
 
 CONFIGS = {
@@ -42,10 +42,10 @@ def test_a_site_killed_in_a_round_repeats_that_round_alone(tmp_path, kind):
     hospitals = Hospitals(tmp_path, settings(kind, rounds=4))
     with pytest.raises(Killed):
         for name in NAMES * 20:
-            dying = hospitals.host(name, ToySite("b", 2.0, size=30, die_in=3)) if name == "b" else None
-            hospitals.site(name, host=dying).turn()
+            dying = hospitals.local_site(name, ToySite("b", 2.0, size=30, die_in=3)) if name == "b" else None
+            hospitals.site(name, local=dying).turn()
     back = ToySite("b", 2.0, size=30)
-    hospitals.site("b", host=hospitals.host("b", back)).turn()
+    hospitals.site("b", local=hospitals.local_site("b", back)).turn()
     assert back.trained[0] == 3
     hospitals.take_turns()
     hospitals.assert_equal_to_simulation()
@@ -87,10 +87,10 @@ class Desk:
         manifest, store = read_manifest(self.parcel, self.hospitals.keys("b")), WeightStore(self.hospitals.root)
         unpack(self.parcel, manifest, store)
         if weights:
-            store.path(manifest.letter.weights[0]).unlink()
-            store[manifest.letter.weights[0]] = weights
-            store.save(manifest.letter.weights)
-        write_parcel(self.forged, manifest.letter.model_copy(update=changes), store, keys or self.hospitals.keys("a"))
+            store.path(manifest.message.weights[0]).unlink()
+            store[manifest.message.weights[0]] = weights
+            store.save(manifest.message.weights)
+        write_parcel(self.forged, manifest.message.model_copy(update=changes), store, keys or self.hospitals.keys("a"))
         return self.forged
 
     def rezipped(self, change):
@@ -159,7 +159,7 @@ def test_sites_that_disagree_never_train_and_can_start_once_they_agree(tmp_path,
     hospitals = Hospitals(tmp_path, settings(kind, rounds=2))
     with pytest.raises(ClinlabError, match=r"disagree on the labels.*labels=\[X,Y\]"):
         for name in NAMES * 2:
-            hospitals.site(name, host=hospitals.host(name, labels="XY" if name == odd else "X")).turn()
+            hospitals.site(name, local=hospitals.local_site(name, labels="XY" if name == odd else "X")).turn()
     hospitals.site(odd).turn()
     hospitals.take_turns()
     hospitals.assert_equal_to_simulation()
@@ -170,7 +170,7 @@ def test_a_site_cannot_change_its_config_or_its_data_midway(desk):
     with pytest.raises(ClinlabError, match="began with rounds = 6, not 7"):
         hospitals.site("b", spec=hospitals.spec(rounds=7))
     with pytest.raises(ClinlabError, match="began with data"):
-        hospitals.site("b", host=replace(hospitals.host("b"), inputs={"data": "new"}))
+        hospitals.site("b", local=replace(hospitals.local_site("b"), inputs={"data": "new"}))
 
 
 def test_a_new_federation_does_not_start_among_the_parcels_of_an_old_one(desk, tmp_path):

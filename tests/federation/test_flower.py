@@ -17,27 +17,27 @@ from federation.hospitals import NAMES, Hospitals
 from federation.toys import Killed, ToySite, settings
 
 from clinlab.core.errors import ClinlabError
-from clinlab.federation.coordinator import Coordinator
-from clinlab.federation.keys import make_keys
-from clinlab.federation.site_roles import ClientSite
+from clinlab.federation.deployment.keys import make_keys
+from clinlab.federation.deployment.server import FederationServer
+from clinlab.federation.deployment.sites import ClientSite
 
-pytest.importorskip("clinlab.federation.flower", exc_type=ClinlabError)
+pytest.importorskip("clinlab.federation.deployment.flower", exc_type=ClinlabError)
 
 import httpx
 from flwr.app import ConfigRecord, RecordDict
 
-from clinlab.federation.flower.client import FlowerClient
-from clinlab.federation.flower.internals import SuperLink
-from clinlab.federation.flower.listener import MAX_REQUEST_BYTES, serve_fleet_api
-from clinlab.federation.flower.server import FlowerServer
+from clinlab.federation.deployment.flower.client import FlowerClient
+from clinlab.federation.deployment.flower.internals import SuperLink
+from clinlab.federation.deployment.flower.listener import MAX_REQUEST_BYTES, serve_fleet_api
+from clinlab.federation.deployment.flower.server import FlowerServer
 
 LOOPBACK = "127.0.0.1"
 
 
 def client(hospitals, name, port, site=None):
-    host = hospitals.host(name, site)
+    local = hospitals.local_site(name, site)
     return FlowerClient(
-        ClientSite(hospitals.spec(), hospitals.keys(name), hospitals.root / name, host, "server"), LOOPBACK, port
+        ClientSite(hospitals.spec(), hospitals.keys(name), hospitals.root / name, local, "server"), LOOPBACK, port
     )
 
 
@@ -52,7 +52,7 @@ def superlink(hospitals):
 
 def server(hospitals):
     """The server, as it is after its process has been started again."""
-    return FlowerServer(Coordinator(hospitals.spec(), hospitals.keys("server"), hospitals.root / "server"))
+    return FlowerServer(FederationServer(hospitals.spec(), hospitals.keys("server"), hospitals.root / "server"))
 
 
 def in_background(function, *arguments):
@@ -98,8 +98,8 @@ def port():
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("clinlab.federation.flower.client.POLL_SECONDS", 0.05)
-    monkeypatch.setattr("clinlab.federation.flower.client.RETRY_SECONDS", 0.1)
+    monkeypatch.setattr("clinlab.federation.deployment.flower.client.POLL_SECONDS", 0.05)
+    monkeypatch.setattr("clinlab.federation.deployment.flower.client.RETRY_SECONDS", 0.1)
 
 
 @pytest.fixture
@@ -239,7 +239,7 @@ def test_a_server_with_another_certificate_is_refused(hospitals):
 
 
 def test_an_expired_certificate_is_not_taken_for_a_wrong_one(hospitals, monkeypatch):
-    monkeypatch.setattr("clinlab.federation.keys._CERTIFICATE_LIFE", timedelta(hours=-1))
+    monkeypatch.setattr("clinlab.federation.deployment.keys._CERTIFICATE_LIFE", timedelta(hours=-1))
     make_keys(hospitals.root / "keys", ["a", "server"], hosts=["localhost"])
 
     with superlink(hospitals) as port, pytest.raises(ClinlabError, match="Its owner renews it"):
@@ -289,11 +289,11 @@ def test_telemetry_and_the_update_check_are_off():
 
 
 def test_a_site_stops_waiting_for_a_server_that_may_have_skipped_it_and_finished(hospitals, monkeypatch):
-    monkeypatch.setattr("clinlab.federation.flower.client.LEAST_WAIT_SECONDS", 0)
+    monkeypatch.setattr("clinlab.federation.deployment.flower.client.LEAST_WAIT_SECONDS", 0)
     skipping = replace(hospitals.spec(), settings=settings("fedavg", rounds=2, federation={"skip_after": 0.1}))
-    coordinator = Coordinator(skipping, hospitals.keys("server"), hospitals.root / "server")
-    coordinator.start()
-    coordinator.write(coordinator.unanswered()[0], hospitals.root / "request")
+    first_server = FederationServer(skipping, hospitals.keys("server"), hospitals.root / "server")
+    first_server.start()
+    first_server.write(first_server.unanswered()[0], hospitals.root / "request")
     with superlink(hospitals) as port:
         client(hospitals, "a", port).site.take(hospitals.root / "request")
 

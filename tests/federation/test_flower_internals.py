@@ -13,15 +13,15 @@ from cryptography.hazmat.primitives.serialization import load_ssh_private_key
 
 import clinlab
 from clinlab.core.errors import ClinlabError
-from clinlab.federation.keys import Keyring, make_keys
+from clinlab.federation.deployment.keys import Keyring, make_keys
 
-pytest.importorskip("clinlab.federation.flower", exc_type=ClinlabError)
+pytest.importorskip("clinlab.federation.deployment.flower", exc_type=ClinlabError)
 
 import httpx
 from flwr.app import Array, ArrayRecord, RecordDict
 
-from clinlab.federation.flower.internals import FleetConnection, FleetConnectionError, SuperLink
-from clinlab.federation.flower.listener import MAX_REQUEST_BYTES, serve_fleet_api
+from clinlab.federation.deployment.flower.internals import FleetConnection, FleetConnectionError, SuperLink
+from clinlab.federation.deployment.flower.listener import MAX_REQUEST_BYTES, serve_fleet_api
 
 
 def content(data):

@@ -1,7 +1,7 @@
 import pytest
 
 from clinlab.core.errors import ClinlabError
-from clinlab.federation.keys import Keyring, make_keys
+from clinlab.federation.deployment.keys import Keyring, make_keys
 
 
 def test_renewing_the_certificate_locks_out_no_site_that_took_its_folder_away(tmp_path):

@@ -110,7 +110,7 @@ def test_by_files_with_a_killed_site_it_equals_the_simulation(tmp_path, variant)
     hospitals = Hospitals(tmp_path, VARIANTS[variant], unlike_sites)
     with pytest.raises(Killed):
         for name in NAMES * 20:
-            hospitals.site(name, host=hospitals.host(name, dying_site()) if name == "b" else None).turn()
+            hospitals.site(name, local=hospitals.local_site(name, dying_site()) if name == "b" else None).turn()
 
     hospitals.take_turns()
 
@@ -119,16 +119,16 @@ def test_by_files_with_a_killed_site_it_equals_the_simulation(tmp_path, variant)
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_over_flower_with_a_killed_site_and_server_it_equals_the_simulation(tmp_path, monkeypatch, variant):
-    pytest.importorskip("clinlab.federation.flower", exc_type=ClinlabError)
+    pytest.importorskip("clinlab.federation.deployment.flower", exc_type=ClinlabError)
     from federation.test_flower import LOOPBACK, client, finish, in_background, server, start_server, start_sites
 
-    monkeypatch.setattr("clinlab.federation.flower.client.POLL_SECONDS", 0.05)
-    monkeypatch.setattr("clinlab.federation.flower.client.RETRY_SECONDS", 0.1)
+    monkeypatch.setattr("clinlab.federation.deployment.flower.client.POLL_SECONDS", 0.05)
+    monkeypatch.setattr("clinlab.federation.deployment.flower.client.RETRY_SECONDS", 0.1)
     with socket.create_server((LOOPBACK, 0)) as free:
         port = free.getsockname()[1]
     hospitals = Hospitals(tmp_path, VARIANTS[variant], unlike_sites)
     dying_server = server(hospitals)
-    federation, merge = dying_server.coordinator.federation, dying_server.coordinator.federation.strategy.merge
+    federation, merge = dying_server.server.federation, dying_server.server.federation.strategy.merge
 
     def merge_or_die(*arguments):
         if federation.progress.round == 2:

@@ -40,7 +40,7 @@ def _keys(arguments: list[str]) -> None:
     parser.add_argument("--host", action="append", default=[], help="a name or address at which sites reach the server")
     options = parser.parse_intermixed_args(arguments)
 
-    from clinlab.federation.keys import make_keys
+    from clinlab.federation.deployment.keys import make_keys
 
     for name, fingerprint in make_keys(options.out, options.names, options.host).items():
         print(f"{options.out / name}  {fingerprint}")
@@ -75,7 +75,7 @@ def _server(arguments: list[str]) -> None:
     )
     options = _parse("server", own, arguments)
 
-    from clinlab.federation.keys import SERVER
+    from clinlab.federation.deployment.keys import SERVER
     from clinlab.runs.federating import FederationCommand
 
     FederationCommand(to_request("ner", options), SERVER, options.keys).run_server(*options.listen)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from clinlab.core.errors import ClinlabError
 from clinlab.core.files import read_json, remove_unfinished, write_json
 from clinlab.core.records import check_format
-from clinlab.federation.saved_terms import FORMAT, STATE
+from clinlab.federation.progress import STATE_FILE, STATE_FORMAT
 from clinlab.federation.weights import WeightStore
 
 State = TypeVar("State", bound=BaseModel)
@@ -19,18 +19,18 @@ def save_state(store: WeightStore, state: BaseModel, weights: Collection[str]) -
     """Write the new tensors first, then the one file that names them, and only then delete the old tensors."""
     assert store.folder is not None
     store.save(weights)
-    write_json(store.folder / STATE, {"format": FORMAT, "state": state.model_dump()}, private=True)
+    write_json(store.folder / STATE_FILE, {"format": STATE_FORMAT, "state": state.model_dump()}, private=True)
     store.keep_on_disk(weights)
 
 
 def load_state(folder: Path, kind: type[State]) -> State | None:
     """The last save, if there is one. No other process may be writing to the folder."""
     remove_unfinished(folder)
-    path = folder / STATE
+    path = folder / STATE_FILE
     if not path.exists():
         return None
     saved = read_json(path)
-    check_format(saved, path, FORMAT)
+    check_format(saved, path, STATE_FORMAT)
     try:
         return kind.model_validate(saved.get("state"))
     except ValidationError:

@@ -10,6 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, StringConstra
 from clinlab.core.hashing import HASH_LENGTH, digest
 from clinlab.core.records import Counts, Split
 
+STATE_FILE = "federation.json"
+STATE_FORMAT = 1
+
 Name = Annotated[str, StringConstraints(pattern=f"^[0-9a-f]{{{HASH_LENGTH}}}$")]
 """The name of some tensors in a WeightStore. It is a hash of how they were made."""
 

@@ -12,8 +12,8 @@ from clinlab.core.settings import Settings
 from clinlab.federation.hooks import LocalHooks, LocalRound
 
 if TYPE_CHECKING:
+    from clinlab.federation.deployment.study import FederatedStudy
     from clinlab.federation.strategies import Strategy
-    from clinlab.federation.study import FederatedStudy
 
 STRATEGIES = Registry("clinlab.strategies", "clinlab.federation.strategies")
 

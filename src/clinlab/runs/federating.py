@@ -11,10 +11,10 @@ from clinlab.core.errors import ClinlabError, suggest
 from clinlab.core.files import read_json, write_json, write_jsonl
 from clinlab.core.nested import flatten
 from clinlab.core.records import MODEL, PREDICTIONS, RESULT, ROUNDS
-from clinlab.federation.keys import SERVER, Keyring
-from clinlab.federation.saved_terms import read_agreed_terms
+from clinlab.federation.deployment.keys import SERVER, Keyring
+from clinlab.federation.deployment.saved_terms import read_agreed_terms
+from clinlab.federation.deployment.study import FederatedStudy
 from clinlab.federation.settings import RoundSettings, StrategySettings
-from clinlab.federation.study import FederatedStudy
 from clinlab.runs import folders, history
 from clinlab.runs.composing import compose_point
 from clinlab.runs.devices import announce
@@ -23,9 +23,9 @@ from clinlab.runs.studies import RunRequest
 from clinlab.studies.base import StudySettings
 
 if TYPE_CHECKING:
-    from clinlab.federation.participant import FederationSpec
+    from clinlab.federation.deployment.participant import FederationSpec
+    from clinlab.federation.deployment.sites import LocalSite
     from clinlab.federation.rounds import Federation
-    from clinlab.federation.site_roles import LocalSite
 
 log = logging.getLogger(__name__)
 
@@ -92,23 +92,25 @@ class FederationCommand:
                 f"strategy={self.strategy.kind} needs no server. Run `clinlab federate site` at each site."
             )
         keys = self._keyring(self.sites)
-        from clinlab.federation.coordinator import Coordinator
-        from clinlab.federation.flower.server import FlowerServer
-        from clinlab.federation.routes import make_plan
+        from clinlab.federation.deployment.flower.server import FlowerServer
+        from clinlab.federation.deployment.routes import make_plan
+        from clinlab.federation.deployment.server import SERVER_FOLDER, FederationServer
 
         spec = self._spec()
         print(make_plan(spec, SERVER).describe(), flush=True)
         if keys:
             with self._own_folder():
-                FlowerServer(Coordinator(spec, keys, self.folder / STATE / "hub")).run(host, port, self._publish)
+                FlowerServer(FederationServer(spec, keys, self.folder / STATE / SERVER_FOLDER)).run(
+                    host, port, self._publish
+                )
             self._say_finished()
 
     def _run_by_files(self, files: FileTransport, keep: bool) -> None:
         keys = self._keyring(self.sites)
         if keys and not files.folder.is_dir():
             raise ClinlabError(f"The folder {files.folder} does not exist. Make it, or check that it is mounted.")
-        from clinlab.federation.by_files import FileSite, server_by_files
-        from clinlab.federation.exchange import ParcelFolder
+        from clinlab.federation.deployment.by_files import FileSite, server_by_files
+        from clinlab.federation.deployment.parcel_folder import ParcelFolder
 
         spec, state = self._spec(), self.folder / STATE
         with self._own_folder():
@@ -124,8 +126,8 @@ class FederationCommand:
 
     def _run_over_flower(self, address: str, port: int, keep: bool) -> None:
         keys = self._keyring([SERVER])
-        from clinlab.federation.flower.client import FlowerClient
-        from clinlab.federation.site_roles import ClientSite
+        from clinlab.federation.deployment.flower.client import FlowerClient
+        from clinlab.federation.deployment.sites import ClientSite
 
         spec = self._spec()
         with self._own_folder():
@@ -148,7 +150,7 @@ class FederationCommand:
         return None if self.point.settings.dry_run else Keyring(self.keys, self.name, trusted)
 
     def _spec(self) -> "FederationSpec":
-        from clinlab.federation.participant import FederationSpec
+        from clinlab.federation.deployment.participant import FederationSpec
 
         point, study = self.point, self.study
         terms = {"the list of sites": self.sites} | flatten(point.config, point.ignored | study.own_keys, lists=True)
@@ -161,7 +163,7 @@ class FederationCommand:
 
     def _open_site(self, spec: "FederationSpec", server: str | None) -> "LocalSite":
         """Load this site's data and model, and print what the federation will send."""
-        from clinlab.federation.routes import make_plan
+        from clinlab.federation.deployment.routes import make_plan
 
         settings = self._resolved_settings()
         self.device = announce(settings)

@@ -11,7 +11,7 @@ from clinlab.core.files import join_files
 from clinlab.core.hashing import digest, digest_path
 from clinlab.core.records import MODEL, PREDICTIONS, Counts, Outcome
 from clinlab.corpus.statistics import describe
-from clinlab.federation.keys import SERVER
+from clinlab.federation.deployment.keys import SERVER
 from clinlab.modeling.hub import locate
 from clinlab.scoring.ner import EARLIER_SCORING, SCORING
 from clinlab.studies.base import RunContext
@@ -20,8 +20,8 @@ from clinlab.studies.ner.labels import choose_labels, keep_labels
 from clinlab.studies.ner.settings import NerSettings
 
 if TYPE_CHECKING:
+    from clinlab.federation.deployment.sites import LocalSite
     from clinlab.federation.rounds import Federation
-    from clinlab.federation.site_roles import LocalSite
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class FederatedNer:
         publish: Callable[["Federation"], None],
         greeting: Mapping[str, Any] | None,
     ) -> "LocalSite":
-        from clinlab.federation.site_roles import LocalSite
+        from clinlab.federation.deployment.sites import LocalSite
         from clinlab.ner.tokenizer import TaggerTokenizer
         from clinlab.studies.ner.outcome import protocol
         from clinlab.studies.ner.sites import open_site
@@ -69,7 +69,7 @@ class FederatedNer:
         settings = self.settings
         cache, backbone = StageCache(settings.cache_dir), locate(settings.backbone)
         # Every site can read all simulated notes, so their labels need not be given.
-        simulated = load_sites(settings.data, ["train"], cache) if settings.data.kind == "acuity" else []
+        simulated = load_sites(settings.data, ["train"], cache) if settings.data.simulated else []
         wanted = choose_labels(simulated, settings.labels) if simulated else settings.labels
         site = open_site(settings, name, cache, wanted, scratch)
         labels = choose_labels([site.corpus], wanted, every_site=False)

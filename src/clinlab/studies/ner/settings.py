@@ -18,7 +18,7 @@ from clinlab.studies.base import StudySettings
 from clinlab.studies.ner.data_settings import NerDataSettings
 
 if TYPE_CHECKING:
-    from clinlab.federation.study import FederatedStudy
+    from clinlab.federation.deployment.study import FederatedStudy
 
 _IF_PROMPTED = ActiveIf(lambda own: not own.strategy.trains, "strategy={strategy.kind}")
 _EPOCHS_UNUSED = ActiveIf(lambda own: False, "rounds sets the length of training", keys=("max_epochs",))

@@ -6,13 +6,13 @@ from pathlib import Path
 from time import monotonic, sleep
 
 from clinlab.core.errors import ClinlabError
-from clinlab.federation.coordinator import Coordinator
-from clinlab.federation.exchange import ParcelFolder
-from clinlab.federation.keys import Keyring
-from clinlab.federation.parcels import ParcelMessage, ParcelRefusedError
-from clinlab.federation.participant import FederationSpec, Participant
-from clinlab.federation.routes import can_relay
-from clinlab.federation.site_roles import ClientSite, LocalSite, RelaySite, SiteParticipant
+from clinlab.federation.deployment.keys import Keyring
+from clinlab.federation.deployment.parcel_folder import ParcelFolder
+from clinlab.federation.deployment.parcels import ParcelMessage, ParcelRefusedError
+from clinlab.federation.deployment.participant import FederationSpec, Participant
+from clinlab.federation.deployment.routes import can_relay
+from clinlab.federation.deployment.server import SERVER_FOLDER, FederationServer
+from clinlab.federation.deployment.sites import ClientSite, LocalSite, RelaySite, SiteParticipant
 from clinlab.federation.weights import WeightStore
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class FileSite:
             if server_name
             else RelaySite(spec, keys, folder / "site", local)
         )
-        self.server = Coordinator(spec, keys, folder / "hub") if server_name == keys.name else None
+        self.server = FederationServer(spec, keys, folder / SERVER_FOLDER) if server_name == keys.name else None
         self._refused: set[tuple[Path, int, int]] = set()
         self._passed_at = monotonic()
 

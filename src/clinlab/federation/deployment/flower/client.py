@@ -17,7 +17,7 @@ from flwr.app import RecordDict
 
 from clinlab.core.errors import ClinlabError
 from clinlab.core.files import atomic
-from clinlab.federation.flower.internals import (
+from clinlab.federation.deployment.flower.internals import (
     CLOCK_MAY_LAG_SECONDS,
     CLOCK_MAY_LEAD_SECONDS,
     UNKNOWN_KEY_STATUS,
@@ -25,10 +25,10 @@ from clinlab.federation.flower.internals import (
     FleetConnection,
     FleetConnectionError,
 )
-from clinlab.federation.flower.messages import content_to_parcel, parcel_to_content
-from clinlab.federation.keys import CERTIFICATE
-from clinlab.federation.parcels import ParcelMessage, read_manifest
-from clinlab.federation.site_roles import ClientSite
+from clinlab.federation.deployment.flower.messages import content_to_parcel, parcel_to_content
+from clinlab.federation.deployment.keys import CERTIFICATE
+from clinlab.federation.deployment.parcels import ParcelMessage, read_manifest
+from clinlab.federation.deployment.sites import ClientSite
 
 log = logging.getLogger(__name__)
 
@@ -157,7 +157,7 @@ class FlowerClient:
         site = self.site
         with site.scratch("The server's request") as parcel:
             content_to_parcel(content, parcel)
-            request = read_manifest(parcel, site.keys).letter
+            request = read_manifest(parcel, site.keys).message
             # The server repeats a request after a restart or a new login. The site then sends its saved reply.
             is_repeat = (request.run, request.serial) == (site.saved.run, site.saved.serial)
             if not is_repeat:

@@ -5,20 +5,22 @@ from pathlib import Path
 from time import monotonic
 
 from clinlab.core.errors import ClinlabError
-from clinlab.federation.keys import Keyring
-from clinlab.federation.parcels import ParcelMessage, ParcelRefusedError
-from clinlab.federation.participant import FederationSpec, Participant, difference
+from clinlab.federation.deployment.keys import Keyring
+from clinlab.federation.deployment.parcels import ParcelMessage, ParcelRefusedError
+from clinlab.federation.deployment.participant import FederationSpec, Participant, difference
+from clinlab.federation.deployment.routes import next_requests
+from clinlab.federation.deployment.sites import disagreement
 from clinlab.federation.progress import SiteTask, TaskResult
-from clinlab.federation.routes import next_requests
 from clinlab.federation.site import Weights
-from clinlab.federation.site_roles import disagreement
 
 log = logging.getLogger(__name__)
 
+SERVER_FOLDER = "hub"
+"""The folder of the server's state. Existing federations have it under this name."""
 _REMIND_SECONDS = 60.0
 
 
-class Coordinator(Participant):
+class FederationServer(Participant):
     """Sends every site its due tasks, and moves on when all have replied or the user's rule skips the rest.
 
     Replies are accepted together, in the loop's own order, so it does not matter which site answers first.

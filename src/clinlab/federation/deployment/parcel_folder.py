@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from filelock import BaseFileLock, FileLock
 
-from clinlab.federation.parcels import ParcelMessage
-from clinlab.federation.participant import Participant
+from clinlab.federation.deployment.parcels import ParcelMessage
+from clinlab.federation.deployment.participant import Participant
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from math import prod
 
 import torch
 
-from clinlab.federation.participant import FederationSpec
+from clinlab.federation.deployment.participant import FederationSpec
 from clinlab.federation.progress import SiteTask, TaskResult
 from clinlab.federation.rounds import Federation
 from clinlab.federation.strategies import Shapes, Weights

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from clinlab.core.hashing import digest
-from clinlab.federation.keys import Keyring
-from clinlab.federation.parcels import ParcelMessage, ParcelRefusedError
-from clinlab.federation.participant import FederationSpec, Participant, difference
+from clinlab.federation.deployment.keys import Keyring
+from clinlab.federation.deployment.parcels import ParcelMessage, ParcelRefusedError
+from clinlab.federation.deployment.participant import FederationSpec, Participant, difference
+from clinlab.federation.deployment.routes import next_turn
 from clinlab.federation.progress import FederationProgress, SiteTask, TaskResult
 from clinlab.federation.rounds import Federation
-from clinlab.federation.routes import next_turn
 from clinlab.federation.site import Site, Weights
 from clinlab.federation.tasks import perform
 

@@ -12,8 +12,8 @@ from pydantic import Field
 from clinlab.core.errors import ClinlabError
 from clinlab.core.files import scratch_folder
 from clinlab.federation.checkpoint import load_state, save_state
-from clinlab.federation.keys import Keyring
-from clinlab.federation.parcels import (
+from clinlab.federation.deployment.keys import Keyring
+from clinlab.federation.deployment.parcels import (
     ParcelKind,
     ParcelMessage,
     ParcelRefusedError,
@@ -147,7 +147,7 @@ class Participant:
     def receive(self, parcel: Path) -> ParcelMessage:
         """Check a parcel in full, and only then put its tensors in the store."""
         manifest = read_manifest(parcel, self.keys)
-        message = manifest.letter
+        message = manifest.message
         self._check_address(parcel, message)
         self.check(parcel, message)
         with self.scratch("weights") as scratch:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 from clinlab.core.records import Counts, Outcome
 
 if TYPE_CHECKING:
+    from clinlab.federation.deployment.sites import LocalSite
     from clinlab.federation.rounds import Federation
-    from clinlab.federation.site_roles import LocalSite
 
 
 class FederatedStudy(Protocol):

@@ -13,7 +13,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, ValidationError
 
 from clinlab.core.errors import ClinlabError
 from clinlab.core.files import atomic
-from clinlab.federation.keys import Keyring
+from clinlab.federation.deployment.keys import Keyring
 from clinlab.federation.progress import FederationProgress, Name, StateRecord, TaskResult
 from clinlab.federation.weights import SUFFIX, WeightStore
 
@@ -68,7 +68,7 @@ class ParcelManifest(StateRecord):
     """The signed part of a parcel."""
 
     format: int
-    letter: ParcelMessage
+    message: ParcelMessage = Field(alias="letter")
     files: dict[Name, FileChecksum]
 
 
@@ -118,7 +118,7 @@ def unpack(path: Path, manifest: ParcelManifest, into: WeightStore) -> None:
     """Write out the parcel's tensors, which must be exactly those that the manifest lists."""
     with _opened(path) as archive:
         listed = [*(name + SUFFIX for name in manifest.files), _MANIFEST, _SIGNATURE]
-        if sorted(archive.namelist()) != sorted(listed) or set(manifest.files) != set(manifest.letter.weights):
+        if sorted(archive.namelist()) != sorted(listed) or set(manifest.files) != set(manifest.message.weights):
             raise ValueError
         for name, listing in manifest.files.items():
             if archive.getinfo(name + SUFFIX).file_size != listing.bytes:

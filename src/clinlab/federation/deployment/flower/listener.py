@@ -14,8 +14,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from clinlab.core.errors import ClinlabError
-from clinlab.federation.flower.internals import FLEET_API_PATH
-from clinlab.federation.keys import CERTIFICATE, TLS_KEY
+from clinlab.federation.deployment.flower.internals import FLEET_API_PATH
+from clinlab.federation.deployment.keys import CERTIFICATE, TLS_KEY
 
 MAX_REQUEST_BYTES = 64 * 2**20
 """Flower sends a parcel in chunks of 5 MB, so a site never needs more."""

@@ -7,9 +7,7 @@ from typing import Any
 
 from clinlab.core.files import read_json
 from clinlab.core.records import check_format
-
-FORMAT = 1
-STATE = "federation.json"
+from clinlab.federation.progress import STATE_FILE, STATE_FORMAT
 
 
 @dataclass(frozen=True)
@@ -24,9 +22,9 @@ class AgreedTerms:
 
 def read_agreed_terms(folder: Path) -> AgreedTerms | None:
     """The terms, or None if no participant under this folder has begun to train."""
-    for path in sorted(folder.glob(f"*/{STATE}")):
+    for path in sorted(folder.glob(f"*/{STATE_FILE}")):
         saved = read_json(path)
-        check_format(saved, path, FORMAT)
+        check_format(saved, path, STATE_FORMAT)
         # A state that lacks these keys is damaged. The participant reports that when it loads the state.
         with suppress(LookupError, TypeError):
             progress = saved["state"]["progress"]

@@ -49,7 +49,7 @@ class FleetConnectionError(Exception):
 
 
 class _UntimedLinkState(InMemoryLinkState):
-    """The SuperLink's state, without Flower's time limits. Only the coordinator decides when a site is late."""
+    """The SuperLink's state, without Flower's time limits. Only FederationServer decides when a site is late."""
 
     on_login: Callable[[int], None]
 
