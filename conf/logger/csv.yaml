@@ -1,1 +1,2 @@
+# The same numbers in CSV files, under the folder csv.
 kind: csv

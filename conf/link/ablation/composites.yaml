@@ -1,3 +1,4 @@
 # @package _global_
+# A mention is never split into parts.
 candidates:
   composites: false

@@ -1,5 +1,5 @@
 # @package _global_
-# It encodes the terminology again.
+# The encoder uses no 8-bit integers, and skips no alias. It encodes the terminology again.
 encoder:
   int8: false
   skip_inverted: false

@@ -1,4 +1,4 @@
 # @package _global_
-# It encodes the terminology again.
+# Spellings of hyphens, accents and numerals are not unified. It encodes the terminology again.
 candidates:
   respell: false

@@ -1,3 +1,4 @@
 # @package _global_
+# Training mentions do not become aliases.
 candidates:
   train_aliases: false

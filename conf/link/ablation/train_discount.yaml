@@ -1,3 +1,4 @@
 # @package _global_
+# A training mention counts as much as an alias of the terminology.
 candidates:
   train_discount: 0

@@ -1,3 +1,4 @@
 # @package _global_
+# The encoder's vectors are used as they are.
 candidates:
   whiten: false

@@ -6,3 +6,4 @@ defaults:
 
 data:
   kind: hpo_lay
+  root: null                 # the corpus's own folder or archive; without it, what can be downloaded is

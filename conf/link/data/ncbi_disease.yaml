@@ -6,3 +6,4 @@ defaults:
 
 data:
   kind: ncbi_disease
+  root: null                 # the corpus's own folder or archive; without it, what can be downloaded is

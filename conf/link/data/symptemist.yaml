@@ -7,6 +7,7 @@ defaults:
 
 data:
   kind: symptemist
+  root: null                 # the corpus's own folder or archive; without it, what can be downloaded is
 kb:
   umls:
-    languages: [SPA, ENG]
+    languages: [SPA, ENG]  # used if kb.umls.path is set

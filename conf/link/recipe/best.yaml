@@ -1,2 +1,2 @@
 # @package _global_
-# Every part's own default.
+# The best that we know. It sets nothing, because it is what link.yaml and each option's file show as defaults.

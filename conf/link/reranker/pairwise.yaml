@@ -11,5 +11,8 @@ reranker:
   rank_regularization: 1.0  # the weight, in the loss, of the distance from the retrieval scores
   dropout: true             # train with the backbone's dropout
   train_embeddings: true    # also train the word embeddings
+  nil: false                # allow the answer NO_CODE, learnt from mentions that have no right candidate
+  context: 128              # characters that are read on each side of the mention
+  max_tokens: 512           # the limit for the context and one candidate together
 optimizer:
-  lr: 2.0e-5
+  lr: 2.0e-5                # the learning rate at the peak of its schedule
