@@ -7,7 +7,7 @@ from clinlab.core.cache import StageCache
 from clinlab.core.records import SPLITS
 from clinlab.corpus.writing import write_documents
 from clinlab.modeling.hub import locate
-from clinlab.runs.composing import compose_settings
+from clinlab.runs.plan import compose_settings
 from clinlab.studies.link.data import load_link_data
 
 # These features would give clinlab more to search with than xMEN has, so they are switched off.

@@ -12,7 +12,7 @@ from typing import Any
 from clinlab.core.cache import StageCache
 from clinlab.core.records import SPLITS, read_result
 from clinlab.corpus.document import Corpus
-from clinlab.runs.composing import compose_settings
+from clinlab.runs.plan import compose_settings
 from clinlab.studies.ner.data import load_sites
 
 PEERS = Path(__file__).with_name("peers")

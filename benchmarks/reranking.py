@@ -10,14 +10,14 @@ import numpy as np
 
 from benchmarks.harness import PEERS, Bench, Row
 from clinlab.core.cache import StageCache
-from clinlab.linking.extraction import extract_mentions
+from clinlab.linking.from_documents import extract_mentions
 from clinlab.linking.index_store import IndexStore
 from clinlab.linking.mentions import NO_CANDIDATE, Candidates, Mention, gold_concepts
 from clinlab.linking.rerank.fitting import fit_reranker
 from clinlab.linking.search import CandidateSearch
 from clinlab.modeling.fitting import TrainingContext
 from clinlab.modeling.hub import locate
-from clinlab.runs.composing import compose_settings
+from clinlab.runs.plan import compose_settings
 from clinlab.studies.link.data import load_link_data
 from clinlab.studies.link.settings import LinkSettings
 from clinlab.terminology.concepts import Terminology

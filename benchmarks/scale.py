@@ -10,7 +10,7 @@ from clinlab.core.cache import StageCache
 from clinlab.core.records import SPLITS
 from clinlab.corpus.document import Document, Span
 from clinlab.corpus.writing import write_documents
-from clinlab.runs.composing import compose_settings
+from clinlab.runs.plan import compose_settings
 from clinlab.studies.link.data import load_link_data
 
 ALIASES, ALIASES_OF_A_CONCEPT = 1_080_000, 9

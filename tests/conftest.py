@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["llm_fixtures"]
+pytest_plugins = ["llm_fixtures", "outside_packages"]
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile(
     "quick", derandomize=True, max_examples=50, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -6,7 +6,7 @@ from typing import Annotated
 import pytest
 from pydantic import ValidationError
 
-from clinlab.core.components import BY_KIND, ComponentSettings, default_kind
+from clinlab.core.components import ComponentSettings, default_kind
 from clinlab.core.effects import NO_EFFECT, ActiveIf, Neutral, effective_values, inactive_keys, neutral_values
 from clinlab.core.errors import ClinlabError
 from clinlab.core.nested import flatten
@@ -52,7 +52,7 @@ def picture(tmp_path, monkeypatch):
         colour: str = "red"
 
     class Picture(Settings):
-        shape: Annotated[ShapeSettings, BY_KIND] = default_kind()
+        shape: ShapeSettings = default_kind()
 
     return Picture
 

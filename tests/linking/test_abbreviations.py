@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from clinlab.corpus.document import Document, Span
 from clinlab.linking.abbreviations.expansion import Abbreviations
-from clinlab.linking.extraction import extract_mentions
+from clinlab.linking.from_documents import extract_mentions
 from clinlab.terminology.concepts import Concept, Terminology
 
 LONG_LINE = "She came to the clinic last week with a long history of"

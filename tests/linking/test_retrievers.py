@@ -10,7 +10,7 @@ from small_linking import install_plugin
 from clinlab.core.effects import effective_values, inactive_keys
 from clinlab.core.errors import ClinlabError
 from clinlab.linking.settings import RETRIEVERS, CandidateSettings
-from clinlab.runs.composing import compose_settings
+from clinlab.runs.plan import compose_settings
 from clinlab.studies.link.linker import Linker
 from clinlab.studies.link.settings import LinkSettings
 from clinlab.terminology.concepts import Concept, Terminology

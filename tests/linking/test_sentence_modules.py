@@ -14,7 +14,7 @@ from clinlab.linking.encoding.encoder import Encoder, export
 from clinlab.linking.settings import EncoderSettings
 from clinlab.modeling.hub import locate
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.runs.composing import compose_settings
+from clinlab.runs.plan import compose_settings
 
 STRINGS = ["fever", "Pain in the left upper quadrant", "type 2 diabetes", "MI"]
 PROMPTS = {"query": "query: ", "document": "passage: "}

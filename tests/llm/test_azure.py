@@ -6,7 +6,7 @@ from clinlab.core.cache import StageCache
 from clinlab.core.errors import ClinlabError
 from clinlab.llm.chat import Chat
 from clinlab.llm.settings import LlmSettings
-from clinlab.runs.composing import compose_settings
+from clinlab.runs.plan import compose_settings
 
 ENDPOINT = "https://hospital.invalid"
 

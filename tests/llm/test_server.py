@@ -13,7 +13,7 @@ from clinlab.core.cache import StageCache
 from clinlab.core.errors import ClinlabError
 from clinlab.llm.chat import Chat
 from clinlab.llm.settings import LlmSettings
-from clinlab.studies.base import StudySettings
+from clinlab.studies.link.settings import LinkSettings
 
 
 def test_each_distinct_prompt_is_sent_once_across_runs(chat_server):
@@ -213,5 +213,5 @@ def test_a_redirect_is_followed_only_with_permission(start_server):
 )
 def test_a_key_is_refused_and_not_repeated_within_a_study_whichever_kind_is_chosen(kind, given):
     with pytest.raises(ValidationError, match="variable") as refusal:
-        StudySettings(llm={"kind": kind, **given})
+        LinkSettings(llm={"kind": kind, **given})
     assert "SECRET" not in f"{refusal.value} {refusal.value.errors()}"

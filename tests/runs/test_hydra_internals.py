@@ -21,6 +21,7 @@ from clinlab.runs.hydra_internals import HydraSession
         (Hydra.compose_config, ["self", "config_name", "overrides", "run_mode"]),
         (Hydra.multirun, ["self", "config_name", "task_function", "overrides"]),
         (ConfigLoaderImpl, ["config_search_path"]),
+        (ConfigLoaderImpl.load_sweep_config, ["self", "master_config", "sweep_overrides"]),
         (create_config_search_path, ["search_path_dir"]),
     ],
 )

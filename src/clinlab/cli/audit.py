@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast, get_args
+from typing import TYPE_CHECKING, Any
 
 from clinlab.core.errors import ClinlabError, suggest
 from clinlab.core.notices import printable
@@ -57,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "paths", nargs="+", metavar="PATH", help="a file, folder or archive; several are compared as splits or sites"
     )
-    parser.add_argument("--format", help="pubtator, brat, conll, jsonl, bioc or table; by default from the name")
+    parser.add_argument("--format", help="such as brat, conll or jsonl; by default it is recognised from the files")
     parser.add_argument("--texts", type=Path, help="the notes that a table of mentions points into")
     parser.add_argument("--kb", type=Path, help="a terminology, to see which gold codes it has")
     parser.add_argument("--kb-format", help="as kb.format; by default from the name")
@@ -137,12 +137,13 @@ def _splits_in(folder: Path) -> list[Path]:
 
 
 def _resolver(path: Path, format: str | None) -> "Resolve":
+    from clinlab.terminology.readers.base import TERMINOLOGY_READERS
     from clinlab.terminology.reading import read_terminology
-    from clinlab.terminology.settings import Format
 
-    if format is not None and format not in get_args(Format):
-        raise ClinlabError(f"--kb-format: there is no format {format}. {suggest(format, get_args(Format))}")
-    return read_terminology(path, cast("Format | None", format)).resolve
+    formats = list(TERMINOLOGY_READERS.kinds())
+    if format is not None and format not in formats:
+        raise ClinlabError(f"--kb-format: there is no format {format}. {suggest(format, formats)}")
+    return read_terminology(path, format).resolve
 
 
 def _show(report: dict[str, Any]) -> None:

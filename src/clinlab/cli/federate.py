@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from clinlab.cli.study_arguments import make_parser, to_request
+from clinlab.cli.study import make_parser, to_request
 from clinlab.core.errors import ClinlabError
 
 DEFAULT_PORT = 9092

@@ -1,4 +1,4 @@
-"""The stage cache: each dear result is computed once, whichever run or process asks first."""
+"""The stage cache: each expensive result is computed once, whichever run or process asks first."""
 
 import logging
 import shutil
@@ -22,6 +22,8 @@ _CHECKSUMS = ".checksums.json"
 
 @dataclass(frozen=True)
 class Entry:
+    """One cached result, as `clinlab cache` lists it."""
+
     stage: str
     folder: Path
     size: int
@@ -30,6 +32,8 @@ class Entry:
 
 @dataclass
 class StageCache:
+    """A folder of results, each under a hash of all that shaped it. Several processes may share it."""
+
     root: Path = field(default_factory=default_cache_dir)
     computed: list[str] = field(default_factory=list, init=False)
     """The stages that this object had to build, in order."""

@@ -6,7 +6,7 @@ The group's class holds the keys that all kinds share. A component adds its own 
         class Settings(FedAvg.Settings):
             global_lr: PositiveFloat = 1.0
 
-A study declares the group as `strategy: Annotated[StrategySettings, BY_KIND] = default_kind()`.
+A study declares the group as `strategy: StrategySettings = default_kind()`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -43,7 +43,20 @@ class ComponentSettings(Settings):
     kind: str
 
     @classmethod
-    def of(cls, **given: Any) -> Self:
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler, /) -> core_schema.CoreSchema:
+        """As a field of other settings, it is built by `of`, and written out with the keys of its kind."""
+        if handler.field_name is None:
+            return handler(source)
+
+        def build(given: Any) -> ComponentSettings:
+            if isinstance(given, Mapping):
+                return cls.of(**{str(name): value for name, value in given.items()})
+            return cls.model_validate(given)
+
+        return core_schema.no_info_plain_validator_function(build, serialization=core_schema.simple_ser_schema("any"))
+
+    @classmethod
+    def of(cls, /, **given: Any) -> Self:
         """The checked settings of the kind that is named, or of the default kind.
 
         A key that belongs to another kind is passed over, so that one recipe or one sweep can serve several kinds.
@@ -92,25 +105,8 @@ class ComponentSettings(Settings):
         return ((kind, own.model_fields[name]) for kind, own in cls.component_classes() if name in own.model_fields)
 
 
-class ByKind:
-    """Marks a field that holds ComponentSettings, so that it is built with `of`. Use the instance BY_KIND."""
-
-    def __get_pydantic_core_schema__(self, group: Any, _handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
-        def build(given: Any) -> Any:
-            if isinstance(given, Mapping):
-                return group.of(**{str(name): value for name, value in given.items()})
-            return group.model_validate(given)
-
-        # It is written out with the keys of its own class, and not only those of the group's.
-        whole = core_schema.simple_ser_schema("any")
-        return core_schema.no_info_plain_validator_function(build, serialization=whole)
-
-
-BY_KIND = ByKind()
-
-
 def default_kind() -> Any:
-    """The default of a field that is marked BY_KIND. Its component is imported only if the default is used."""
+    """The default of a field that holds ComponentSettings. Its component is imported only if the default is used."""
     return Field(default_factory=dict, validate_default=True)
 
 

@@ -7,16 +7,17 @@ A setting says so itself, with a marker in its annotation. A setting without a m
     respell: Annotated[bool, Neutral(False)] = True
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from clinlab.core.nested import flatten
+from clinlab.core.nested import flatten, has_key, with_values
 
 Marker = TypeVar("Marker")
+Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def inactive_keys(settings: BaseModel) -> dict[str, str]:
         if not marker.condition(owner):
             for inactive in [f"{key}.{inner}" for inner in marker.keys] or [key]:
                 reasons.setdefault(inactive, marker.otherwise.format_map(vars(owner)))
-    return dict(settings.all_unread()) | reasons  # type: ignore[attr-defined]
+    return reasons
 
 
 def keys_without_effect(settings: BaseModel) -> set[str]:
@@ -66,6 +67,13 @@ def keys_without_effect(settings: BaseModel) -> set[str]:
 def neutral_values(settings: BaseModel) -> dict[str, Any]:
     """For each key whose default is not what runs did before it existed, the value that is."""
     return {key: marker.value for key, marker, _ in _marked(settings, Neutral)}
+
+
+def read_stored(model: type[Model], config: Mapping[str, Any]) -> Model:
+    """The settings of a stored config. A key that was added after it gets the value that describes what its run did."""
+    settings = model.model_validate(config)
+    added = {key: value for key, value in neutral_values(settings).items() if not has_key(config, key)}
+    return model.model_validate(with_values(config, added)) if added else settings
 
 
 def effective_values(settings: BaseModel) -> dict[str, Any]:

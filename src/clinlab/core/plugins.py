@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
@@ -10,51 +10,10 @@ from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
 from inspect import signature
 from pathlib import Path
-from pkgutil import iter_modules, resolve_name
+from pkgutil import iter_modules
 from typing import Any
 
 from clinlab.core.errors import ClinlabError, suggest
-
-
-@dataclass(frozen=True)
-class ListedRegistry:
-    """The built-in kinds of one part, as `module:Class`, and those that installed packages add to an entry-point group.
-
-    A config or a model folder only ever names a kind, so loading one cannot import code of its choosing.
-    """
-
-    group: str
-    built_in: Mapping[str, str]
-
-    def locate(self, kind: str) -> str:
-        """Where a kind's class is defined. Imports nothing."""
-        if kind in self.built_in:
-            return self.built_in[kind]
-        installed = {point.name: point.value for point in entry_points(group=self.group)}
-        if kind not in installed:
-            raise ClinlabError(
-                f"There is no kind {kind!r}. {suggest(kind, [*self.built_in, *installed])} "
-                f"A kind of your own needs an entry point in the group {self.group}."
-            )
-        return installed[kind]
-
-    def load(self, kind: str) -> Any:
-        return resolve_name(self.locate(kind))
-
-    def source(self, kind: str) -> str | None:
-        """The hash of a plug-in's code, which shapes results as a setting does. None for a built-in kind."""
-        return None if kind in self.built_in else _hash_source(self.load(kind), self.locate(kind))
-
-    def check(self, kind: str, options: Mapping[str, object]) -> None:
-        """Refuse an unknown kind, or options that its class does not take, without building it."""
-        self.locate(kind)
-        if options:
-            accepted = signature(self.load(kind))
-            for name in options:
-                try:
-                    accepted.bind_partial(**{name: None})
-                except TypeError:
-                    raise ClinlabError(f"{kind} has no option {name}. {suggest(name, accepted.parameters)}") from None
 
 
 @dataclass(frozen=True)
@@ -92,11 +51,7 @@ class Registry:
     def load(self, kind: str, others: Collection[str] = ()) -> Any:
         """The class of a kind. `others` are further names that a mistyped one may have meant."""
         if kind in self.built_in:
-            module = import_module(".".join(filter(None, [self.package, kind, self.module])))
-            for value in vars(module).values():
-                if isinstance(value, type) and vars(value).get("kind") == kind:
-                    return value
-            raise TypeError(f'{module.__name__} must define a class with kind = "{kind}".')
+            return _built_in_class(".".join(filter(None, [self.package, kind, self.module])), kind)
         if point := self.installed.get(kind):
             return _load_plugin(point)
         raise ClinlabError(
@@ -138,6 +93,14 @@ def _plugins_on(_search_path: tuple[str, ...]) -> list[EntryPoint]:
     installed = entry_points()
     groups = sorted(group for group in installed.groups if group.startswith("clinlab."))
     return [point for group in groups for point in installed.select(group=group)]
+
+
+@cache
+def _built_in_class(module: str, kind: str) -> type:
+    for value in vars(import_module(module)).values():
+        if isinstance(value, type) and vars(value).get("kind") == kind:
+            return value
+    raise TypeError(f'{module} must define a class with kind = "{kind}".')
 
 
 def _load_plugin(point: EntryPoint) -> Any:

@@ -35,6 +35,8 @@ class Outcome(TypedDict):
 
 
 class Result(Outcome):
+    """All of `result.json`."""
+
     format: int
     study: str
     config: dict[str, Any]
@@ -63,6 +65,8 @@ class Retrieval(TypedDict):
 
 
 class Simplification(TypedDict):
+    """What rewriting a mention with an LLM did to its candidates."""
+
     applied: bool
     before: Retrieval
     after: Retrieval | None
@@ -97,6 +101,8 @@ class LinkPrediction(TypedDict):
 
 
 class LabelledSpan(TypedDict):
+    """A gold or a predicted entity in a NER run's predictions."""
+
     start: int
     end: int
     label: str

@@ -1,7 +1,6 @@
 """The base of every typed config. Modules that define settings import nothing heavy, so a typo fails at once."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -18,22 +17,11 @@ UserPath = Annotated[Path, AfterValidator(user_path)]
 
 
 class Settings(BaseModel):
-    """A part of a run's config. Its defaults are the best that we know; YAML files hold only what differs."""
+    """A part of a run's config. Its defaults are the best that we know, and the files in conf/ show them."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True
     )
-
-    def unread(self) -> dict[str, str]:
-        """The keys (dotted, from here) that no active stage reads, each with the reason, such as "reranker=none"."""
-        return {}
-
-    def all_unread(self) -> Iterator[tuple[str, str]]:
-        """`unread`, of these settings and of all settings inside them."""
-        yield from self.unread().items()
-        for name, value in self:
-            if isinstance(value, Settings):
-                yield from ((f"{name}.{key}", reason) for key, reason in value.all_unread())
 
 
 def default_cache_dir() -> Path:

@@ -1,7 +1,8 @@
 """Finding the reader for a path: by the format's name, or by asking each reader whether it recognises the files."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from inspect import signature
 from typing import Any
@@ -130,6 +131,16 @@ def detect_reader(path: Readable, *, may_be_notes: bool = False) -> Reader:
     raise ClinlabError(
         f"The name of {path} does not settle its format.{hint} Set the key format (or --format) to one of: {formats}."
     )
+
+
+def hash_recognised_readers(paths: Iterable[Readable]) -> dict[str, str]:
+    """A hash of the code of each plug-in that recognises one of the paths. No setting names such a reader."""
+    kinds = set()
+    for path in paths if READERS.installed else ():
+        # A path that no reader recognises is reported when it is read.
+        with suppress(ClinlabError):
+            kinds.add(detect_reader(path, may_be_notes=True).kind)
+    return {f"{READERS.group}:{kind}": source for kind in sorted(kinds) if (source := READERS.source(kind))}
 
 
 def refuse_unsupported(path: Readable, reader: Reader | None = None) -> None:

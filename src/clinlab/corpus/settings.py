@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from clinlab.core.components import EXCLUSIVE
 from clinlab.core.errors import ClinlabError
 from clinlab.core.settings import Settings, UserPath
 from clinlab.corpus.readers.base import READERS
@@ -27,17 +28,17 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 class FileSettings(Settings):
     """Where a user's own corpus is."""
 
-    train: UserPath | None = None
+    train: Annotated[UserPath | None, EXCLUSIVE] = None
     """The file, folder or archive of the training split."""
-    validation: UserPath | None = None
+    validation: Annotated[UserPath | None, EXCLUSIVE] = None
     """The file, folder or archive of the validation split."""
-    test: UserPath | None = None
+    test: Annotated[UserPath | None, EXCLUSIVE] = None
     """The file, folder or archive of the test split."""
-    path: UserPath | None = None
+    path: Annotated[UserPath | None, EXCLUSIVE] = None
     """A corpus without splits, to be split by document or by `data.split_by`."""
-    format: CorpusFormat | None = None
+    format: Annotated[CorpusFormat | None, EXCLUSIVE] = None
     """Such as brat, conll or jsonl. By default it is recognised from the files."""
-    texts: UserPath | None = None
+    texts: Annotated[UserPath | None, EXCLUSIVE] = None
     """The notes that a table of mentions points into."""
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from clinlab.core.components import BY_KIND, ComponentSettings, default_kind
+from clinlab.core.components import ComponentSettings, default_kind
 from clinlab.core.effects import NO_EFFECT, ActiveIf
 from clinlab.core.errors import ClinlabError
 from clinlab.core.plugins import Registry
@@ -86,7 +86,7 @@ IF_FEDERATED = ActiveIf(lambda own: own.federated, "strategy={strategy.kind}")
 class RoundSettings(Settings):
     """The keys of a study that trains in rounds."""
 
-    strategy: Annotated[StrategySettings, BY_KIND] = default_kind()
+    strategy: StrategySettings = default_kind()
     federation: Annotated[FederationSettings, IF_FEDERATED] = FederationSettings()
     rounds: Annotated[PositiveInt, IF_TRAINED] = 150
     """The number of rounds."""

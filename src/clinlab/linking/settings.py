@@ -72,7 +72,8 @@ class CandidateSettings(ComponentSettings):
             return super().chosen_kinds(given)
         members = given.get("members", cls.model_fields["members"].default)
         if not isinstance(members, list | tuple) or not members:
-            raise ValueError("candidates.members must be a list of retrievers, such as candidates.members=[a,b].")
+            example = members if members and isinstance(members, str) else "a,b"
+            raise ValueError(f"candidates.members must be a list of retrievers. Write candidates.members=[{example}].")
         if ENSEMBLE in members:
             raise ValueError("An ensemble cannot be a member of itself. List its retrievers in candidates.members.")
         return tuple(dict.fromkeys(map(str, members)))

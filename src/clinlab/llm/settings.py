@@ -3,10 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import GetCoreSchemaHandler
-from pydantic_core import CoreSchema
-
-from clinlab.core.components import BY_KIND, ComponentSettings
+from clinlab.core.components import ComponentSettings
 from clinlab.core.effects import NO_EFFECT, ActiveIf
 from clinlab.core.errors import ClinlabError
 from clinlab.core.plugins import Registry
@@ -49,12 +46,7 @@ class LlmSettings(SettingsWithoutApiKey, ComponentSettings):
     """Score a run even if most of its answers are cut off, empty or filtered."""
 
     @classmethod
-    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler, /) -> CoreSchema:
-        """Build by kind even where a study declares the field again without BY_KIND."""
-        return handler(source) if handler.field_name is None else BY_KIND.__get_pydantic_core_schema__(cls, handler)
-
-    @classmethod
-    def of(cls, **given: Any) -> Self:
+    def of(cls, /, **given: Any) -> Self:
         read = cls.class_for(given).model_fields
         with errors_without_inputs():
             PassedOverSettings.model_validate({name: value for name, value in given.items() if name not in read})

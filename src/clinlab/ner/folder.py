@@ -29,9 +29,9 @@ class TaggerDescription(BaseModel):
     """The precision in which the tagger was scored."""
 
 
-def save_engine(runtime: TaggerRuntime, folder: Path) -> None:
+def save_tagger(runtime: TaggerRuntime, folder: Path) -> None:
     """Write a model folder with the runtime's current weights."""
-    tokenizer = runtime.reader
+    tokenizer = runtime.tokenizer
     tagging = TaggingSettings(**tokenizer.settings.model_dump(include=set(TaggingSettings.model_fields)))
     description = TaggerDescription(labels=tokenizer.labels, tagging=tagging, precision=runtime.hardware.precision)
     with _FORMAT.writing(folder, description.model_dump()) as draft:

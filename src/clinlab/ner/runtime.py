@@ -29,8 +29,8 @@ _BATCH_TOKENS = {"cpu": 2_048, "cuda": 32_768, "mps": 8_192}
 class TaggerRuntime:
     """Trains one network and tags with it. The sites of a simulation share one, and each loads its own weights."""
 
-    def __init__(self, network: PreTrainedModel, reader: TaggerTokenizer, settings: TrainerSettings) -> None:
-        self.reader, self.settings = reader, settings
+    def __init__(self, network: PreTrainedModel, tokenizer: TaggerTokenizer, settings: TrainerSettings) -> None:
+        self.tokenizer, self.settings = tokenizer, settings
         self.hardware = choose_hardware(settings)
         self.device = choose_device(settings)
         self.module = TaggerModule(network.to(self.device)).to(self.device)
@@ -56,11 +56,11 @@ class TaggerRuntime:
     def tag(self, documents: Iterable[Document]) -> Iterator[tuple[Document, list[Span]]]:
         """Each document with its predicted spans, in order, reading only a little ahead."""
         for chunk in in_chunks(documents):
-            yield from zip(chunk, self.tag_tokens(self.reader.tokenize(chunk)), strict=True)
+            yield from zip(chunk, self.tag_tokens(self.tokenizer.tokenize(chunk)), strict=True)
 
     def tag_tokens(self, texts: Sequence[Tokens]) -> list[list[Span]]:
         """The predicted spans of each text."""
-        cutter = self.reader.cutter
+        cutter = self.tokenizer.cutter
         logits = [np.empty((len(text.ids), self.module.network.num_labels), dtype=np.float32) for text in texts]
         windows = [(number, window) for number, text in enumerate(texts) for window in cutter.cut(len(text.ids))]
         lengths = [window.stop - window.start for _, window in windows]
@@ -71,7 +71,7 @@ class TaggerRuntime:
             rows = output.numpy()
             for number, (_, first, last, _) in group:
                 logits[number][first:last], rows = rows[: last - first], rows[last - first :]
-        return [self.reader.spans(text, scores) for text, scores in zip(texts, logits, strict=True)]
+        return [self.tokenizer.spans(text, scores) for text, scores in zip(texts, logits, strict=True)]
 
     def _predict(self, batches: list[WindowBatch]) -> list[Any]:
         if len(batches) > 1:
@@ -82,7 +82,7 @@ class TaggerRuntime:
             return [module.predict_step(module.transfer_batch_to_device(batch, self.device, 0)) for batch in batches]
 
     def _labelled(self, examples: Sequence[TrainingWindow]) -> WindowBatch:
-        batch = self.reader.cutter.batch([example.piece for example in examples])
+        batch = self.tokenizer.cutter.batch([example.piece for example in examples])
         batch.tags = torch.from_numpy(np.concatenate([example.tags for example in examples], dtype=np.int64))
         return batch
 

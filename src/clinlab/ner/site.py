@@ -17,7 +17,7 @@ from clinlab.federation.hooks import LocalHooks
 from clinlab.federation.site import LocalUpdate, Weights
 from clinlab.modeling.tensors import load_tensors, save_tensors
 from clinlab.ner.examples import TrainingWindows
-from clinlab.ner.folder import save_engine
+from clinlab.ner.folder import save_tagger
 from clinlab.ner.learner import SiteTrainer, TrainingPlan
 from clinlab.ner.rows import PredictionCounter, count_tagged
 from clinlab.ner.runtime import TaggerRuntime
@@ -58,7 +58,7 @@ class TaggerSite:
         with self._shared.stopwatch("tokenize"):
             return [
                 TrainingWindows(
-                    self.name, self.corpus.splits.get("train", []), self._runtime.reader, self._shared.cache
+                    self.name, self.corpus.splits.get("train", []), self._runtime.tokenizer, self._shared.cache
                 )
             ]
 
@@ -88,12 +88,12 @@ class TaggerSite:
             documents, texts = self._sample
             self._runtime.load(weights)
             tagged = zip(documents, self._runtime.tag_tokens(texts), strict=True)
-            return count_tagged(tagged, self._runtime.reader.labels, self.scoring)
+            return count_tagged(tagged, self._runtime.tokenizer.labels, self.scoring)
 
     def conclude(self, model: str, weights: Weights) -> dict[Split, Counts]:
         if self._shared.plan.tagger.finetune_rounds:
             weights = self._finetune(weights)
-        scorer = PredictionCounter(model, self.name, self._runtime.reader.labels, self.scoring)
+        scorer = PredictionCounter(model, self.name, self._runtime.tokenizer.labels, self.scoring)
         scored = {split: documents for split, documents in self.corpus.splits.items() if split != "train"}
         rows = chain.from_iterable(scorer.rows(split, self._runtime.tag(each)) for split, each in scored.items())
         with self._shared.stopwatch("evaluate"):
@@ -113,7 +113,7 @@ class TaggerSite:
     def save(self, weights: Weights, folder: Path) -> None:
         """Write the model that `conclude` scored for these weights."""
         self._runtime.load(load_tensors(self.finetuned) if self.finetuned else weights)
-        save_engine(self._runtime, folder)
+        save_tagger(self._runtime, folder)
 
     @property
     def finetuned(self) -> Path | None:
@@ -153,12 +153,12 @@ class TaggerSite:
 
     def _draw_sample(self) -> Iterator[tuple[Document, Tokens]]:
         """The validation sample. It is the same for every seed and strategy, so that their curves can be compared."""
-        documents, reader = self.corpus.splits.get("validation", []), self._runtime.reader
+        documents, tokenizer = self.corpus.splits.get("validation", []), self._runtime.tokenizer
         limit, windows = self._shared.plan.tagger.validation_sample, 0
         for document in Random(derive_seed(self.name, "sample")).sample(documents, len(documents)):
-            [tokens] = reader.tokenize([document])
+            [tokens] = tokenizer.tokenize([document])
             yield document, tokens
-            windows += len(reader.cutter.cut(len(tokens.ids)))
+            windows += len(tokenizer.cutter.cut(len(tokens.ids)))
             if limit and windows >= limit:
                 return
 

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from clinlab.core.components import ComponentSettings
-from clinlab.core.effects import NO_EFFECT, inactive_keys, keys_without_effect, neutral_values
+from clinlab.core.effects import NO_EFFECT, inactive_keys, keys_without_effect, read_stored
 from clinlab.core.errors import ClinlabError
-from clinlab.core.nested import flatten, has_key, with_values
+from clinlab.core.nested import flatten
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class StoredSettings:
     def read(cls, settings_class: type[BaseModel], config: Mapping[str, Any]) -> "StoredSettings":
         """A config that is not valid today, for example because its plug-in is gone, is taken as it was stored."""
         try:
-            settings = _validate(settings_class, config)
+            settings = read_stored(settings_class, config)
         except (ValueError, ClinlabError):
             no_effect = {key for key, field in _declared_fields(settings_class) if NO_EFFECT in field.metadata}
             return cls(settings_class, config, no_effect)
@@ -84,13 +84,6 @@ def is_under(key: str, parents: Container[str]) -> bool:
     while key and key not in parents:
         key = key.rpartition(".")[0]
     return bool(key)
-
-
-def _validate(settings_class: type[BaseModel], config: Mapping[str, Any]) -> BaseModel:
-    """A key that was added after the run gets the value that describes what the run did."""
-    settings = settings_class.model_validate(config)
-    added = {key: value for key, value in neutral_values(settings).items() if not has_key(config, key)}
-    return settings_class.model_validate(with_values(config, added)) if added else settings
 
 
 @cache

@@ -87,9 +87,7 @@ class Composer:
         values = with_values(values, {key: read_mapping(key, text, model) for key, text in texts.items()})
         if self._has_another_encoders_pooling(values, choices, overridden):
             del values["encoder"]["pooling"]
-        settings = validate(model, values, self.groups)
-        if self._repeats_a_run and (added := history.added_since(values, settings)):
-            settings = validate(model, with_values(values, added), self.groups)
+        settings = validate(model, values, self.groups, stored=self._repeats_a_run)
         own_files = bool(self.request.config_dir or self.request.config_path)
         resolved = history.still_holding(self._saved_resolved or {}, overridden)
         return Point(self.request.study, settings, self._saved_choices | choices, overridden, own_files, resolved)
@@ -143,15 +141,3 @@ def explained() -> Iterator[None]:
 def _only(given: Any, resolved: Any) -> Any:
     """The resolved values of the given keys alone."""
     return {key: _only(value, resolved[key]) for key, value in given.items()} if isinstance(given, dict) else resolved
-
-
-def compose_settings(*arguments: Any) -> Any:
-    from clinlab.runs import plan
-
-    return plan.compose_settings(*arguments)
-
-
-def compose_point(request: RunRequest) -> Point:
-    from clinlab.runs import plan
-
-    return plan.compose_point(request)

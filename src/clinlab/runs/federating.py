@@ -16,10 +16,10 @@ from clinlab.federation.deployment.saved_terms import read_agreed_terms
 from clinlab.federation.deployment.study import FederatedStudy
 from clinlab.federation.settings import RoundSettings, StrategySettings
 from clinlab.runs import folders, history
-from clinlab.runs.composing import compose_point
 from clinlab.runs.devices import announce
 from clinlab.runs.job import kept_private
-from clinlab.runs.studies import RunRequest
+from clinlab.runs.plan import compose_point
+from clinlab.runs.request import RunRequest
 from clinlab.studies.base import StudySettings
 
 if TYPE_CHECKING:

@@ -9,13 +9,12 @@ from typing import Any, cast
 from omegaconf import OmegaConf
 from pydantic import ValidationError
 
-from clinlab.core.effects import keys_without_effect, neutral_values
+from clinlab.core.effects import keys_without_effect, neutral_values, read_stored
 from clinlab.core.errors import ClinlabError
 from clinlab.core.nested import has_key, value_at, with_values
 from clinlab.core.records import CONFIG, RESULT, read_result
 from clinlab.corpus.settings import BY_DOCUMENT
 from clinlab.runs.point import Point
-from clinlab.studies.base import StudySettings
 
 log = logging.getLogger(__name__)
 
@@ -26,21 +25,12 @@ FIRST_RESOLVED = {"data.split_by": BY_DOCUMENT}
 """Those of a run from before they were recorded, where they differ from today's."""
 
 
-def added_since(saved: Mapping[str, Any], settings: StudySettings) -> dict[str, Any]:
-    """The keys that a saved config lacks and that need a value other than their default to change nothing."""
-    return {key: value for key, value in neutral_values(settings).items() if not has_key(saved, key)}
-
-
 def stored_point(like: Point, config: Mapping[str, Any]) -> Point | None:
     """A stored run of the same study in today's terms, whichever release made it. None if it cannot be one today."""
-    model = type(like.settings)
     try:
-        settings = model.model_validate(config)
-        if added := added_since(config, settings):
-            settings = model.model_validate(with_values(config, added))
+        return replace(like, settings=read_stored(type(like.settings), config))
     except (ValidationError, ClinlabError):
         return None
-    return replace(like, settings=settings)
 
 
 def read_saved(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -16,10 +16,30 @@ from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
 from omegaconf import DictConfig
+
+_MOST_KEPT = 256
+
+
+class _ReusingLoader(ConfigLoaderImpl):
+    """A sweeper composes each point to check it, and its launcher composes it again. This keeps the first result."""
+
+    def __init__(self, search_path: ConfigSearchPath) -> None:
+        super().__init__(search_path)
+        self._checked: dict[tuple[str, ...], DictConfig] = {}
+
+    def load_sweep_config(self, master_config: DictConfig, sweep_overrides: list[str]) -> DictConfig:
+        key = tuple(sweep_overrides)
+        if key in self._checked:
+            return self._checked.pop(key)
+        config = super().load_sweep_config(master_config, sweep_overrides)
+        # Any other launcher copies this loader to each job, with all that it keeps.
+        if master_config.hydra.runtime.choices["hydra/launcher"] == "basic" and len(self._checked) < _MOST_KEPT:
+            self._checked[key] = config
+        return config
 
 
 class HydraSession:
@@ -30,7 +50,7 @@ class HydraSession:
         search_path = create_config_search_path(str(folders[0]))
         for folder in folders[1:]:
             search_path.prepend("clinlab", f"file://{folder}", SearchPathQuery(provider="schema"))
-        self._hydra, self._config_name = Hydra(job_name, ConfigLoaderImpl(search_path)), config_name
+        self._hydra, self._config_name = Hydra(job_name, _ReusingLoader(search_path)), config_name
 
     def compose(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
         return self._hydra.compose_config(self._config_name, list(overrides), mode)

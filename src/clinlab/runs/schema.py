@@ -10,15 +10,16 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from clinlab.core.components import ComponentSettings
+from clinlab.core.effects import read_stored
 from clinlab.core.errors import ClinlabError, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def validate(model: type[Model], config: Mapping[str, Any], groups: Collection[str]) -> Model:
-    """The settings, or one error that lists every wrong key."""
+def validate(model: type[Model], config: Mapping[str, Any], groups: Collection[str], *, stored: bool) -> Model:
+    """The settings, or one error that lists every wrong key. `stored` is for a config that a run saved."""
     try:
-        return model.model_validate(config)
+        return read_stored(model, config) if stored else model.model_validate(config)
     except ValidationError as failure:
         by_key: dict[str, list[ErrorDetails]] = {}
         for error in failure.errors():

@@ -1,17 +1,18 @@
 """What a study is: its settings, its inputs, the work of one run, and its report."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
 
-from pydantic import Field, NonNegativeInt
+from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from clinlab.core.cache import StageCache
 from clinlab.core.effects import NO_EFFECT, inactive_keys
 from clinlab.core.errors import ClinlabError
-from clinlab.core.records import STATE, Outcome, Split
+from clinlab.core.files import write_jsonl
+from clinlab.core.records import PREDICTIONS, STATE, Outcome, Split
 from clinlab.core.settings import Settings, UserPath, default_cache_dir, user_path
 from clinlab.llm.settings import LlmSettings
 from clinlab.modeling.settings import ModelSettings, TrainerSettings
@@ -55,7 +56,9 @@ class StudySettings(Settings):
     logger: Annotated[LoggerSettings, NO_EFFECT] = LoggerSettings()
     output_dir: Annotated[UserPath | None, NO_EFFECT] = None
     """A single run's folder, or the folder above a sweep's runs. By default it is under outputs/."""
-    cache_dir: Annotated[UserPath, NO_EFFECT] = Field(default_factory=default_cache_dir)
+    cache_dir: Annotated[UserPath, BeforeValidator(lambda path: path or default_cache_dir()), NO_EFFECT] = Field(
+        default_factory=default_cache_dir
+    )
     """By default $CLINLAB_CACHE_DIR, or else the user's cache folder."""
     export: Annotated[bool | None, NO_EFFECT] = None
     """Whether to leave a model folder. By default a single run does, and a sweep's points do not."""
@@ -117,6 +120,10 @@ class RunContext:
     """Whether to leave a model folder."""
     logger: Callable[[], "Logger | None"] = field(default=lambda: None)
     """Gives the run's tracker, starting it at the first call."""
+
+    def write_predictions(self, rows: Iterable[Any]) -> None:
+        """Write a line for each row. The file may quote the corpus, so only its owner can read it."""
+        write_jsonl(self.folder / PREDICTIONS, rows, private=True)
 
     @property
     def state(self) -> Path:

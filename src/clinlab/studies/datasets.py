@@ -1,7 +1,7 @@
 """What the datasets of every study have in common."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import NonNegativeInt, model_validator
 
@@ -20,37 +20,35 @@ _SPLITS_ARE_GIVEN = "the corpus comes with its splits"
 class DatasetSettings(SplitSettings, ComponentSettings):
     """The keys under `data` that every dataset has.
 
-    A dataset that comes with its splits says so through the properties below. The keys for splitting are then no part
+    A dataset that comes with its splits says so with `makes_test = False`. The keys for splitting are then no part
     of a run's identity, and cannot be swept by mistake.
     """
 
     group = "data"
     has_fields: ClassVar[bool] = True
     """Whether its documents may have fields, such as a patient's id, that `split_by` can name."""
+    makes_test: ClassVar[Any] = True
+    """Whether clinlab has to hold out test and validation. If that depends on other keys, make it a property."""
+    makes_validation: ClassVar[Any] = False
+    """Whether clinlab has to hold out validation even though the corpus has a test split."""
 
     split_seed: Annotated[NonNegativeInt, ActiveIf(lambda data: data.assigns_documents, _SPLITS_ARE_GIVEN)] = 0
     """Decides which documents go to which split. A split never depends on the run's `seed`."""
     split_by: Annotated[str | None, ActiveIf(lambda data: data.reads_split_by, _SPLITS_ARE_GIVEN)] = None
     """A field whose documents stay in one split. By default a usual one, such as patient_id; none for no field."""
-    validation_share: Annotated[Share, ActiveIf(lambda data: data.makes_validation, _SPLITS_ARE_GIVEN)] = 0.1
+    validation_share: Annotated[Share, ActiveIf(lambda data: data.holds_out_validation, _SPLITS_ARE_GIVEN)] = 0.1
     """The share of the documents that is held out for validation, where the corpus has no such split."""
     test_share: Annotated[Share, ActiveIf(lambda data: data.makes_test, _SPLITS_ARE_GIVEN)] = 0.2
     """The share of the documents that is held out for test, where the corpus has no such split."""
 
     @property
-    def makes_test(self) -> bool:
-        """Whether clinlab has to hold out a test split."""
-        return True
-
-    @property
-    def makes_validation(self) -> bool:
-        """Whether clinlab has to hold out a validation split."""
-        return self.makes_test
+    def holds_out_validation(self) -> bool:
+        return bool(self.makes_test or self.makes_validation)
 
     @property
     def assigns_documents(self) -> bool:
         """Whether clinlab assigns documents to splits or sites at random."""
-        return self.makes_validation
+        return self.holds_out_validation
 
     @property
     def reads_split_by(self) -> bool:

@@ -52,7 +52,9 @@ def load_terminology(settings: TerminologySettings, cache: StageCache | None = N
 
 def hash_terminology(settings: TerminologySettings) -> dict[str, str]:
     """A content hash for each file that loading reads. The files of a release share one hash."""
-    return _hashes(*_locate(settings), settings)
+    path, reader = _locate(settings)
+    source = TERMINOLOGY_READERS.source(reader.kind)
+    return _hashes(path, reader, settings) | ({f"{TERMINOLOGY_READERS.group}:{reader.kind}": source} if source else {})
 
 
 def _hashes(path: Path, reader: TerminologyReader, settings: TerminologySettings) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Which terminology a run links to."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -9,10 +9,6 @@ from clinlab.core.errors import ClinlabError, suggest
 from clinlab.core.settings import Settings, UserPath
 from clinlab.terminology.readers.base import TERMINOLOGY_READERS
 
-if TYPE_CHECKING:
-    Format = str
-else:
-    Format = Literal[tuple(TERMINOLOGY_READERS.kinds())]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 # ISO 639-1, which xMEN's configs use, to the names in the LAT column of MRCONSO.RRF.
@@ -84,7 +80,7 @@ _UMLS_KEYS = tuple(name for name in UmlsSettings.model_fields if name != "path")
 class TerminologySettings(Settings):
     """The keys under `kb`: where the terminology is, and how it is read."""
 
-    kind: Literal["file", "hpo", "medic", "ctd", "symptemist"] = "file"
+    kind: str = "file"
     """A named terminology finds or downloads its own file, unless `path` gives one."""
     path: UserPath | None = None
     """The terminology's file, or the folder or archive of a release."""

@@ -8,7 +8,7 @@ from clinlab.core.errors import ClinlabError
 from clinlab.corpus.document import Document, Span
 from clinlab.linking.adapt.fitting import adapt_encoder
 from clinlab.linking.adapt.learner import alignment_loss
-from clinlab.linking.adapt.names import Names
+from clinlab.linking.adapt.names import AdaptationStrings
 from clinlab.linking.encoding.encoder import Encoder
 from clinlab.linking.mentions import Mention
 from clinlab.linking.settings import EncoderSettings
@@ -65,7 +65,7 @@ def test_adapting_runs_once_and_again_when_the_mentions_change(tiny_roberta):
 
 
 def test_anchors_are_the_one_code_mentions_and_the_aliases_that_have_a_synonym():
-    names, random = Names.of(TERMINOLOGY, TRAIN, lowercase=True), np.random.default_rng(0)
+    names, random = AdaptationStrings.of(TERMINOLOGY, TRAIN, lowercase=True), np.random.default_rng(0)
 
     only_mentions, every = names.draw_anchors(0, random), names.draw_anchors(99, random)
 
@@ -78,7 +78,7 @@ def test_anchors_are_the_one_code_mentions_and_the_aliases_that_have_a_synonym()
 
 
 def test_a_synonym_is_never_the_anchor_and_a_negative_never_names_its_concept():
-    names, random = Names.of(TERMINOLOGY, TRAIN, lowercase=True), np.random.default_rng(0)
+    names, random = AdaptationStrings.of(TERMINOLOGY, TRAIN, lowercase=True), np.random.default_rng(0)
     anchors = names.draw_anchors(99, random).repeat(30, axis=0)
     vectors = random.normal(size=(len(names.strings), 8)).astype(np.float32)
 

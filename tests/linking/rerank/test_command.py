@@ -4,7 +4,7 @@ import pytest
 from small_linking import MENTIONS, results_under, write_task
 
 from clinlab.linking.rerank.settings import RERANKERS, RerankerSettings
-from clinlab.runs.composing import compose_settings
+from clinlab.runs.plan import compose_settings
 
 
 def test_pairwise_has_the_papers_settings():

@@ -12,7 +12,7 @@ from clinlab.core.cache import StageCache
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.downloads import RemoteFile
 from clinlab.corpus.statistics import describe
-from clinlab.runs.composing import compose_settings
+from clinlab.runs.plan import compose_settings
 from clinlab.studies.link.data import hash_inputs, load_link_data
 from clinlab.studies.link.data_settings import LINK_DATASETS, TERMINOLOGIES
 

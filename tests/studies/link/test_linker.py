@@ -10,7 +10,7 @@ from clinlab.core.errors import ClinlabError
 from clinlab.core.files import read_json, read_jsonl
 from clinlab.corpus.document import Document, Span
 from clinlab.corpus.reading import read_documents
-from clinlab.runs.composing import compose_settings
+from clinlab.runs.plan import compose_settings
 from clinlab.studies.base import RunContext
 from clinlab.studies.link.linker import Linker
 from clinlab.studies.link.settings import LinkSettings

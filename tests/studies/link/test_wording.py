@@ -10,7 +10,7 @@ from small_linking import install_plugin
 
 from clinlab.core.files import read_json, read_jsonl
 from clinlab.corpus.document import Document, Span
-from clinlab.runs.composing import compose_settings
+from clinlab.runs.plan import compose_settings
 from clinlab.studies.link.linker import Linker
 from clinlab.studies.link.settings import LinkSettings
 from clinlab.terminology.concepts import Concept, Terminology

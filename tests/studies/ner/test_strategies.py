@@ -13,7 +13,7 @@ from clinlab.federation import simulation
 from clinlab.federation.strategies import LocalHooks
 from clinlab.ner.runtime import TaggerRuntime
 from clinlab.ner.site import TaggerSite
-from clinlab.runs.composing import compose_settings
+from clinlab.runs.plan import compose_settings
 from clinlab.studies.ner.sites import open_shared_tagger
 from clinlab.studies.ner.tagger import Tagger
 

@@ -8,7 +8,7 @@ import torch
 from clinlab.core.errors import ClinlabError
 from clinlab.core.hashing import derive_seed, digest
 from clinlab.linking.adapt.learner import AdaptationLearner
-from clinlab.linking.adapt.names import Names
+from clinlab.linking.adapt.names import AdaptationStrings
 from clinlab.linking.encoding.encoder import Encoder
 from clinlab.linking.encoding.sentence_modules import read_modules
 from clinlab.linking.mentions import Mention
@@ -38,7 +38,7 @@ def adapt_encoder(
     key = digest(base.key, encoder_key, terminology.key, examples, respelt, fitting.key)
 
     def build(folder: Path) -> None:
-        names = Names.of(terminology, train, settings.lowercase, respelt)
+        names = AdaptationStrings.of(terminology, train, settings.lowercase, respelt)
         aliases = names.with_synonyms(names.aliases)[:synonyms]
         if not len(aliases) + len(names.with_synonyms(names.mentions)):
             raise ClinlabError(

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from clinlab.linking.adapt.names import Integers, Names
+from clinlab.linking.adapt.names import AdaptationStrings, Integers
 from clinlab.linking.adapt.settings import AdaptationSettings
 from clinlab.linking.encoding.encoder import Encoder
 from clinlab.modeling.batching import batches_by_length
@@ -50,7 +50,9 @@ class AdaptationLearner(EpochTrainingModule):
 
     lr_key = "encoder.adaptation.lr"
 
-    def __init__(self, encoder: Encoder, names: Names, settings: AdaptationSettings, synonyms: int, seed: int) -> None:
+    def __init__(
+        self, encoder: Encoder, names: AdaptationStrings, settings: AdaptationSettings, synonyms: int, seed: int
+    ) -> None:
         super().__init__(OptimizerSettings(lr=settings.lr), _WARMUP_STEPS, seed)
         self.encoder = without_dropout(encoder)
         self.names, self.settings, self.synonyms = names, settings, synonyms

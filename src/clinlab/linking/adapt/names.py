@@ -23,7 +23,7 @@ _SHORTLIST_FACTOR = 4
 
 
 @dataclass(frozen=True)
-class Names:
+class AdaptationStrings:
     """The distinct strings of a terminology and its training mentions, and the concepts that they name."""
 
     strings: list[str]

@@ -11,10 +11,11 @@ from clinlab.core.hashing import digest
 from clinlab.core.records import SPLITS, Split
 from clinlab.corpus.document import NO_CODE, Corpus, Document
 from clinlab.corpus.documents import as_documents
+from clinlab.corpus.formats import hash_recognised_readers
 from clinlab.corpus.gold_codes import BLIND, SETTLED, settle_codes, without_placeholders
 from clinlab.corpus.omissions import describe_omissions
 from clinlab.corpus.sources import digest_input
-from clinlab.linking.extraction import extract_mentions
+from clinlab.linking.from_documents import extract_mentions
 from clinlab.linking.mentions import Mention
 from clinlab.studies.link.data_settings import LINK_DATASETS, TERMINOLOGIES, LinkDataSettings
 from clinlab.studies.link.datasets.base import LinkDataset
@@ -85,7 +86,8 @@ def _open(
 
 
 def _hashes(dataset: LinkDataset, kb: TerminologySettings) -> dict[str, str]:
-    return {name: digest_input(path) for name, path in dataset.files.items()} | hash_terminology(kb)
+    hashes = {name: digest_input(path) for name, path in dataset.files.items()}
+    return hashes | hash_recognised_readers(dataset.files.values()) | hash_terminology(kb)
 
 
 def _with_settled_codes(corpus: Corpus, terminology: Terminology) -> Corpus:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from clinlab.core.cache import StageCache
 from clinlab.core.timing import Stopwatch
 from clinlab.linking.aliases import TrainingMention
-from clinlab.linking.extraction import examples_of
+from clinlab.linking.from_documents import examples_of
 from clinlab.linking.index_store import IndexStore
 from clinlab.linking.mentions import Mention
 from clinlab.linking.search import CandidateSearch

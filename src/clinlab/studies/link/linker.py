@@ -11,7 +11,7 @@ from clinlab.core.errors import ClinlabError
 from clinlab.core.records import Split
 from clinlab.core.settings import user_path
 from clinlab.corpus.document import Document, Span
-from clinlab.linking.extraction import extract_mentions
+from clinlab.linking.from_documents import extract_mentions
 from clinlab.linking.mentions import Mention
 from clinlab.llm.chat import Chat
 from clinlab.studies.link.fitting import LinkerFit

@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from clinlab.core.cache import StageCache
-from clinlab.core.files import write_jsonl
 from clinlab.core.hashing import digest
-from clinlab.core.records import MODEL, PREDICTIONS, Outcome, Split
+from clinlab.core.records import MODEL, Outcome, Split
 from clinlab.corpus.document import Corpus
 from clinlab.corpus.statistics import describe
 from clinlab.linking.mentions import Mention
@@ -56,9 +55,9 @@ class LinkPipeline:
             rows[split] = as_rows(split, used.answer(ranking), used.search.terminology, seen)
         metrics: dict[str, Any] = {"validation": {}} | {split: score(scored) for split, scored in rows.items()}
         if stages.simplifier and self.settings.simplify.analyse and fit.train:
-            links = fit.for_train(stages).sketch(fit.train)
+            links = fit.for_train(stages).first_candidates(fit.train)
             rows["train"] = as_rows("train", links, stages.search.terminology, in_train)
-        write_jsonl(run.folder / PREDICTIONS, (row for scored in rows.values() for row in scored), private=True)
+        run.write_predictions(row for scored in rows.values() for row in scored)
         if run.export:
             write_folder(run.folder / MODEL, self.settings, final)
         seconds = {"index": 0.0, "search": 0.0, "train": 0.0, **fit.stopwatch.seconds}

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Self
 
-from pydantic import NonNegativeInt, model_validator
+from pydantic import NonNegativeInt, field_validator, model_validator
 
-from clinlab.core.components import BY_KIND, default_kind
+from clinlab.core.components import default_kind
 from clinlab.core.effects import ActiveIf
 from clinlab.linking.rerank.settings import RerankerSettings
 from clinlab.linking.settings import CandidateSettings, EncoderSettings
@@ -12,7 +12,7 @@ from clinlab.linking.simplify.settings import PROMPT_KEYS, SimplifySettings
 from clinlab.llm.settings import LlmSettings
 from clinlab.modeling.settings import ModelSettings, OptimizerSettings, TrainerSettings
 from clinlab.studies.base import StudySettings
-from clinlab.studies.link.data_settings import LinkDataSettings
+from clinlab.studies.link.data_settings import TERMINOLOGIES, LinkDataSettings
 from clinlab.terminology.settings import TerminologySettings
 
 
@@ -38,11 +38,11 @@ _IF_TRAINING = ActiveIf(
 class LinkSettings(StudySettings):
     """The settings of `clinlab link`. Some keys of every study are repeated here, to say when linking reads them."""
 
-    data: Annotated[LinkDataSettings, BY_KIND] = default_kind()
+    data: LinkDataSettings = default_kind()
     """The corpus."""
     kb: TerminologySettings = TerminologySettings()
     """The terminology that mentions are linked to."""
-    candidates: Annotated[CandidateSettings, BY_KIND] = default_kind()
+    candidates: CandidateSettings = default_kind()
     """How each mention's candidate concepts are found."""
     encoder: Annotated[EncoderSettings, _IF_ENCODING] = EncoderSettings()
     """The model that turns strings into vectors, for the retrievers that use one."""
@@ -50,11 +50,9 @@ class LinkSettings(StudySettings):
         SimplifySettings()
     )
     """Whether and how an LLM rewrites hard mentions."""
-    reranker: Annotated[RerankerSettings, BY_KIND, _if_reranking(*_keys_besides_kind(RerankerSettings))] = (
-        default_kind()
-    )
+    reranker: Annotated[RerankerSettings, _if_reranking(*_keys_besides_kind(RerankerSettings))] = default_kind()
     """The model that reorders the best candidates."""
-    llm: Annotated[LlmSettings, BY_KIND, _if_simplifying()] = default_kind()
+    llm: Annotated[LlmSettings, _if_simplifying()] = default_kind()
     """The LLM that rewrites mentions."""
     backbone: Annotated[ModelSettings, _if_reranking()] = ModelSettings()
     """The pretrained model that the reranker starts from."""
@@ -74,6 +72,12 @@ class LinkSettings(StudySettings):
     def adapts(self) -> bool:
         """Whether the run fine-tunes the encoder."""
         return self.encodes and self.encoder.adapt
+
+    @field_validator("kb")
+    @classmethod
+    def _terminology_is_known(cls, kb: TerminologySettings) -> TerminologySettings:
+        TERMINOLOGIES.load(kb.kind)
+        return kb
 
     @model_validator(mode="after")
     def _simplifying_has_an_llm(self) -> Self:

@@ -48,7 +48,7 @@ class Stages:
         readings = best_readings(mentions, final, self.search) if splits else {}
         return Ranking(mentions, retrieved, final, nil, simplifications, readings)
 
-    def sketch(self, mentions: Sequence[Mention]) -> list[Link]:
+    def first_candidates(self, mentions: Sequence[Mention]) -> list[Link]:
         """Links with only their first candidate and no reranking, which is all that the simplification report needs."""
         found, simplifications = self.retrieve(mentions)
         first = Candidates(found.concepts[:, :1], found.scores[:, :1], found.aliases[:, :1], found.similarity)

@@ -47,7 +47,7 @@ class NerDataSettings(DatasetSettings):
 
     @property
     def assigns_documents(self) -> bool:
-        return self.makes_validation or self.deal.sites is not None
+        return self.holds_out_validation or self.deal.sites is not None
 
     @model_validator(mode="after")
     def _includes_known_sites(self) -> Self:

@@ -119,11 +119,10 @@ class FederatedNer:
         return inputs, Outcome(metrics=metrics_of(progress.counts), seconds={}, protocol=joint, details=details)
 
     def run_alone(self, name: str, folder: Path) -> tuple[dict[str, str], Outcome]:
-        from clinlab.studies.ner import llm
-        from clinlab.studies.ner.study import run_llm
+        from clinlab.studies.ner.llm_run import run_llm
 
         settings, cache = self.settings, StageCache(self.settings.cache_dir)
-        inputs = hash_inputs(settings.data, settings.splits, cache, only=name) | llm.inputs(settings)
+        inputs = hash_inputs(settings.data, settings.splits, cache, only=name) | settings.llm.input_hashes()
         [corpus] = load_sites(settings.data, settings.splits, cache, only=name)
         labels = choose_labels([corpus], settings.labels, every_site=False)
         outcome = run_llm(settings, cache, [keep_labels(corpus, settings.labels)], labels, RunContext(folder))

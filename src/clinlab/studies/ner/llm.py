@@ -19,11 +19,6 @@ from clinlab.studies.ner.settings import NerSettings
 Tagged = dict[tuple[str, Split], list[tuple[Document, list[Span]]]]
 
 
-def inputs(settings: NerSettings) -> dict[str, str]:
-    """The hashes of the files that the LLM is read from."""
-    return settings.llm.input_hashes()
-
-
 def estimate(settings: NerSettings, cache: StageCache, sites: Sequence[Corpus], labels: Sequence[str]) -> UsageEstimate:
     """The requests that the run would send."""
     chat = Chat(settings.llm, cache, settings.trainer, dry_run=True)

@@ -5,8 +5,7 @@ from itertools import chain
 from typing import Any
 
 from clinlab.core.cache import StageCache
-from clinlab.core.files import write_jsonl
-from clinlab.core.records import PREDICTIONS, Outcome, Split
+from clinlab.core.records import Outcome, Split
 from clinlab.core.timing import Stopwatch
 from clinlab.corpus.document import Corpus
 from clinlab.ner.rows import PredictionCounter
@@ -26,7 +25,7 @@ def run_llm(
         tagged, details = llm.tag_with_llm(settings, cache, sites, labels, run.state)
     scorers = {site.name: PredictionCounter(LLM, site.name, labels) for site in sites}
     rows = chain.from_iterable(scorers[site].rows(split, found) for (site, split), found in tagged.items())
-    write_jsonl(run.folder / PREDICTIONS, rows, private=True)
+    run.write_predictions(rows)
     counts: dict[Split, Any] = {}
     for site, split in tagged:
         counts.setdefault(split, {LLM: {}})[LLM][site] = scorers[site].counts[split]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from clinlab.core.components import BY_KIND, default_kind
+from clinlab.core.components import default_kind
 from clinlab.core.effects import ActiveIf, Neutral
 from clinlab.federation.hooks import LocalHooks, LocalRound
 from clinlab.federation.settings import IF_FEDERATED, IF_TRAINED, RoundSettings
@@ -53,7 +53,7 @@ class StudyTaggerSettings(TaggerSettings):
 class NerSettings(StudySettings, RoundSettings):
     """All keys of the NER study."""
 
-    data: Annotated[NerDataSettings, BY_KIND] = default_kind()
+    data: NerDataSettings = default_kind()
     labels: Annotated[list[str], Field(min_length=1)] | None = None
     """The entity types to tag and score; others are left out. By default, all that the sites' train splits have."""
     backbone: Annotated[ModelSettings, IF_TRAINED] = ModelSettings()
@@ -69,7 +69,7 @@ class NerSettings(StudySettings, RoundSettings):
         StudyTaggerSettings()
     )
     lora: Annotated[LoraSettings, IF_TRAINED] = LoraSettings()
-    llm: Annotated[LlmSettings, BY_KIND, _IF_PROMPTED] = default_kind()
+    llm: Annotated[LlmSettings, _IF_PROMPTED] = default_kind()
     prompting: Annotated[PromptingSettings, _IF_PROMPTED] = PromptingSettings()
 
     def study_hooks(self, local: LocalRound) -> list[LocalHooks]:

@@ -1,6 +1,6 @@
 """`clinlab ner`: taggers under a strategy, or an LLM, scored at every site."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from clinlab.core.records import Outcome
 from clinlab.studies.base import RunContext, Study, StudyData
@@ -59,9 +59,3 @@ class NerStudy(Study):
         sites = load_sites(settings.data, settings.splits, self.cache)
         labels = choose_labels(sites, settings.labels)
         return [keep_labels(site, settings.labels) for site in sites], labels
-
-
-def run_llm(*arguments: Any) -> Outcome:
-    from clinlab.studies.ner import llm_run
-
-    return llm_run.run_llm(*arguments)

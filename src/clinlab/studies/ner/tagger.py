@@ -11,7 +11,7 @@ from clinlab.core.settings import user_path
 from clinlab.corpus.document import Corpus, Document
 from clinlab.federation.settings import StrategySettings
 from clinlab.modeling.settings import TrainerSettings
-from clinlab.ner.folder import load_tagger, save_engine
+from clinlab.ner.folder import load_tagger, save_tagger
 from clinlab.ner.runtime import TaggerRuntime
 from clinlab.ner.site import TaggerSite
 from clinlab.studies.ner.labels import choose_labels, keep_labels
@@ -32,7 +32,7 @@ class Tagger:
     @property
     def labels(self) -> list[str]:
         """The labels that its spans can have."""
-        return self._runtime.reader.labels
+        return self._runtime.tokenizer.labels
 
     def fit(self, train: Sequence[Document], validation: Sequence[Document] = ()) -> Self:
         """Train, starting from the backbone. The round that does best on `validation` is kept, or else the last one."""
@@ -54,7 +54,7 @@ class Tagger:
 
     def save(self, folder: Path | str) -> None:
         """Write a model folder. Only an empty folder or an earlier model is replaced."""
-        save_engine(self._runtime, user_path(folder))
+        save_tagger(self._runtime, user_path(folder))
 
     @classmethod
     def load(cls, folder: Path | str, trainer: TrainerSettings | None = None) -> Self:

@@ -21,13 +21,10 @@ class PublishedCorpusSettings(LinkDataSettings):
     """For a published corpus with its own splits, of which the user may have a copy."""
 
     has_fields = False
+    makes_test = False
 
     root: Annotated[UserPath | None, EXCLUSIVE] = None
     """The corpus's own folder or archive. Without it, what can be downloaded is."""
-
-    @property
-    def makes_test(self) -> bool:
-        return False
 
 
 class LinkDataset(ABC):

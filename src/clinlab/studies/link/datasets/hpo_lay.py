@@ -19,9 +19,7 @@ class HpoLay(LinkDataset):
     kind = "hpo_lay"
 
     class Settings(PublishedCorpusSettings):
-        @property
-        def makes_test(self) -> bool:
-            return True
+        makes_test = True
 
     def find_files(self) -> dict[str, Path]:
         from clinlab.studies.link.finding import find

@@ -20,13 +20,10 @@ class SimulatedAcuity(NerDataset):
 
     class Settings(NerDataSettings):
         has_fields = False
+        makes_test = False
         simulated = True
 
         simulator: SimulatorSettings = SimulatorSettings()
-
-        @property
-        def makes_test(self) -> bool:
-            return False
 
     def hashes(self, site: str) -> dict[str, str]:
         from clinlab.acuity.simulator import VERSION

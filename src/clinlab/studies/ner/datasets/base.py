@@ -31,9 +31,12 @@ class NerDataset:
 
     def hashes(self, site: str) -> dict[str, str]:
         """A hash of each of a site's inputs, under the name that the run's record gives it."""
+        from clinlab.corpus.formats import hash_recognised_readers
         from clinlab.corpus.sources import digest_input
 
-        return {f"data.{site}.{name}": digest_input(path) for name, path in self.find_files(site).items()}
+        files = self.find_files(site)
+        hashes = {f"data.{site}.{name}": digest_input(path) for name, path in files.items()}
+        return hashes | hash_recognised_readers(files.values())
 
     def read(self, site: str) -> "Corpus":
         """One site's wanted splits. By default it reads the files named train, validation and test, or splits `path`.

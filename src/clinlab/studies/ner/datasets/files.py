@@ -53,7 +53,7 @@ class NerFiles(NerDataset):
 
         @property
         def makes_validation(self) -> bool:
-            return self.makes_test or any(self.sites[name].validation is None for name in self.source_names)
+            return any(self.sites[name].validation is None for name in self.source_names)
 
         @model_validator(mode="after")
         def _each_site_has_files(self) -> Self:

@@ -7,7 +7,15 @@ from clinlab.report.comparison import Comparison
 from clinlab.report.runs import Run, short_name
 from clinlab.report.system import ScoredSystem
 
-_PAPERS_NAMES = {"fedavg": "FedAvg", "cwt": "CWT", "stwt": "STWT", "local": "Local", "pooled": "Pooled"}
+_PAPERS_NAMES = {
+    "fedavg": "FedAvg",
+    "cwt": "CWT",
+    "stwt": "STWT",
+    "local": "Local",
+    "pooled": "Pooled",
+    "fedprox": "FedProx",
+    "scaffold": "SCAFFOLD",
+}
 _OTHER_STRATEGY = ""
 _ORDER = ("llm", "fedavg", "cwt", "stwt", _OTHER_STRATEGY, "local", "pooled")
 """The paper's order of columns. A strategy that it lacks is shown by its kind, after the paper's federated ones."""

@@ -1,1 +1,0 @@
-from clinlab.runs.request import RunRequest as RunRequest
