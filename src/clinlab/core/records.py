@@ -170,6 +170,11 @@ def read_result(folder: Path) -> Result:
     return result
 
 
+def has_predictions_or_scores(result: Result) -> bool:
+    """False for a run that had no validation or test split, and so only built a model."""
+    return bool(result["metrics"].get("test") or result["metrics"].get("validation"))
+
+
 def run_folders(folder: Path) -> Iterator[Path]:
     seen = set()
     for parent, children, files in os.walk(folder, followlinks=True):

@@ -2,10 +2,29 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from clinlab.core.records import Split
 
 NO_CODE = "NO_CODE"
+
+
+@dataclass(frozen=True, slots=True)
+class Assertion:
+    """What a note says about a finding, besides naming it. With no flag set, the patient has it now."""
+
+    FLAGS: ClassVar[tuple[str, ...]] = ("negated", "historical", "hypothetical", "other_person")
+
+    negated: bool = False
+    historical: bool = False
+    hypothetical: bool = False
+    """It is only possible, conditional, or yet to be ruled out."""
+    other_person: bool = False
+
+    @property
+    def affirmed(self) -> bool:
+        """Whether the patient has the finding, or has had it."""
+        return not (self.negated or self.hypothetical or self.other_person)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +44,8 @@ class Span:
     """Where the file codes the span in several vocabularies, the codes of each. A terminology chooses among them."""
     comment: str = field(default="", compare=False, repr=False)
     """What the annotator wrote about the span. Some corpora keep their codes there."""
+    assertion: Assertion | None = field(default=None, compare=False)
+    """None if nobody, and no model, has said."""
 
 
 @dataclass(frozen=True, slots=True)

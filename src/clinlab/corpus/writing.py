@@ -125,6 +125,8 @@ def _span_record(span: Span) -> dict[str, object]:
     record: dict[str, object] = {"start": span.start, "end": span.end, "label": span.label, "codes": span.codes}
     if span.fragments:
         record["fragments"] = span.fragments
+    if span.assertion:
+        record["assertion"] = span.assertion
     return record | _extras(span)
 
 

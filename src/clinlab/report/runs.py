@@ -21,6 +21,7 @@ from clinlab.core.records import (
     Result,
     RoundRecord,
     Split,
+    has_predictions_or_scores,
     read_result,
     run_folders,
 )
@@ -177,9 +178,14 @@ def find_runs(folders: Iterable[Path]) -> list[Run]:
     runs = []
     for folder in found:
         result = _read(folder)
+        if not has_predictions_or_scores(result):
+            log.info("The run in %s only built a model, so it has nothing to report.", plain(str(folder)))
+            continue
         if result["study"] not in studies:
             studies[result["study"]] = _load_study(result["study"], folder)
         runs.append(Run(folder, plain(folder.relative_to(root).as_posix()), result, *studies[result["study"]]))
+    if not runs:
+        raise ClinlabError("None of these runs has scored anything. Give a run data.validation or data.test.")
     return runs
 
 
@@ -207,7 +213,7 @@ def _read(folder: Path) -> Result:
     result: Any = {key: {} for key in _OPTIONAL} | dict(read_result(folder))
     metrics = result.get("metrics")
     complete = all(isinstance(result.get(key), dict) for key in ("config", "metrics", *_OPTIONAL))
-    if not (complete and isinstance(result.get("study"), str) and (metrics.get("test") or metrics.get("validation"))):
+    if not (complete and isinstance(result.get("study"), str) and metrics):
         raise ClinlabError(
             f"{plain(str(folder / RESULT))} lacks its study, config or metrics. "
             "Restore it from a copy, or delete its folder and run it again."

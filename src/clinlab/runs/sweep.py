@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from clinlab.core.errors import ClinlabError
 from clinlab.core.files import read_json
-from clinlab.core.records import read_result
+from clinlab.core.records import MODEL, has_predictions_or_scores, read_result
 from clinlab.runs.composing import explained
 from clinlab.runs.folders import locked
 from clinlab.runs.job import PointStatus, SweepJob, run_point
@@ -42,7 +42,9 @@ def run(request: RunRequest) -> list[Path]:
     finished = list(dict.fromkeys(Path(status.folder) for status in statuses if status.folder))
     if launched:
         _say_devices(finished)
-    if finished:
+    if not any(has_predictions_or_scores(read_result(folder)) for folder in finished):
+        _say_models(finished)
+    else:
         anything_new = any(status.folder and not status.skipped for status in statuses)
         _report(planned, finished, root, track=planned.sweeping and anything_new)
     if failed := [status for status in statuses if status.failure]:
@@ -91,6 +93,11 @@ def _say_devices(folders: list[Path]) -> None:
     counts = Counter((each.get("gpu") or each["device"], each["precision"]) for each in used if "device" in each)
     for (device, precision), count in counts.items():
         log.info("Device of %d of the runs: %s. Precision: %s.", count, device, precision)
+
+
+def _say_models(folders: list[Path]) -> None:
+    for model in (folder / MODEL for folder in folders if (folder / MODEL).exists()):
+        print(f"There was nothing to score. The model is in {model}, for `clinlab predict`.")
 
 
 def _report(planned: SweepPlan, folders: list[Path], root: Path, *, track: bool) -> None:

@@ -27,6 +27,8 @@ class DatasetSettings(SplitSettings, ComponentSettings):
     group = "data"
     has_fields: ClassVar[bool] = True
     """Whether its documents may have fields, such as a patient's id, that `split_by` can name."""
+    simulated: ClassVar[bool] = False
+    """Whether the notes are generated, so that every site may read all of them and reports must say so."""
     makes_test: ClassVar[Any] = True
     """Whether clinlab has to hold out test and validation. If that depends on other keys, make it a property."""
     makes_validation: ClassVar[Any] = False

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from clinlab.acuity.normalise import Notation, to_logmar
 from clinlab.core.errors import ClinlabError, suggest
 from clinlab.core.settings import user_path
+from clinlab.corpus.batches import in_batches
 from clinlab.corpus.document import Document, Span
 from clinlab.corpus.loading import OnError
 from clinlab.studies.inputs import read_input
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
 ACUITY_LABEL = re.compile(r"VAO[DSU](?:DIST|NEAR)[SC]C(?:PH)?")
 _CONTEXT_CHARACTERS = 120
 """How much is read on each side of an acuity. Earlier lines count too, since a heading may name the notation."""
-# What a linker is given in one call: enough to fill its batches, and little enough to keep memory flat.
-_SPANS_AT_ONCE, _CHARACTERS_AT_ONCE = 1_000, 1_000_000
 
 
 def predict(
@@ -84,26 +83,11 @@ def _linked(documents: Iterable[Document], linker: "Linker") -> Iterator[Documen
     terminology = linker.terminology
 
     def with_name(span: Span) -> Span:
-        places = [terminology.positions[code] for code in span.codes if code in terminology.positions]
-        return _with_extra(span, {"name": "|".join(terminology.concepts[place].name for place in places) or None})
+        return _with_extra(span, {"name": terminology.names_of(span.codes)})
 
-    for batch in _batches(documents):
+    for batch in in_batches(documents):
         for document in linker.predict(batch):
             yield replace(document, spans=tuple(map(with_name, document.spans)))
-
-
-def _batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    batch: list[Document] = []
-    spans = characters = 0
-    for document in documents:
-        batch.append(document)
-        spans += max(1, len(document.spans))
-        characters += len(document.text)
-        if spans >= _SPANS_AT_ONCE or characters >= _CHARACTERS_AT_ONCE:
-            yield batch
-            batch, spans, characters = [], 0, 0
-    if batch:
-        yield batch
 
 
 def _with_extra(span: Span, fields: dict[str, object]) -> Span:

@@ -66,6 +66,10 @@ class Terminology:
             **({"left_out": dict(self.left_out)} if self.left_out else {}),
         }
 
+    def names_of(self, codes: Iterable[str]) -> str | None:
+        """The names of the concepts with these main ids, joined by bars. None if it has none of them."""
+        return "|".join(self.concepts[self.positions[code]].name for code in codes if code in self.positions) or None
+
     def resolve(self, code: str) -> str | None:
         """The main id for a code as a corpus writes it, or None if the terminology lacks it.
 

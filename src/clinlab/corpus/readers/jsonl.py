@@ -6,6 +6,7 @@ from typing import Any
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import RawDocument, RawSpan, enclose
+from clinlab.corpus.document import Assertion
 from clinlab.corpus.ids import check_id
 from clinlab.corpus.json_records import read_records, stream_records
 from clinlab.corpus.passages import lay_out
@@ -204,7 +205,17 @@ def _raw_span(span: Any, tokens: Any, where: str) -> RawSpan:
     extra = {key: value for key, value in span.items() if plain_key(key) in _KEPT_EXTRAS}
     if extra := {key: value for key, value in extra.items() if not isinstance(value, list | dict)}:
         found = replace(found, confidence=extra.pop("confidence", None), extra=extra)
+    if (assertion := fields.get("assertion")) is not None:
+        found = replace(found, assertion=_assertion(assertion, where))
     return RawSpan(found, None if quote is None else as_text(quote), where)
+
+
+def _assertion(value: object, where: str) -> Assertion | None:
+    if not isinstance(value, dict):
+        return None
+    if value.keys() - set(Assertion.FLAGS) or not all(isinstance(flag, bool) for flag in value.values()):
+        raise ClinlabError(f"{where}: a span's assertion has true or false under {', '.join(Assertion.FLAGS)}.")
+    return Assertion(**value)
 
 
 def _offset(value: object, where: str) -> int:

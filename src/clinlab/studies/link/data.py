@@ -64,12 +64,11 @@ def mentions_of(corpus: Corpus, terminology: Terminology, *, abbreviations: bool
     return {split: list(mentions) for split, mentions in kept[abbreviations].items()}
 
 
-def scored_splits(corpus: Corpus) -> list[Split]:
-    """The splits that a run predicts on. There must be one."""
-    splits = [split for split in SPLITS[1:] if split in corpus.splits]
-    if not splits:
+def scored_splits(corpus: Corpus, evaluate: Split) -> list[Split]:
+    """The splits that a run predicts on. A run that only builds a model has none."""
+    if evaluate == "validation" and "validation" not in corpus.splits:
         raise ClinlabError("evaluate=validation needs a validation split. Give data.validation, or data.path.")
-    return splits
+    return [split for split in SPLITS[1:] if split in corpus.splits]
 
 
 def _open(

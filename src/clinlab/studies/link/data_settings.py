@@ -1,11 +1,23 @@
 """Which corpus a linking run reads."""
 
+from typing import Annotated
+
+from pydantic import AfterValidator
+
 from clinlab.core.plugins import Registry
 from clinlab.studies.datasets import DatasetSettings
-from clinlab.terminology.settings import Names
+from clinlab.terminology.settings import Names, TerminologySettings
 
 LINK_DATASETS = Registry("clinlab.datasets.link", "clinlab.studies.link.datasets")
 TERMINOLOGIES = Registry("clinlab.terminologies", "clinlab.studies.link.terminologies")
+
+
+def _with_known_kind(kb: TerminologySettings) -> TerminologySettings:
+    TERMINOLOGIES.load(kb.kind)
+    return kb
+
+
+KnownTerminology = Annotated[TerminologySettings, AfterValidator(_with_known_kind)]
 
 
 class LinkDataSettings(DatasetSettings):

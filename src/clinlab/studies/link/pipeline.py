@@ -74,7 +74,7 @@ class LinkPipeline:
 
     @cached_property
     def _scored(self) -> list[Split]:
-        return scored_splits(self._data[0])
+        return scored_splits(self._data[0], self.settings.evaluate)
 
     def _texts(self, split: Split) -> set[str]:
         return {normalise(mention.text) for mention in self._mentions.get(split, ()) if mention.gold}
@@ -89,7 +89,7 @@ class LinkPipeline:
 
     def _protocol(self) -> dict[str, Any]:
         (corpus, terminology), settings = self._data, self.settings
-        scored: Sequence[Mention] = self._mentions[self._scored[-1]]
+        scored: Sequence[Mention] = self._mentions[self._scored[-1]] if self._scored else []
         places = [(mention.document.id, mention.span.start, mention.span.end, mention.gold) for mention in scored]
         return {
             "scoring": SCORING,

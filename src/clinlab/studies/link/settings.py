@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import NonNegativeInt, field_validator, model_validator
+from pydantic import NonNegativeInt, model_validator
 
 from clinlab.core.components import default_kind
 from clinlab.core.effects import ActiveIf
@@ -12,7 +12,7 @@ from clinlab.linking.simplify.settings import PROMPT_KEYS, SimplifySettings
 from clinlab.llm.settings import LlmSettings
 from clinlab.modeling.settings import ModelSettings, OptimizerSettings, TrainerSettings
 from clinlab.studies.base import StudySettings
-from clinlab.studies.link.data_settings import TERMINOLOGIES, LinkDataSettings
+from clinlab.studies.link.data_settings import KnownTerminology, LinkDataSettings
 from clinlab.terminology.settings import TerminologySettings
 
 
@@ -40,7 +40,7 @@ class LinkSettings(StudySettings):
 
     data: LinkDataSettings = default_kind()
     """The corpus."""
-    kb: TerminologySettings = TerminologySettings()
+    kb: KnownTerminology = TerminologySettings()
     """The terminology that mentions are linked to."""
     candidates: CandidateSettings = default_kind()
     """How each mention's candidate concepts are found."""
@@ -72,12 +72,6 @@ class LinkSettings(StudySettings):
     def adapts(self) -> bool:
         """Whether the run fine-tunes the encoder."""
         return self.encodes and self.encoder.adapt
-
-    @field_validator("kb")
-    @classmethod
-    def _terminology_is_known(cls, kb: TerminologySettings) -> TerminologySettings:
-        TERMINOLOGIES.load(kb.kind)
-        return kb
 
     @model_validator(mode="after")
     def _simplifying_has_an_llm(self) -> Self:

@@ -34,7 +34,7 @@ class LinkStudy(Study):
         from clinlab.studies.link.data import load_link_data, scored_splits
 
         corpus, terminology = load_link_data(self.settings.data, self.settings.kb, self.settings.splits, self.cache)
-        scored_splits(corpus)
+        scored_splits(corpus, self.settings.evaluate)
         return StudyData({"": corpus}, terminology)
 
     def estimate(self) -> "UsageEstimate":

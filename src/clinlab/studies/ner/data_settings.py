@@ -1,6 +1,6 @@
 """Which sites a NER run has."""
 
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -21,8 +21,6 @@ class NerDataSettings(DatasetSettings):
     """The keys under `data` that every NER dataset has."""
 
     registry = NER_DATASETS
-    simulated: ClassVar[bool] = False
-    """Whether the notes are generated, so that every site may read all of them and reports must say so."""
 
     kind: str = "acuity"
     include: Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(listed)] | None = None

@@ -27,8 +27,10 @@ class LinkFiles(LinkDataset):
                 raise ValueError(
                     "Set either data.path, to have it split, or data.train, data.validation and data.test."
                 )
-            if not (self.path or self.test or self.validation):
-                raise ValueError("data=files needs data.test, or data.path for a corpus that is not split yet.")
+            if not (self.path or self.train or self.validation or self.test):
+                raise ValueError(
+                    "data=files needs data.test or data.train, or data.path for a corpus that is not split."
+                )
             return self
 
     def find_files(self) -> dict[str, Path]:

@@ -1,0 +1,2 @@
+# No assertion: every mention counts as affirmed.
+kind: none

@@ -1,0 +1,1 @@
+"""Whether a finding is negated, historical, hypothetical or about another person."""

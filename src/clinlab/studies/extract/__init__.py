@@ -1,0 +1,1 @@
+"""The extraction study: from raw notes to coded findings."""

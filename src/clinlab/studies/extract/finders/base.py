@@ -1,0 +1,69 @@
+"""What a finder must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from clinlab.corpus.document import Document, Span
+
+if TYPE_CHECKING:
+    from clinlab.core.cache import StageCache
+    from clinlab.studies.extract.settings import ExtractSettings
+    from clinlab.terminology.concepts import Terminology
+
+LABEL = "Finding"
+"""The label of a span, unless training notes give it another."""
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """What a finder may learn from. Any of it may be empty."""
+
+    train: Sequence[Document] = ()
+    """Notes whose spans have gold codes, as the terminology's main ids."""
+    validation: Sequence[Document] = ()
+    """Such notes too, for choosing thresholds and rounds."""
+    notes: Sequence[Document] = ()
+    """Notes that nobody has annotated."""
+
+
+class Finder(ABC):
+    """Finds the mentions of a terminology's concepts in notes, and codes them. Subclass this and write `find`."""
+
+    def __init__(self, run_settings: "ExtractSettings", terminology: "Terminology") -> None:
+        self.run_settings, self.terminology = run_settings, terminology
+        self.settings: Any = run_settings.finder
+        self.details: dict[str, Any] = {}
+        """Counts and fitted values for the run's result. They must not quote a note."""
+
+    def fit(self, data: TrainingData, cache: "StageCache") -> None:  # noqa: B027
+        """Get ready to find mentions."""
+
+    @abstractmethod
+    def find(self, documents: Sequence[Document]) -> list[list[Span]]:
+        """For each note, its mentions in order, each with codes and a confidence. The note's own spans are not read.
+
+        A span without codes is an abstention. One lies inside another only if `finder.nested` is set. A note's result
+        must not depend on the other notes.
+        """
+
+    def code(self, documents: Sequence[Document]) -> list[list[Span]]:
+        """For each note, its own spans with codes. By default each gets those of the longest mention inside it."""
+        coded = []
+        for document, found in zip(documents, self.find(documents), strict=True):
+            coded.append([_with_longest_inside(span, found) for span in document.spans])
+        return coded
+
+    def save(self, folder: Path) -> None:  # noqa: B027
+        """Write all that `load` needs, apart from the terminology, into an empty folder, as JSON or safetensors."""
+
+    def load(self, folder: Path) -> None:  # noqa: B027
+        """Get ready to find mentions, from what `save` wrote and from no other file. It is called in place of `fit`."""
+
+
+def _with_longest_inside(span: Span, found: Sequence[Span]) -> Span:
+    inside = [each for each in found if span.start <= each.start and each.end <= span.end and each.codes]
+    longest = max(inside, key=lambda each: each.end - each.start, default=None)
+    return replace(span, codes=longest.codes if longest else (), confidence=longest.confidence if longest else None)

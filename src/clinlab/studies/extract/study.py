@@ -1,0 +1,44 @@
+"""`clinlab extract`: from raw notes to coded findings."""
+
+from typing import TYPE_CHECKING
+
+from clinlab.core.records import Outcome
+from clinlab.studies.base import RunContext, Study, StudyData
+from clinlab.studies.extract.settings import ExtractSettings
+
+if TYPE_CHECKING:
+    from clinlab.report.study import StudyReport
+
+
+class ExtractStudy(Study):
+    """Extraction. Each method imports what it needs, so that a mistyped key is reported at once."""
+
+    kind = "extract"
+    Settings = ExtractSettings
+    settings: ExtractSettings
+
+    @classmethod
+    def report(cls) -> "StudyReport":
+        from clinlab.studies.extract.report import ExtractReport
+
+        return ExtractReport()
+
+    def inputs(self) -> dict[str, str]:
+        from clinlab.corpus.sources import digest_input
+        from clinlab.studies.link.data import hash_inputs
+
+        settings = self.settings
+        hashes = hash_inputs(settings.data, settings.kb, settings.splits, self.cache)
+        notes = {"notes": digest_input(settings.data.notes)} if settings.data.notes else {}
+        return hashes | notes | settings.assertion.input_hashes() | super().inputs()
+
+    def read_data(self) -> StudyData:
+        from clinlab.studies.link.data import load_link_data
+
+        corpus, terminology = load_link_data(self.settings.data, self.settings.kb, self.settings.splits, self.cache)
+        return StudyData({"": corpus}, terminology)
+
+    def run(self, run: RunContext) -> Outcome:
+        from clinlab.studies.extract.pipeline import run_extraction
+
+        return run_extraction(self.settings, self.cache, run)
