@@ -1,5 +1,6 @@
 """The `clinlab` command."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -31,6 +32,8 @@ def main(arguments: list[str] | None = None) -> int:
     show_notices()
     # Rows and mentions come by the hundred thousand, and Python's default spends a fifth of a warm run scanning them.
     gc.set_threshold(100_000)
+    # At exit Python scans every object once more, which takes a noticeable part of a short command's time.
+    atexit.register(gc.freeze)
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
         status = _run(name, rest)

@@ -1,6 +1,7 @@
 """Checking a composed config against the settings classes, and saying what is wrong in terms of keys."""
 
 from collections.abc import Collection, Iterator, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
@@ -14,6 +15,7 @@ from clinlab.core.effects import read_stored
 from clinlab.core.errors import ClinlabError, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
+_NEARLY_THE_SAME = 0.9
 
 
 def validate(model: type[Model], config: Mapping[str, Any], groups: Collection[str], *, stored: bool) -> Model:
@@ -111,9 +113,10 @@ def _explain(model: type[BaseModel], key: str, errors: list[ErrorDetails], group
 
 def _explain_unknown(model: type[BaseModel], key: str, groups: Collection[str]) -> str:
     parent, _, name = key.rpartition(".")
-    elsewhere = [known for known in _all_keys(model) if known.rpartition(".")[2] == name]
-    if elsewhere:
-        return f"There is no key {key}. Did you mean {' or '.join(elsewhere)}?"
     siblings = {field for option in types_at(model, parent) for field, _ in _fields(option)}
-    prefix = f"{parent}." if parent else ""
-    return f"There is no key {key}. {suggest(name, siblings if parent else siblings | set(groups), prefix)}"
+    siblings |= set() if parent else set(groups)
+    # Looking for the same name in other groups imports every component, so a plain typing mistake is spared that.
+    is_mistyped = get_close_matches(name, siblings, n=1, cutoff=_NEARLY_THE_SAME)
+    if elsewhere := [known for known in ([] if is_mistyped else _all_keys(model)) if known.rpartition(".")[2] == name]:
+        return f"There is no key {key}. Did you mean {' or '.join(elsewhere)}?"
+    return f"There is no key {key}. {suggest(name, siblings, f'{parent}.' if parent else '')}"
