@@ -10,6 +10,7 @@ data:
 kb:
   path: null                 # the terminology's file, or the folder or archive of a release
   format: null               # such as table, obo or rf2; by default it is taken from the file's name or its headings
+  roots: null                # keep only these concepts and all that are below them, such as [HP:0000118]
   columns:
     code: null               # the column of the concepts' codes; rows with the same code make one concept
     term: null               # the column of the concepts' names

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,8 +10,10 @@ from unicodedata import normalize
 
 from clinlab.core.hashing import digest
 from clinlab.terminology.codes import OFTEN_BARE, parts
+from clinlab.terminology.hierarchy import reachable
 
 _HASHED_AT_ONCE = 10_000
+_CACHED_ANCESTORS = 2**16
 # Fixed-width exports pad with NULs, and a terminal's colour codes get pasted along with a term.
 _CONTROL = re.compile(r"(\x1b\[[\d;]*m|[\xad\u200b\u2060\ufeff])|[\x00-\x1f\x7f-\x9f]")
 
@@ -25,10 +27,23 @@ class Concept:
     synonyms: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
     alternative_ids: tuple[str, ...] = ()
+    parents: tuple[str, ...] = ()
+    """The main ids of the concepts directly above it in the is-a hierarchy."""
 
     @property
     def aliases(self) -> tuple[str, ...]:
         return (self.name, *self.synonyms)
+
+
+@dataclass(slots=True)
+class _HashedConcept:
+    """The fields that `Terminology.key` covers. Their names and their order are part of the hash."""
+
+    id: str
+    name: str
+    synonyms: tuple[str, ...]
+    types: tuple[str, ...]
+    alternative_ids: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -43,12 +58,42 @@ class Terminology:
     """Whether it takes the place of a corpus's official terminology, so that scores are not the published task's."""
     left_out: Mapping[str, int] = field(default_factory=dict, compare=False)
     """What its file holds and reading left out, such as retired_rows."""
+    has_omop_ids: bool = field(default=False, compare=False)
+    """Whether its codes are the concept ids of the OMOP common data model."""
 
     @cached_property
     def key(self) -> str:
-        """A hash of the content, for the stages that depend on it."""
+        """A hash of all the content but the hierarchy, for the stages that depend on it."""
+        return self._digest(lambda c: _HashedConcept(c.id, c.name, c.synonyms, c.types, c.alternative_ids))
+
+    @cached_property
+    def hierarchy_key(self) -> str:
+        """A hash of the hierarchy. A stage that reads parents or ancestors adds it to `key`."""
+        return self._digest(lambda concept: (concept.id, concept.parents))
+
+    def _digest(self, part: Callable[[Concept], object]) -> str:
         starts = range(0, len(self.concepts), _HASHED_AT_ONCE)
-        return digest([digest(self.concepts[start : start + _HASHED_AT_ONCE]) for start in starts])
+        return digest([digest(list(map(part, self.concepts[start : start + _HASHED_AT_ONCE]))) for start in starts])
+
+    @cached_property
+    def has_hierarchy(self) -> bool:
+        return any(concept.parents for concept in self.concepts)
+
+    def ancestors(self, code: str) -> frozenset[str]:
+        """The main id of a code, with those of all the concepts above it. A code that is unknown stands alone."""
+        known = self._ancestors
+        if code not in known:
+            if len(known) >= _CACHED_ANCESTORS:
+                known.clear()
+            known[code] = frozenset(reachable([self.resolve(code) or code], self._parents_of))
+        return known[code]
+
+    @cached_property
+    def _ancestors(self) -> dict[str, frozenset[str]]:
+        return {}
+
+    def _parents_of(self, code: str) -> tuple[str, ...]:
+        return self.concepts[self.positions[code]].parents if code in self.positions else ()
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -138,6 +183,9 @@ class ConceptCollector:
     def __init__(self) -> None:
         self._concepts: dict[str, _PartialConcept] = {}
         self.left_out: Counter[str] = Counter()
+        self.parents: dict[str, tuple[str, ...]] = {}
+        """The hierarchy as the file writes it. It may hold codes that are not kept as concepts."""
+        self.has_omop_ids = False
 
     def __contains__(self, code: str) -> bool:
         return code in self._concepts
@@ -164,6 +212,12 @@ class ConceptCollector:
             concept.types = tidy([*concept.types, *types])
         if alternative_ids:
             concept.alternative_ids = tidy([*concept.alternative_ids, *alternative_ids])
+
+    def add_parents(self, code: str, parents: Iterable[str]) -> None:
+        """Give the parents of a concept that is left out too, since it joins those below it to those above it."""
+        if parents := tuple(parents):
+            known = self.parents.get(code, ())
+            self.parents[code] = known + tuple(parent for parent in parents if parent not in known)
 
     def add_retired_ids(self, ids: Mapping[str, Sequence[str]]) -> None:
         """Give concepts the ids of the retired ones that they replaced, as alternative ids."""

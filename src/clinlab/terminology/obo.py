@@ -12,7 +12,7 @@ from clinlab.corpus.text import read_lines
 
 _SCOPES = ("EXACT", "BROAD", "NARROW", "RELATED")
 _SYNONYM_TAGS = {"synonym": "RELATED"} | {f"{scope.lower()}_synonym": scope for scope in _SCOPES}
-_PLAIN_TAGS = {"id", "name", "namespace", "alt_id", "is_obsolete", "replaced_by"}
+_PLAIN_TAGS = {"id", "name", "namespace", "alt_id", "is_a", "is_obsolete", "replaced_by"}
 # Chemical names hold quote marks that no one has escaped, as in "4,4',4"-triol", so the text ends at the first one
 # that a scope follows. The scope is optional, and without one the text ends at the first that the line allows.
 _TEXT = r'"(?P<text>(?:[^"\\]++|\\.|")*?)"'

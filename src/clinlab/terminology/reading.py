@@ -14,18 +14,19 @@ from clinlab.terminology.concepts import Terminology
 from clinlab.terminology.formats import choose_reader
 from clinlab.terminology.hashing import digest_file
 from clinlab.terminology.readers.base import TERMINOLOGY_READERS, TerminologyReader
+from clinlab.terminology.selection import select_concepts
 from clinlab.terminology.settings import TerminologySettings
 from clinlab.terminology.storage import restore_terminology, save_terminology
 from clinlab.terminology.umls import add_umls_aliases, find_mrconso
 
-_VERSION = 3
+_VERSION = 4
 _FILE = "terminology.jsonl"
 
 logger = logging.getLogger(__name__)
 
 
 def read_terminology(path: Path | str, format: str | None = None, **options: Any) -> Terminology:
-    """The concepts of a file or a release. `options` are the other keys of `kb`: columns, separator and umls."""
+    """The concepts of a file or a release. `options` are the other keys of `kb`: roots, columns and so on."""
     return load_terminology(TerminologySettings.model_validate({"path": path, "format": format, **options}))
 
 
@@ -35,7 +36,7 @@ def load_terminology(settings: TerminologySettings, cache: StageCache | None = N
     hashes = _hashes(path, reader, settings) if cache else {}
     umls = settings.umls.model_dump(exclude={"path"})
     options = (umls, hashes.get("umls_types")) if reader.reads_umls else (settings.columns, settings.separator)
-    key: tuple[object, ...] = (hashes.get("terminology"), reader.kind, options)
+    key: tuple[object, ...] = (hashes.get("terminology"), reader.kind, options, settings.roots)
     if plugin_source := TERMINOLOGY_READERS.source(reader.kind):
         key += (plugin_source, hashes)
     terminology = _cached(cache, "terminology", key, lambda: _parse(path, reader, settings))
@@ -78,12 +79,12 @@ def _locate(settings: TerminologySettings) -> tuple[Path, TerminologyReader]:
 
 def _parse(path: Path, reader: TerminologyReader, settings: TerminologySettings) -> Terminology:
     collector = reader.read(path, settings)
-    concepts = list(collector.concepts())
+    concepts = select_concepts(collector, settings.roots, path)
     left_out = dict(+collector.left_out)
     if not concepts:
         unread = f" Left out: {_listed(left_out)}." if left_out else ""
         raise ClinlabError(f"{path}, read as {reader.kind}, holds no concepts.{unread} Check kb.path and kb.format.")
-    return Terminology(concepts, left_out=left_out)
+    return Terminology(concepts, left_out=left_out, has_omop_ids=collector.has_omop_ids)
 
 
 def _listed(counts: Mapping[str, int]) -> str:

@@ -11,6 +11,20 @@ from clinlab.terminology.readers.base import TERMINOLOGY_READERS
 
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
+
+def _as_texts(value: object) -> object:
+    """One value stands for a list of one. A decimal number is refused, since 401.10 has by now become 401.1."""
+    values = [value] if isinstance(value, str | int | float) else value
+    if not isinstance(values, list | tuple):
+        return values
+    for each in values:
+        if isinstance(each, float):
+            raise ValueError(f"{each} was read as a number, so it may have lost a zero. Put it in quotes.")
+    return [str(each).strip() if isinstance(each, str | int) else each for each in values]
+
+
+Texts = Annotated[list[str], BeforeValidator(_as_texts)]
+
 # ISO 639-1, which xMEN's configs use, to the names in the LAT column of MRCONSO.RRF.
 _LANGUAGES = {
     "ar": "ARA", "cs": "CZE", "da": "DAN", "de": "GER", "el": "GRE", "en": "ENG", "es": "SPA", "et": "EST",
@@ -86,6 +100,8 @@ class TerminologySettings(Settings):
     """The terminology's file, or the folder or archive of a release."""
     format: str | None = None
     """Such as table, obo or rf2. By default it is taken from the file's name or its headings."""
+    roots: Texts | None = None
+    """Keep only these concepts and all that are below them, such as [HP:0000118]."""
     columns: Annotated[
         ColumnSettings, ActiveIf(_may_read_columns, _NOT_A_TABLE, tuple(ColumnSettings.model_fields))
     ] = ColumnSettings()

@@ -13,7 +13,7 @@ FORMAT = 1
 
 
 def save_terminology(terminology: Terminology, path: Path) -> None:
-    heading = {"format": FORMAT, **terminology.describe()}
+    heading = {"format": FORMAT, **terminology.describe(), "has_omop_ids": terminology.has_omop_ids}
     rows = (
         {
             "concept_id": concept.id,
@@ -21,6 +21,7 @@ def save_terminology(terminology: Terminology, path: Path) -> None:
             "aliases": concept.synonyms,
             "types": concept.types,
             "alternative_ids": concept.alternative_ids,
+            **({"parents": concept.parents} if concept.parents else {}),
         }
         for concept in terminology.concepts
     )
@@ -39,6 +40,7 @@ def restore_terminology(path: Path) -> Terminology:
             tuple(row["aliases"]),
             tuple(row["types"]),
             tuple(row["alternative_ids"]),
+            tuple(row.get("parents", ())),
         )
         for row in rows
     ]
@@ -47,5 +49,10 @@ def restore_terminology(path: Path) -> Terminology:
             f"{path} holds {len(concepts):,} of its {heading['concepts']:,} concepts. Copy its folder again."
         )
     return Terminology(
-        concepts, heading["name"], heading["umls_aliases"], heading["stand_in"], heading.get("left_out", {})
+        concepts,
+        heading["name"],
+        heading["umls_aliases"],
+        heading["stand_in"],
+        heading.get("left_out", {}),
+        heading.get("has_omop_ids", False),
     )

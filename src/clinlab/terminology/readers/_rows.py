@@ -56,6 +56,8 @@ def collect_rows(
         others = row.codes("alternative_ids", separator) if has_others else ()
         preferred = is_preferred(row.raw("preferred")) if has_preferred else bool(term)
         collector.add(without_marks(code), aliases, types_in(row.raw("type")), others, preferred=preferred)
+        if "parents" in table.places and not is_missing(row["parents"]):
+            collector.add_parents(without_marks(code), map(without_marks, row.codes("parents", separator)))
     for status in statuses.values():
         status.check()
     return collector

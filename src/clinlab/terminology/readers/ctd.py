@@ -17,6 +17,7 @@ _COLUMNS = {
     "synonyms": ["Synonyms", "MESHSynonyms"],
     "type": ["SlimMappings"],
     "alternative_ids": ["AltDiseaseIDs"],
+    "parents": ["ParentIDs"],
 }
 
 

@@ -31,6 +31,7 @@ class OboReader(TerminologyReader):
                 collector.add(
                     term.id, aliases, term.all("namespace"), term.all("alt_id"), preferred="name" in term.values
                 )
+                collector.add_parents(term.id, term.all("is_a"))
         replacements = find_replacements(successors)
         retired_ids: dict[str, list[str]] = defaultdict(list)
         for term in terms:

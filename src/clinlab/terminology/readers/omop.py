@@ -44,6 +44,7 @@ class OmopReader(ReleaseReader):
 
 def _read_release(files: Mapping[str, Sequence[SourceFile]]) -> ConceptCollector:
     collector = ConceptCollector()
+    collector.has_omop_ids = True
     for source in files["concepts"]:
         fields = read_fields(source, ["concept_id", "concept_name", "domain_id", "invalid_reason"], optional=1)
         for line, (code, name, domain, reason) in fields:
