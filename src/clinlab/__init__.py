@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from clinlab.core.errors import ClinlabError as ClinlabError
+    from clinlab.corpus.document import Assertion as Assertion
     from clinlab.corpus.document import Corpus as Corpus
     from clinlab.corpus.document import Document as Document
     from clinlab.corpus.document import Span as Span
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from clinlab.corpus.writing import write_documents as write_documents
     from clinlab.report.build import write_report as write_report
     from clinlab.runs.plan import compose_settings as compose_settings
+    from clinlab.studies.extract.extractor import Extractor as Extractor
     from clinlab.studies.link.linker import Linker as Linker
     from clinlab.studies.models import load as load
     from clinlab.studies.ner.tagger import Tagger as Tagger
@@ -30,11 +32,12 @@ if TYPE_CHECKING:
     from clinlab.terminology.reading import read_terminology as read_terminology
 
 _NAMES = {
-    "corpus.document": ("Corpus", "Document", "Span"),
+    "corpus.document": ("Assertion", "Corpus", "Document", "Span"),
     "corpus.notes": ("read_notes",),
     "corpus.reading": ("read_documents",),
     "corpus.statistics": ("describe",),
     "corpus.writing": ("write_documents",),
+    "studies.extract.extractor": ("Extractor",),
     "studies.link.linker": ("Linker",),
     "studies.models": ("load",),
     "studies.ner.tagger": ("Tagger",),

@@ -68,6 +68,11 @@ def count_assertions(gold: Sequence[Span], qualified: Sequence[Span]) -> dict[st
     }
 
 
+def score_rows(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """One split's metrics, from its lines of predictions."""
+    return {"documents": len(rows), **measures(row["counts"] for row in rows)}
+
+
 def measures(notes: Iterable[Mapping[str, Sequence[int]]]) -> dict[str, dict[str, Any]]:
     """Micro precision, recall and F1 from the notes' counts. A measure that has nothing in the gold is left out."""
     totals: dict[str, Counter[str]] = {}

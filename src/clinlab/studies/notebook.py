@@ -10,14 +10,15 @@ from clinlab.corpus.document import Corpus, Document
 from clinlab.corpus.gold_codes import settle_codes, without_placeholders
 
 if TYPE_CHECKING:
+    from clinlab.studies.extract.settings import ExtractSettings
     from clinlab.studies.link.linker import Linker
     from clinlab.studies.link.settings import LinkSettings
     from clinlab.studies.ner.settings import NerSettings
     from clinlab.terminology.concepts import Terminology
 
 
-def link_data(settings: "LinkSettings") -> tuple[Corpus, "Terminology"]:
-    """The corpus and the terminology that `clinlab link` would read."""
+def link_data(settings: "LinkSettings | ExtractSettings") -> tuple[Corpus, "Terminology"]:
+    """The corpus and the terminology that `clinlab link` or `clinlab extract` would read."""
     from clinlab.studies.link.data import load_link_data
 
     return load_link_data(settings.data, settings.kb, settings.splits, StageCache(settings.cache_dir))

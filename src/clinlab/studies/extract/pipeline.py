@@ -1,8 +1,9 @@
 """The work of an extraction run: fit an extractor, apply it to validation and test, and score its findings."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,11 +14,12 @@ from clinlab.core.timing import Stopwatch
 from clinlab.corpus.document import Corpus, Document, Span
 from clinlab.corpus.notes import read_notes
 from clinlab.corpus.statistics import describe
-from clinlab.scoring.extraction import SCORING, count_assertions, count_note, measures
+from clinlab.scoring.extraction import SCORING, count_assertions, count_note, score_rows
 from clinlab.studies.base import RunContext
 from clinlab.studies.extract.extractor import Extractor, with_main_ids
 from clinlab.studies.extract.settings import ExtractSettings
 from clinlab.studies.link.data import load_link_data, scored_splits
+from clinlab.terminology.concepts import Terminology
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +41,7 @@ def run_extraction(settings: ExtractSettings, cache: StageCache, run: RunContext
     if run.export:
         extractor.save(run.folder / MODEL)
 
-    metrics: dict[str, Any] = {"validation": {}} | {
-        split: {"documents": len(each), **measures(row["counts"] for row in each)} for split, each in rows.items()
-    }
+    metrics: dict[str, Any] = {"validation": {}} | {split: score_rows(each) for split, each in rows.items()}
     scored = [(note.id, note.text, list(map(_record, note.spans))) for split in splits[-1:] for note in gold[split]]
     protocol = {
         "scoring": SCORING,
@@ -77,26 +77,34 @@ def _words(note: Document) -> str:
 def _rows(extractor: Extractor, split: Split, documents: Sequence[Document]) -> Iterator[dict[str, Any]]:
     """A line of predictions.jsonl for each note. The extractor is never shown the gold codes or assertions."""
     with_assertion = any(span.assertion for document in documents for span in document.spans)
-    ancestors = _ancestors(extractor)
+    ancestors = _informative_ancestors(extractor.terminology)
     found = extractor.predict(replace(document, spans=()) for document in documents)
     for gold, predicted in zip(documents, found, strict=True):
         counts = count_note(gold.spans, predicted.spans, ancestors, with_assertion=with_assertion)
         if with_assertion:
             bare = tuple(Span(span.start, span.end, span.label, fragments=span.fragments) for span in gold.spans)
             counts |= count_assertions(gold.spans, extractor.qualify(replace(gold, spans=bare)).spans)
+        described = partial(_described, gold, extractor.terminology)
         yield {
             "split": split,
             "document": gold.id,
-            "gold": [_record(span) for span in gold.spans],
-            "spans": [
-                _record(span) | {"text": gold.quote(span), "confidence": span.confidence} for span in predicted.spans
-            ],
+            "gold": [described(span) for span in gold.spans],
+            "spans": [described(span) | {"confidence": span.confidence} for span in predicted.spans],
             "counts": {name: list(each) for name, each in counts.items()},
         }
 
 
-def _ancestors(extractor: Extractor) -> Any:
-    return None
+def _described(note: Document, terminology: Terminology, span: Span) -> dict[str, Any]:
+    return _record(span) | {"text": note.quote(span), "name": terminology.names_of(span.codes)}
+
+
+def _informative_ancestors(terminology: Terminology) -> Callable[[str], frozenset[str]] | None:
+    """Gives a code with those above it. A root that is above every concept is left out: it would be credit for nothing."""
+    if not terminology.has_hierarchy:
+        return None
+    roots = {concept.id for concept in terminology.concepts if not concept.parents}
+    common = roots if len(roots) == 1 else set()
+    return lambda code: terminology.ancestors(code) - (common - {code})
 
 
 def _record(span: Span) -> dict[str, Any]:
