@@ -69,6 +69,11 @@ def keys(text: str) -> set[str]:
     return {key for reading in _readings(text) if (key := _key(reading))}
 
 
+def usual_spelling(word: str) -> str:
+    """One spelling for a word in lower case: "edema" for "oedema", and "5th" for "fifth"."""
+    return _without_variants(_SAME_WORDS.get(word, word))
+
+
 def distance(mention: str, alias: str) -> tuple[int, int]:
     """How far apart two spellings of the same words are. The letter case of short forms counts first."""
     if mention == alias:
@@ -130,7 +135,10 @@ def _readings(text: str) -> set[str]:
 
 def _key(text: str) -> str:
     words = _PUNCTUATION.sub(" ", respell(text)).split()
-    key = _MEANINGFUL_SPACE.sub("_", " ".join(map(_SAME_WORDS.get, words, words))).replace(" ", "")
+    return _without_variants(_MEANINGFUL_SPACE.sub("_", " ".join(map(_SAME_WORDS.get, words, words))).replace(" ", ""))
+
+
+def _without_variants(key: str) -> str:
     for substring, pattern, plain in _VARIANTS:
         if substring in key:
             key = pattern.sub(plain, key)

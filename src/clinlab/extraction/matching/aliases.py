@@ -1,0 +1,106 @@
+"""The strings that are looked for: a terminology's aliases, and shorter forms of them."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from clinlab.extraction.matching.arrays import combined
+from clinlab.extraction.matching.language import word_lists
+from clinlab.extraction.matching.lexicon import Lexicon
+from clinlab.extraction.matching.phrases import MAX_WORDS, continuous, describe
+from clinlab.extraction.matching.tokens import Hashes, Ints, tokenize
+from clinlab.terminology.concepts import Terminology
+
+# The bits of an alias's `traits`.
+PREFERRED, SHORTENED, SHORT_FORM, IN_CAPITALS, ANNOTATED, GENERIC = (1 << bit for bit in range(6))
+"""A SHORT_FORM is all an abbreviation. An alias IN_CAPITALS has a word that must be written in capitals."""
+
+_ASIDE = re.compile(r" [(\[][^()\[\]]{3,}[)\]]")
+_ALTERNATIVES = re.compile(r"\b([^\W\d_]{4,})/([^\W\d_]{4,})\b")
+_LONGEST_SHORT_FORM = 6
+
+
+@dataclass(frozen=True)
+class AliasList:
+    """Each alias's text, concept and traits."""
+
+    texts: Sequence[str]
+    concepts: Ints
+    traits: Ints
+
+
+def list_aliases(terminology: Terminology, language: str, annotated: Mapping[str, Sequence[str]]) -> AliasList:
+    """`annotated` gives further aliases for a concept's id."""
+    fillers = re.compile(rf",? (?:{'|'.join(word_lists(language)['fillers']) or '(?!)'})$", re.IGNORECASE)
+    names = [concept.name for concept in terminology.concepts]
+    house_style = 2 * sum(map(str.isupper, names)) > len(names)
+
+    def aliases() -> Iterator[tuple[str, int, int]]:
+        for position, concept in enumerate(terminology.concepts):
+            traits = dict.fromkeys(concept.aliases, 0) | {concept.name: PREFERRED}
+            for text in annotated.get(concept.id, ()):
+                traits[text] = traits.get(text, 0) | ANNOTATED
+            for text in concept.aliases:
+                for shorter in _shorter_forms(text, fillers):
+                    traits.setdefault(shorter, SHORTENED)
+            for text, own in traits.items():
+                is_a_name = text == concept.name or own == SHORTENED
+                yield text, position, own | SHORT_FORM * _is_a_short_form(text, is_a_name, house_style)
+
+    rows = list(aliases())
+    concepts, traits = (np.array([row[column] for row in rows], np.int64) for column in (1, 2))
+    return AliasList([row[0] for row in rows], concepts, traits)
+
+
+def _shorter_forms(alias: str, fillers: re.Pattern[str]) -> list[str]:
+    """Without "(primary)" and ", unspecified", and with each half of "aplasia/hypoplasia"."""
+    bare = fillers.sub("", _ASIDE.sub("", alias))
+    halves = [_ALTERNATIVES.sub(half, bare) for half in (r"\1", r"\2")] if "/" in bare and " " in bare else []
+    return [bare, *halves]
+
+
+def _is_a_short_form(alias: str, is_a_name: bool, house_style: bool) -> bool:
+    """Whether it is like "ALL", "AFib" or "C3", and not like the name "OBESITY"."""
+    if len(alias) > 2 * _LONGEST_SHORT_FORM or alias.islower():
+        return False
+    letters = "".join(filter(str.isalpha, alias))
+    if not 0 < len(letters) <= _LONGEST_SHORT_FORM:
+        return False
+    if is_a_name and alias.isalpha() and alias.isupper():
+        return len(letters) <= (3 if house_style else 5)
+    return letters.isupper() or (" " not in alias and "-" not in alias and not letters[1:].islower())
+
+
+class AnalysedAliases:
+    """The aliases that can be looked for, cut into words. Each array has one item for each of them."""
+
+    def __init__(self, aliases: AliasList, lexicon: Lexicon) -> None:
+        self.tokens = tokens = tokenize(aliases.texts, lexicon)
+        bounds = np.append(np.searchsorted(tokens.starts, tokens.text_starts), len(tokens))
+        lengths = np.diff(bounds)
+        self.rows = np.flatnonzero((lengths > 0) & (lengths <= MAX_WORDS))
+        """The place of each in the AliasList."""
+        self.starts, self.lengths = bounds[self.rows], lengths[self.rows]
+        self.phrases = describe(tokens, continuous(self.starts, self.starts + self.lengths))
+        self.keys: Hashes = self.phrases["key"].copy()
+        self.concepts, self.traits = aliases.concepts[self.rows], aliases.traits[self.rows]
+        for place in np.flatnonzero(self.phrases["everyday_capitals"]).tolist():
+            self.traits[place] |= IN_CAPITALS * (not aliases.texts[self.rows[place]].isupper())
+
+    @cached_property
+    def distinct(self) -> Ints:
+        """One alias for each set of words that a concept has, without short forms and shortened aliases."""
+        full = np.flatnonzero((self.traits & (SHORT_FORM | SHORTENED)) == 0)
+        return full[np.unique(combined(self.concepts[full], self.keys[full]), return_index=True)[1]]
+
+    @cached_property
+    def sorted_keys(self) -> Hashes:
+        return np.sort(self.keys[self.distinct])
+
+    @cached_property
+    def sorted_concept_keys(self) -> Hashes:
+        """A hash of each concept with each of its keys."""
+        return np.sort(combined(self.concepts[self.distinct], self.keys[self.distinct]))

@@ -1,0 +1,103 @@
+"""Making a vocabulary and an index from a terminology."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from clinlab.extraction.matching.aliases import (
+    GENERIC,
+    PREFERRED,
+    AliasList,
+    AnalysedAliases,
+    list_aliases,
+)
+from clinlab.extraction.matching.arrays import combined, is_among
+from clinlab.extraction.matching.families import learn_families
+from clinlab.extraction.matching.index import AliasIndex, Floats
+from clinlab.extraction.matching.language import common_words, detect_language, word_lists
+from clinlab.extraction.matching.lexicon import Lexicon, Vocabulary, spelling_of
+from clinlab.extraction.matching.settings import MatcherSettings
+from clinlab.extraction.matching.substitutions import apply_rules, learn_substitutions, parts_of
+from clinlab.extraction.matching.tokens import Hashes, Ints, Mask
+from clinlab.terminology.concepts import Terminology
+
+_SAMPLED_CONCEPTS = 2000
+_GENERIC_SHARE, _GENERIC_COUNT = 0.06, 100
+"""A word in the aliases of this many concepts, such as "disease", names a kind of concept and not one of them."""
+
+
+def build_index(
+    terminology: Terminology, settings: MatcherSettings, annotated: Mapping[str, Sequence[str]]
+) -> tuple[Vocabulary, AliasIndex]:
+    language = language_of(terminology) if settings.language == "auto" else settings.language
+    listed = list_aliases(terminology, language, annotated)
+    vocabulary = _learn_vocabulary(listed, language, settings)
+    aliases = AnalysedAliases(listed, Lexicon(vocabulary))
+
+    entries = [(aliases.keys, np.arange(len(aliases.keys)), np.ones(len(aliases.keys)))]
+    if settings.word_synonyms:
+        entries.append(_substituted(aliases))
+    keys, sources, reliability = map(np.concatenate, zip(*entries, strict=True))
+    priority = _priorities(terminology, aliases)
+    order = np.lexsort((-priority[sources], keys))
+    return vocabulary, AliasIndex(
+        keys[order],
+        sources[order].astype(np.int32),
+        reliability[order].astype(np.float32),
+        aliases.phrases,
+        aliases.concepts.astype(np.int32),
+        (aliases.traits | GENERIC * _is_generic(aliases, len(terminology.concepts))).astype(np.uint8),
+        priority,
+        seen=np.zeros(len(priority), np.float32),
+        correct=np.zeros(len(priority), np.float32),
+    )
+
+
+def language_of(terminology: Terminology) -> str:
+    sample = terminology.concepts[:: len(terminology.concepts) // _SAMPLED_CONCEPTS + 1]
+    return detect_language([word for concept in sample for word in concept.name.lower().split() if word.isalpha()])
+
+
+def _learn_vocabulary(listed: AliasList, language: str, settings: MatcherSettings) -> Vocabulary:
+    vocabulary = Vocabulary(language, settings.stemming, common_words(language))
+    lexicon = Lexicon(vocabulary)
+    aliases = AnalysedAliases(listed, lexicon)
+    stems = {word: lexicon.stem(word) for word in map(spelling_of, lexicon)}
+    if not settings.word_families:
+        return replace(vocabulary, words=stems, families={stem: stem for stem in stems.values()})
+    known_endings = [
+        (one, other) for one, _, other in (pair.partition("/") for pair in word_lists(language)["endings"])
+    ]
+    families, endings = learn_families(aliases, stems, known_endings)
+    return replace(vocabulary, words=stems, families=families, endings=endings)
+
+
+def _substituted(aliases: AnalysedAliases) -> tuple[Hashes, Ints, Floats]:
+    """The keys that one substitution makes of an alias and that no alias has, with that alias and the reliability."""
+    parts = parts_of(aliases, (0, 1, 2))
+    rules = learn_substitutions(aliases, parts)
+    places, used, keys = apply_rules(aliases, parts, rules.old, rules.new)
+    sources, reliability = parts.aliases[places], rules.reliability[used]
+    # A rule was learnt among other words, so it says little about the word alone: "Down syndrome" is not "down".
+    has_context = aliases.lengths[sources] - parts.lengths[places] > (rules.new[used] == 0)
+    kept = np.flatnonzero(has_context & ~is_among(keys, aliases.sorted_keys))
+    kept = kept[np.argsort(-reliability[kept], kind="stable")]
+    kept = kept[np.unique(combined(aliases.concepts[sources[kept]], keys[kept]), return_index=True)[1]]
+    return keys[kept], sources[kept], reliability[kept]
+
+
+def _priorities(terminology: Terminology, aliases: AnalysedAliases) -> Floats:
+    """Between 0 and 1. A preferred name comes first, then the more general concept, then the better described one."""
+    concepts = terminology.concepts
+    above = np.array([len(terminology.ancestors(concept.id)) if concept.parents else 1 for concept in concepts])
+    described = np.array([len(concept.aliases) for concept in concepts])
+    ranks = np.argsort(np.lexsort((described, -above))) / max(1, len(concepts))
+    return (((aliases.traits & PREFERRED) > 0) + ranks[aliases.concepts]) / 2
+
+
+def _is_generic(aliases: AnalysedAliases, concept_count: int) -> Mask:
+    parts = parts_of(aliases, (1,))
+    once = np.unique(combined(aliases.concepts[parts.aliases], parts.hashes), return_index=True)[1]
+    families, counts = np.unique(parts.hashes[once], return_counts=True)
+    return is_among(aliases.keys, families[counts >= max(_GENERIC_COUNT, _GENERIC_SHARE * concept_count)])
