@@ -67,7 +67,18 @@ def test_csv_cells_are_never_formulas(tmp_path):
     write_documents([Document("+id", "=1+1", (span,))], tmp_path / "out.csv", fields=["confidence", "logmar", "name"])
 
     with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
-        assert list(csv.reader(file))[1] == ["'+id", "0", "4", "'=1+1", "'@Sign", "C1|C2", "0.5", "-0.1", ""]
+        assert (row := list(csv.reader(file))[1])[:9] == [
+            "'+id",
+            "0",
+            "4",
+            "'=1+1",
+            "'@Sign",
+            "C1|C2",
+            "0.5",
+            "-0.1",
+            "",
+        ]
+        assert row[9:] == ["", "", "", "", "'=1+1"]
 
 
 def test_a_tagger_s_fields_survive_on_the_way_to_a_linker(tmp_path):

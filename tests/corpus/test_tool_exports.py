@@ -393,7 +393,7 @@ XMI = '<?xml version="1.0"?>\n<xmi:XMI xmlns:xmi="http://www.omg.org/XMI"><Sofa 
         ("a.json", [MEDCAT_NOTE], None, "MedCATtrainer"),
         ("a.spacy", b"x\x9c\x00\x81", None, "spaCy DocBin"),
         ("a.parquet", b"PAR1\x15\x04\x81", None, "Parquet"),
-        ("part-0000", b"PAR1\x15\x04\x81", "jsonl", "Parquet"),
+        ("part-0000", b"ARROW1\x00\x81", "jsonl", "Arrow"),
         ("a.jsonl", '{"tokens": ["Jane"], "ner_tags": ["1"]}', None, "integer tags"),
         ("a.tsv", "Jane\t1\nis\t0\nill\t0\n\n", None, "integer tags"),
         ("a.jsonl", '{"text": "Jane", "mentions": [{"start": 0, "end": 4}]}', None, "the field mentions seems to hold"),

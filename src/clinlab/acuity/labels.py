@@ -1,5 +1,6 @@
 """The eight entity types: a distance acuity for each of two eyes under each of four conditions."""
 
+import re
 from typing import Literal
 
 Eye = Literal["OD", "OS"]
@@ -10,6 +11,8 @@ Condition = Literal["SC", "CC", "SCPH", "CCPH"]
 EYES: tuple[Eye, Eye] = ("OD", "OS")
 CONDITIONS: tuple[Condition, ...] = ("SC", "CC", "SCPH", "CCPH")
 PINHOLE: dict[Condition, Condition] = {"SC": "SCPH", "CC": "CCPH"}
+ACUITY_LABEL = re.compile(r"VA(?P<eye>O[DSU])(?P<distance>DIST|NEAR)(?P<condition>[SC]C(?:PH)?)")
+"""A corpus may also have labels for both eyes together, and for near vision."""
 
 
 def label(eye: Eye, condition: Condition) -> str:

@@ -8,6 +8,7 @@ from clinlab.acuity.context import Notation, NumberContext
 
 LETTER = 0.02
 """The logMAR of one letter on a chart."""
+NO_IMPROVEMENT = "no improvement: the value is that eye's without the pinhole"
 _BEST, _WORST = -0.5, 3.0
 _LONGEST_TEST_DISTANCE = 20
 _BEST_DECIMAL = 2
@@ -63,7 +64,7 @@ def to_logmar(
     """
     text = " ".join(_standardise(value).split())
     if text in ("ni", "niph", "no improvement"):
-        return Acuity(None, reason="no improvement: the value is that eye's without the pinhole")
+        return Acuity(None, reason=NO_IMPROVEMENT)
     for level, pattern in _LOW_VISION.items():
         if found := pattern.fullmatch(text):
             number = getattr(low_vision or LowVision(), level)

@@ -46,6 +46,8 @@ class Span:
     """What the annotator wrote about the span. Some corpora keep their codes there."""
     assertion: Assertion | None = field(default=None, compare=False)
     """None if nobody, and no model, has said."""
+    meta: Mapping[str, str] | None = field(default=None, compare=False, repr=False)
+    """Other cells of its row in a table of mentions. Those that all of a document's rows share are the document's."""
 
 
 @dataclass(frozen=True, slots=True)

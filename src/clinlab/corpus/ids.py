@@ -7,6 +7,7 @@ from itertools import islice
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.cells import SAMPLE_ROWS
+from clinlab.corpus.parquet import TypedCell
 from clinlab.corpus.spreadsheet_changes import SPREADSHEET_DIGITS, lost_its_value, may_be_rounded
 from clinlab.corpus.tables import InputRow, InputTable
 from clinlab.corpus.workbooks import ConvertedCell
@@ -26,7 +27,7 @@ def id_checker(table: InputTable, column: str) -> Callable[[InputRow], None]:
     def check(row: InputRow) -> None:
         cell = row.raw(column)
         if (isinstance(cell, ConvertedCell) and _FRACTION.fullmatch(cell)) or (
-            may_be_rounded(cell) and column_is_rounded()
+            may_be_rounded(cell) and not isinstance(cell, TypedCell) and column_is_rounded()
         ):
             raise _changed_id(row)
         check_id(cell.strip(), row)

@@ -7,8 +7,12 @@ from pathlib import Path, PurePath
 from clinlab.core.settings import user_path
 from clinlab.corpus.sources import README, Readable, SourceFile, walk
 
-# What brat, a publisher or Windows puts beside notes.
-_ACCOMPANYING = re.compile(rf".*\.(?:ann|conf)(?:\.gz)?|{README.pattern}|thumbs\.db|desktop\.ini", re.IGNORECASE)
+# What brat, a publisher, Windows or Spark puts beside notes.
+_ACCOMPANYING = re.compile(
+    rf".*\.(?:ann|conf)(?:\.gz)?|{README.pattern}|thumbs\.db|desktop\.ini"
+    r"|_success|_(?:common_)?metadata|_(?:started|committed)_\w+",
+    re.IGNORECASE,
+)
 
 
 def as_readable(path: Readable | str) -> Readable:

@@ -1,22 +1,23 @@
-"""Rows of a CSV, TSV or xlsx file by column name, however a person or a spreadsheet saved it."""
+"""Rows of a CSV, TSV, xlsx or Parquet file by column name, however a person or a spreadsheet saved it."""
 
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
-from itertools import islice
+from itertools import count, islice
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus import delimited
 from clinlab.corpus.cells import is_sentence
 from clinlab.corpus.codes import check_code, damaged_code, split_codes
 from clinlab.corpus.delimited import Rows
+from clinlab.corpus.parquet import PARQUET_SUFFIXES, column_names, is_parquet, parquet_rows
 from clinlab.corpus.sources import Readable, SourceFile, as_source
 from clinlab.corpus.text import SHORT_ENOUGH, is_too_long, too_long
 from clinlab.corpus.workbooks import WORKBOOK_SUFFIXES, ConvertedCell, open_sheets, sheet_rows
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", *WORKBOOK_SUFFIXES)
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES)
 OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 MAX_HEADER_LINE = 100
 _LONGEST_HEADING = 200
@@ -37,17 +38,29 @@ class InputTable:
 
     source: SourceFile
     line: int
-    """The number of the header's line."""
+    """The number of the header's line. It is 0 in Parquet, which has rows and no lines."""
     names: list[str] = field(repr=False)
     places: dict[str, int]
     """The place in a row of each wanted column that the table has."""
     separator: str | None = None
-    """What separates the cells. It is None in a workbook."""
+    """What separates the cells. It is None in a workbook and in Parquet."""
     _read: Callable[..., Rows] = field(default=lambda: iter(()), repr=False)
 
     @cached_property
     def width(self) -> int:
         return max((place for place, name in enumerate(self.names, 1) if name.strip()), default=0)
+
+    @cached_property
+    def other_places(self) -> dict[str, int]:
+        """The place of each named column that was not asked for. A name that repeats gets a number, as in date_2."""
+        places: dict[str, int] = {}
+        headings = set(map(str.strip, self.names))
+        for place, name in enumerate(map(str.strip, self.names)):
+            if name in places:
+                name = next(free for n in count(2) if (free := f"{name}_{n}") not in places and free not in headings)
+            if name and place not in self.places.values():
+                places[name] = place
+        return places
 
     def heading(self, column: str) -> str:
         return " ".join(self.names[self.places[column]].split())
@@ -86,7 +99,7 @@ class InputRow:
         return str(self)
 
     def __str__(self) -> str:
-        return f"{self.table.source}, line {self.line}"
+        return f"{self.table.source}, {'line' if self.table.line else 'row'} {self.line}"
 
     def __contains__(self, column: str) -> bool:
         return column in self.table.places
@@ -102,9 +115,8 @@ class InputRow:
     @property
     def others(self) -> dict[str, str]:
         """The cells of the columns that were not asked for."""
-        asked = self.table.places.values()
-        cells = enumerate(zip(self.table.names, self.cells, strict=False))
-        return {name.strip(): cell.strip() for place, (name, cell) in cells if name.strip() and place not in asked}
+        cells = self.cells
+        return {name: cells[place].strip() for name, place in self.table.other_places.items() if place < len(cells)}
 
     def problem(self) -> ClinlabError | None:
         """Why the row cannot be read, if it cannot."""
@@ -187,6 +199,9 @@ def find_table(path: Readable, columns: Columns) -> InputTable:
     source = as_source(path)
     if source.suffix in OTHER_SPREADSHEETS:
         raise other_spreadsheet(source)
+    if is_parquet(source):
+        names = column_names(source)
+        return InputTable(source, 0, names, place_columns(names, columns), _read=partial(parquet_rows, source))
     return (_in_workbook if source.suffix in WORKBOOK_SUFFIXES else _in_text)(source, columns)
 
 
@@ -199,6 +214,8 @@ def require(table: InputTable, columns: Columns, required: Collection[str]) -> N
     if missing := [column for column in required if column not in table.places]:
         # The names that were found are not shown: without a header they would be a patient's row.
         wanted = "; ".join(f"{column} (named {' or '.join(columns[column])})" for column in missing)
+        if is_parquet(table.source):
+            raise ClinlabError(f"{table.source} has no column for {wanted}. Rename a column.")
         raise ClinlabError(
             f"{table.source} has no header with a column for {wanted}. "
             f"Name the columns in one of its first {MAX_HEADER_LINE} rows."

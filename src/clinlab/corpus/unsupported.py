@@ -22,6 +22,10 @@ class UnsupportedExport(NamedTuple):
 
 
 _CONVERT = 'Convert it to JSON lines such as {"text": "VA 6/18", "spans": [{"start": 3, "end": 7, "label": "VA"}]}.'
+SAVE_AS_JSON_LINES = (
+    "Save records with lists of tokens or spans as JSON lines (to_json in pandas or Hugging Face datasets), with tags "
+    "as names such as B-Disease."
+)
 _FROM_INCEPTION = "From INCEpTION or WebAnno, export the documents as CoNLL 2002, brat or BioC."
 MEDCAT_TRAINER = UnsupportedExport(
     "a MedCATtrainer export", _CONVERT, beginning=r'^\W*\{(?s:.*)"projects"\s*:\s*\[\s*\{(?s:.*)"(?:cuis|documents)"'
@@ -45,10 +49,10 @@ _EXPORTS = (
     MEDCAT_TRAINER,
     UnsupportedExport("a spaCy DocBin", "Write each Doc's to_json() as one line of a .jsonl file.", (".spacy",)),
     UnsupportedExport(
-        "Parquet or Arrow",
-        "Save it as JSON lines (to_json in pandas or Hugging Face datasets), with tags as names such as B-Disease.",
-        (".parquet", ".pq", ".arrow", ".feather"),
-        r"^(?:PAR1[\x00-\x1f]|ARROW1\x00)",
+        "an Arrow or Feather file",
+        f"Save a table of notes or of mentions as Parquet. {SAVE_AS_JSON_LINES}",
+        (".arrow", ".feather"),
+        r"^ARROW1\x00",
     ),
     UnsupportedExport(
         "CoNLL-U", "Save the tokens and their entity tags as two columns of a .conll file.", (".conllu",)

@@ -1,6 +1,5 @@
-"""Writing a stream of documents as JSONL, CSV or brat. Only its owner can read the output, and it is never partial."""
+"""Writing a stream of documents. Only its owner can read the output, and it is never partial."""
 
-import csv
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -11,14 +10,25 @@ from urllib.parse import quote
 
 import orjson
 
-from clinlab.core.errors import NO_ROOM, ClinlabError, suggest
+from clinlab.core.errors import ClinlabError, suggest
 from clinlab.core.files import UNFINISHED, atomic, remove_unfinished, scratch_folder
 from clinlab.core.hashing import digest
 from clinlab.core.settings import user_path
 from clinlab.corpus.document import Document, Span
+from clinlab.corpus.note_nlp import note_nlp_table
+from clinlab.corpus.output_table import TABLE_FORMATS, OutputTable, reporting_failure
 from clinlab.corpus.readers.brat import NO_LABEL, NO_RESOURCE
+from clinlab.corpus.span_table import span_table
+from clinlab.corpus.tables import plain_name
 
-FORMATS = ("jsonl", "csv", "brat")
+NOTE_NLP = "note_nlp"
+FORMATS = ("jsonl", "csv", "tsv", "parquet", NOTE_NLP, "brat")
+_ATTRIBUTES = {
+    "negated": "Negated",
+    "historical": "Historical",
+    "hypothetical": "Hypothetical",
+    "other_person": "OtherPerson",
+}
 _LONGEST_NAME = 200
 _UNSAFE_IN_NAME = re.compile(
     r'[\x00-\x1f<>:"/\\|?*%]|^[.~\s]|^__MACOSX$|^(?:con|prn|aux|nul|com\d|lpt\d)(?=\.|$)', re.I
@@ -26,38 +36,50 @@ _UNSAFE_IN_NAME = re.compile(
 
 
 def write_documents(
-    documents: Iterable[Document], path: Path | str, format: str | None = None, *, fields: Sequence[str] = ()
+    documents: Iterable[Document],
+    path: Path | str,
+    format: str | None = None,
+    *,
+    fields: Sequence[str] = (),
+    omop_ids: bool = False,
 ) -> None:
-    """Write a .jsonl or .csv file, or a brat folder. `fields` names the spans' extras that get a CSV column."""
+    """Write a .jsonl, .csv, .tsv or .parquet file, or a brat folder. A table named NOTE_NLP has OMOP's columns.
+
+    `fields` names the spans' extras that get a column. `omop_ids` says that the codes are OMOP concept ids.
+    """
     path = user_path(path)
     format = output_format(path, format)
     if path.is_dir() and (format != "brat" or any(not file.name.startswith(UNFINISHED) for file in path.iterdir())):
         raise ClinlabError(f"{path} is a folder that is in use. Name a new one for brat, or a .jsonl or .csv file.")
     if format == "brat" and path.is_file():
         raise ClinlabError(f"{path} is a file, and brat is a folder of files. Name a new one.")
-    try:
+    with reporting_failure(path):
         if format == "brat":
             _write_brat_folder(documents, path)
-        elif format == "csv":
-            # Without the byte-order mark, Excel shows accents as other characters.
-            with atomic(path, private=True) as draft, draft.open("w", encoding="utf-8-sig", newline="") as table:
-                write_csv(documents, table, fields)
-        else:
+        elif format == "jsonl":
             with atomic(path, private=True) as draft, draft.open("wb") as lines:
                 write_jsonl(documents, lines)
-    except OSError as error:
-        fix = "Free some space, or choose another place" if error.errno in NO_ROOM else "Choose another place"
-        raise ClinlabError(f"{path} cannot be written: {error.strerror}. {fix}.") from None
+        else:
+            as_table(documents, format, fields, omop_ids).write(path, None if format == NOTE_NLP else format)
+
+
+def as_table(documents: Iterable[Document], format: str, fields: Sequence[str], omop_ids: bool) -> OutputTable:
+    return note_nlp_table(documents, omop_ids=omop_ids) if format == NOTE_NLP else span_table(documents, fields)
 
 
 def output_format(path: Path, format: str | None = None) -> str:
     """The format that is asked for, or that the name implies: one without a suffix is a brat folder."""
+    by_suffix = {**TABLE_FORMATS, "": "brat"}.get(path.suffix.lower())
+    is_omop = plain_name(path.stem) == plain_name(NOTE_NLP) and by_suffix not in (None, "jsonl", "brat")
+    format = format or (NOTE_NLP if is_omop else by_suffix)
     if format is None:
-        format = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", "": "brat"}.get(path.suffix.lower())
-    if format is None:
-        raise ClinlabError(f"{path}: end the name in .jsonl or .csv, or name a folder without a suffix for brat.")
+        raise ClinlabError(
+            f"{path}: end the name in .jsonl or .csv, or in .tsv or .parquet, or give no suffix for a brat folder."
+        )
     if format not in FORMATS:
         raise ClinlabError(f"clinlab does not write {format}. {suggest(format, FORMATS)}")
+    if format == NOTE_NLP and by_suffix in (None, "brat"):
+        raise ClinlabError(f"{path} is to hold NOTE_NLP, so end its name in .csv, .tsv or .parquet.")
     return format
 
 
@@ -68,17 +90,6 @@ def write_jsonl(documents: Iterable[Document], file: IO[bytes]) -> None:
         if document.meta:
             record["meta"] = document.meta
         file.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY))
-
-
-def write_csv(documents: Iterable[Document], file: IO[str], fields: Sequence[str] = ()) -> None:
-    """A row for each span."""
-    table = csv.writer(file)
-    table.writerow(["document", "start", "end", "text", "label", "codes", *fields])
-    for document in documents:
-        for span in document.spans:
-            extras = _extras(span)
-            cells = [document.id, span.start, span.end, document.quote(span), span.label, span.codes]
-            table.writerow(map(_without_formula, [*cells, *map(extras.get, fields)]))
 
 
 def write_brat(documents: Iterable[Document], folder: Path) -> None:
@@ -127,16 +138,9 @@ def _span_record(span: Span) -> dict[str, object]:
         record["fragments"] = span.fragments
     if span.assertion:
         record["assertion"] = span.assertion
+    if span.meta:
+        record["meta"] = span.meta
     return record | _extras(span)
-
-
-def _without_formula(value: object) -> object:
-    """A cell that a spreadsheet shows, and does not run as a formula."""
-    if isinstance(value, list | tuple):
-        value = "|".join(map(str, value))
-    if isinstance(value, str) and (value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))):
-        return f"'{value}"
-    return value
 
 
 def _file_name(name: str) -> str:
@@ -150,7 +154,7 @@ def _one_line(text: object) -> str:
 
 
 def _brat_lines(document: Document) -> Iterable[str]:
-    references = count(1)
+    references, attributes = count(1), count(1)
     for number, span in enumerate(document.spans, 1):
         offsets = ";".join(f"{start} {end}" for start, end in span.fragments or [(span.start, span.end)])
         label = "_".join(span.label.split()) or NO_LABEL
@@ -159,5 +163,9 @@ def _brat_lines(document: Document) -> Iterable[str]:
         for code in span.codes:
             reference = code if ":" in code and not code.startswith(f"{NO_RESOURCE}:") else f"{NO_RESOURCE}:{code}"
             yield f"N{next(references)}\tReference T{number} {_one_line(reference)}\t{text}"
+        if span.assertion:
+            # Without an attribute, a span with no flag could not be told from one of which nothing is known.
+            for name in [name for flag, name in _ATTRIBUTES.items() if getattr(span.assertion, flag)] or ["Present"]:
+                yield f"A{next(attributes)}\t{name} T{number}"
         if notes := [f"{name}={value}" for name, value in _extras(span).items() if value is not None]:
             yield f"#{number}\tAnnotatorNotes T{number}\t{_one_line('; '.join(notes))}"

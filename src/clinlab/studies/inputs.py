@@ -1,4 +1,4 @@
-"""What a model is given: notes for a tagger, and documents with spans for a linker."""
+"""What a model is given: notes for a tagger or an extractor, and documents with spans for a linker."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -63,8 +63,9 @@ def _detect(path: Path, needs_spans: bool) -> Reader | None:
         return None
     if needs_spans and not reader.has_spans:
         raise ClinlabError(
-            f"A linker codes spans, and {path} is plain text. To find them first: clinlab predict TAGGER {path} "
-            "--linker LINKER. If each line is one mention, add --input-format lines."
+            f"A linker codes spans, as --keep-spans does, and {path} is plain text. To find them first, give an "
+            f"extractor without that option, or: clinlab predict TAGGER {path} --linker LINKER. If each line is one "
+            "mention, add --input-format lines."
         )
     may_mix_formats = not needs_spans and reader.streams and holds_several(path)
     return None if may_mix_formats else reader

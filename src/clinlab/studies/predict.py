@@ -1,11 +1,11 @@
-"""Applying a tagger, a linker or both to a stream of notes."""
+"""Applying an extractor, or else a tagger, a linker or both, to a stream of notes."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from clinlab.acuity.labels import ACUITY_LABEL
 from clinlab.acuity.normalise import Notation, to_logmar
 from clinlab.core.errors import ClinlabError, suggest
 from clinlab.core.settings import user_path
@@ -15,10 +15,10 @@ from clinlab.corpus.loading import OnError
 from clinlab.studies.inputs import read_input
 
 if TYPE_CHECKING:
+    from clinlab.studies.extract.extractor import Extractor
     from clinlab.studies.link.linker import Linker
     from clinlab.studies.ner.tagger import Tagger
 
-ACUITY_LABEL = re.compile(r"VAO[DSU](?:DIST|NEAR)[SC]C(?:PH)?")
 _CONTEXT_CHARACTERS = 120
 """How much is read on each side of an acuity. Earlier lines count too, since a heading may name the notation."""
 
@@ -26,27 +26,36 @@ _CONTEXT_CHARACTERS = 120
 def predict(
     notes: Path | Iterable[Document | str],
     *,
+    extractor: "Extractor | None" = None,
     tagger: "Tagger | None" = None,
     linker: "Linker | None" = None,
+    keep_spans: bool = False,
     labels: Collection[str] | None = None,
     notation: Notation | None = None,
     on_error: OnError | None = None,
 ) -> Iterator[Document]:
-    """Each note with its spans, which are the tagger's if there is one. A linker gives the spans their codes.
+    """Each note with its spans, which are the extractor's or the tagger's if there is one. A linker codes the spans.
 
-    `notes` is a Path, or documents and texts. Only spans with one of `labels` are kept. `notation` says how to read an
-    acuity that is a bare number. A note that cannot be read goes to `on_error`, or else is raised.
+    `notes` is a Path, or documents and texts. With `keep_spans`, an extractor codes and qualifies the notes' own spans.
+    Only spans with one of `labels` are kept. `notation` says how to read an acuity that is a bare number. A note that
+    cannot be read goes to `on_error`, or else is raised.
     """
-    if tagger is None and linker is None:
-        raise ClinlabError("There is no model to predict with. Give tagger=, linker= or both.")
+    if not (extractor or tagger or linker):
+        raise ClinlabError("There is no model to predict with. Give extractor=, or else tagger=, linker= or both.")
+    if extractor and (tagger or linker):
+        raise ClinlabError("An extractor finds and codes spans by itself. Leave out tagger= and linker=.")
+    if keep_spans and tagger:
+        raise ClinlabError("A tagger replaces the notes' own spans. To keep them, give an extractor or a linker.")
     if isinstance(notes, str):
         raise ClinlabError("notes is one string. Give Path(name) for a file, or [text] for one note.")
     if isinstance(notes, Path):
-        notes = read_input(user_path(notes), needs_spans=tagger is None, on_error=on_error)
+        notes = read_input(user_path(notes), needs_spans=keep_spans or not (tagger or extractor), on_error=on_error)
     documents: Iterator[Document] = (
         Document(str(place), note, (Span(0, len(note)),)) if isinstance(note, str) else note
         for place, note in enumerate(notes)
     )
+    if extractor:
+        documents = extractor.predict(documents, keep_spans=keep_spans)
     if tagger:
         for label in set(labels or ()) - set(tagger.labels):
             raise ClinlabError(f"The tagger has no label {label}. {suggest(label, tagger.labels)}")
@@ -59,10 +68,15 @@ def predict(
     return _linked(documents, linker) if linker else documents
 
 
-def added_fields(tagger: "Tagger | None" = None, linker: "Linker | None" = None) -> list[str]:
-    """The fields that these models add to a span besides its label and codes. Each gets a column in a CSV file."""
+def added_fields(
+    tagger: "Tagger | None" = None, linker: "Linker | None" = None, extractor: "Extractor | None" = None
+) -> list[str]:
+    """The fields that these models add to a span besides its label and codes, in the order of a table's columns."""
     reads_acuity = tagger and any(map(ACUITY_LABEL.fullmatch, tagger.labels))
-    return [*(["name", "confidence"] if linker else []), *(["logmar", "logmar_reason"] if reads_acuity else [])]
+    return [
+        *(["name", "confidence"] if linker or extractor else []),
+        *(["logmar", "logmar_reason"] if reads_acuity else []),
+    ]
 
 
 def _with_logmar(document: Document, notation: Notation | None) -> Document:

@@ -10,8 +10,11 @@ from dataclasses import replace
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.cells import are_swapped, is_code, is_sentence, mostly
 from clinlab.corpus.codes import CONTROL, NO_CODE_SPELLINGS, is_placeholder
+from clinlab.corpus.parquet import is_parquet
 from clinlab.corpus.readers._code_fields import CODE_NAMES, SEPARATORS, code_fields
-from clinlab.corpus.tables import InputRow, plain_name
+from clinlab.corpus.span_table import SPAN_COLUMNS
+from clinlab.corpus.tables import InputRow, InputTable, plain_name
+from clinlab.corpus.unsupported import SAVE_AS_JSON_LINES
 
 # fmt: off
 COLUMNS = {
@@ -24,6 +27,12 @@ COLUMNS = {
     "context": ["context", "sentence", "document_text", "note_text", "text"],
 }
 # fmt: on
+OWN_COLUMNS = {name: [name] for name in ("document", "start", "end", "label")} | {
+    "mention": ["text"],
+    "code": ["codes"],
+}
+"""Those of a table that clinlab wrote. Its sentence is not what the offsets count in, and its last columns may have
+any name."""
 _WORDS_IN_NO_CODE = 3
 _WORDS_IN_FEW_NAMES = 5
 _WORDS_IN_NO_NAME = 12
@@ -34,6 +43,16 @@ _USUAL_LABEL = re.compile(
     re.IGNORECASE,
 )
 _SPANS_AS_JSON = re.compile(r"""\[\s*\{.{0,2000}?["']start["']\s*:""", re.DOTALL)
+
+
+def is_own_output(table: InputTable) -> bool:
+    return set(map(plain_name, table.names)).issuperset(map(plain_name, SPAN_COLUMNS))
+
+
+def refuse_nested_records(table: InputTable) -> None:
+    nested = {"tokens", "nertags", "passages", "spans", "entities"}.intersection(map(plain_name, table.names))
+    if nested and "start" not in table.places and "code" not in table.places and is_parquet(table.source):
+        raise ClinlabError(f"{table.source} is Parquet without one mention in each row. {SAVE_AS_JSON_LINES}")
 
 
 def check_headings(row: InputRow, *, has_texts: bool) -> None:
@@ -88,6 +107,8 @@ def code_columns(rows: Sequence[InputRow]) -> list[list[Sequence[InputRow]]]:
         return [InputRow(row.line, row.cells, view) for row in rows]
 
     names = tuple(name for name in table.names if plain_name(name) != "normalized")
+    if is_own_output(table):
+        names = (table.names[table.places["code"]],)
     columns = [list(map(through, each)) for each in code_fields(names)]
     # Any further column counts only if it holds codes, since "snomed" could also hold the concepts' names.
     return [each for each in columns if any(view is rows for view in each) or not are_names(each[0])]

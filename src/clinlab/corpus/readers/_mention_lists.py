@@ -1,11 +1,15 @@
 """Lists of mentions for a linker to code: tables without offsets, and without a text around the mentions."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import RawDocument, RawSpan
-from clinlab.corpus.document import Span
+from clinlab.corpus.assertion_names import names_an_assertion
+from clinlab.corpus.cells import SAMPLE_ROWS
+from clinlab.corpus.document import Assertion, Span
 from clinlab.corpus.ids import id_checker
+from clinlab.corpus.readers._assertion_columns import AssertionColumns
 from clinlab.corpus.readers._mention_columns import COLUMNS
 from clinlab.corpus.sources import SourceFile
 from clinlab.corpus.tables import find_table, open_table
@@ -39,6 +43,8 @@ def _read_list(file: SourceFile, *, is_only_file: bool) -> Iterator[RawDocument 
     table = open_table(file, _LIST_COLUMNS, ["mention"])
     check_id = id_checker(table, "document")
     prefix = "" if is_only_file and "document" not in table.places else f"{file.id}-"
+    may_have_assertion = any(map(names_an_assertion, table.other_places))
+    assertions = AssertionColumns(list(islice(table.rows(), SAMPLE_ROWS if may_have_assertion else 0)))
     for row in table.rows():
         try:
             if problem := row.problem():
@@ -46,14 +52,23 @@ def _read_list(file: SourceFile, *, is_only_file: bool) -> Iterator[RawDocument 
             check_id(row)
             if not row["mention"]:
                 raise ClinlabError(f"{row}: the mention is empty. Fill it in, or delete the row.")
+            assertion = assertions.read(row)
         except ClinlabError as error:
             yield error
         else:
             name = row["document"] or f"{prefix}{row.line}"
-            yield lone_mention(name, row["mention"], row.where, row["label"], row.others)
+            meta = {heading: cell for heading, cell in row.others.items() if heading not in assertions}
+            yield lone_mention(name, row["mention"], row.where, row["label"], meta, assertion)
 
 
-def lone_mention(name: str, text: str, where: str, label: str = "", meta: dict[str, str] | None = None) -> RawDocument:
+def lone_mention(
+    name: str,
+    text: str,
+    where: str,
+    label: str = "",
+    meta: dict[str, str] | None = None,
+    assertion: Assertion | None = None,
+) -> RawDocument:
     """A document whose whole text is one mention."""
-    span = RawSpan(Span(0, len(text), label), where=where)
+    span = RawSpan(Span(0, len(text), label, assertion=assertion), where=where)
     return RawDocument(name, text, [span], meta or {}, unit="mentions", where=where)

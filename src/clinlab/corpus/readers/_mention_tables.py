@@ -4,23 +4,25 @@ import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import RawDocument, RawSpan
 from clinlab.corpus.cells import is_code
-from clinlab.corpus.document import Span
+from clinlab.corpus.document import Assertion, Span
 from clinlab.corpus.documents import WITHOUT_TEXT
 from clinlab.corpus.formats import PLAIN_NOTES, available_readers, load_reader, recognise, suffixes_of
 from clinlab.corpus.ids import id_checker
 from clinlab.corpus.loading import notes_in_file
 from clinlab.corpus.patients import is_grouping_field, plain_value
 from clinlab.corpus.readers import _mention_columns as mention_columns
+from clinlab.corpus.readers._assertion_columns import AssertionColumns
 from clinlab.corpus.readers._code_fields import Coded, with_codes
-from clinlab.corpus.readers._mention_columns import COLUMNS
+from clinlab.corpus.readers._mention_columns import COLUMNS, OWN_COLUMNS
 from clinlab.corpus.readers._occurrences import locate
 from clinlab.corpus.sources import MAX_FILE_BYTES, Readable, SourceFile, check_size, walk
-from clinlab.corpus.tables import Columns, InputRow, read_table
+from clinlab.corpus.span_table import SPAN_COLUMNS
+from clinlab.corpus.tables import Columns, InputRow, find_table, read_table
 from clinlab.corpus.text import MAX_NOTE_BYTES
 
 _LAYOUT = ("document", "start", "mention", "context")
@@ -34,26 +36,40 @@ def read_mention_tables(files: Iterable[SourceFile], texts: Readable | None) -> 
         return
     _refuse_other_layouts(rows)
     if texts is not None:
-        yield from _in_texts(_by_document(rows), texts)
+        documents = _in_texts(_by_document(rows), texts)
     elif "context" in rows[0]:
-        yield from _in_contexts(rows)
+        documents = _in_contexts(rows)
     elif "document" in rows[0]:
-        yield from _without_texts(_by_document(rows))
+        documents = _without_texts(_by_document(rows))
     else:
-        yield from (_listed(None, [row]) for row in rows)
+        documents = (_listed(None, [row]) for row in rows)
+    yield from map(_without_shared_cells, documents)
+
+
+def _without_shared_cells(raw: RawDocument) -> RawDocument:
+    """A span keeps only those cells of its row that are not the whole document's."""
+    for place, raw_span in enumerate(raw.spans):
+        own = {name: value for name, value in (raw_span.span.meta or {}).items() if raw.meta.get(name) != value}
+        raw.spans[place] = replace(raw_span, span=replace(raw_span.span, meta=own or None))
+    return raw
 
 
 @dataclass(slots=True, repr=False)
 class _MentionRow(InputRow):
     gold: Coded = ()
+    assertion: Assertion | None = None
+    meta: dict[str, str] = field(default_factory=dict)
 
 
 def _checked_rows(source: SourceFile, *, has_texts: bool) -> list[_MentionRow]:
-    rows = _rows(source, COLUMNS)
+    table = find_table(source, COLUMNS)
+    mention_columns.refuse_nested_records(table)
+    is_own = mention_columns.is_own_output(table)
+    rows = _rows(source, OWN_COLUMNS if is_own else COLUMNS)
     if not rows:
         return []
     mention_columns.refuse_spans_in_cells(rows)
-    if "context" not in rows[0] and _holds_whole_texts(rows):
+    if not is_own and "context" not in rows[0] and _holds_whole_texts(rows):
         rows = _rows(source, {**COLUMNS, "mention": [], "context": COLUMNS["mention"]})
     mention_columns.check_headings(rows[0], has_texts=has_texts)
     mention_columns.check_contents(rows)
@@ -62,7 +78,17 @@ def _checked_rows(source: SourceFile, *, has_texts: bool) -> list[_MentionRow]:
         for row in {row["document"]: row for row in reversed(rows)}.values():
             check_id(row)
     coded = list(map(mention_columns.codes_of, mention_columns.code_columns(rows)))
-    return [_MentionRow(row.line, row.cells, row.table, tuple(gold)) for row, *gold in zip(rows, *coded, strict=True)]
+    assertions = AssertionColumns(rows, empty_may_be_no=not is_own)
+    kept = [
+        name for name in rows[0].table.other_places if not (name in assertions or (is_own and name in SPAN_COLUMNS))
+    ]
+
+    def checked(row: InputRow, *gold: tuple[str, ...]) -> _MentionRow:
+        others = row.others
+        meta = {name: others[name] for name in kept if name in others}
+        return _MentionRow(row.line, row.cells, row.table, gold, assertions.read(row), meta)
+
+    return [checked(*each) for each in zip(rows, *coded, strict=True)]
 
 
 def _rows(source: SourceFile, columns: Columns) -> list[InputRow]:
@@ -111,7 +137,7 @@ def _without_suffix(name: str) -> str:
 
 
 def _raw_span(row: _MentionRow, start: int, end: int) -> RawSpan:
-    span = with_codes(Span(start, end, row["label"]), row.gold)
+    span = with_codes(Span(start, end, row["label"], assertion=row.assertion, meta=row.meta), row.gold)
     return RawSpan(span, _mention(row) if "mention" in row else None, row.where)
 
 
@@ -124,7 +150,7 @@ def _raw_spans(rows: list[_MentionRow], text: str) -> list[RawSpan]:
 
 def _meta(rows: list[_MentionRow]) -> dict[str, str]:
     """The other columns that have the same value in all the rows of a document."""
-    first, *rest = (row.others for row in rows)
+    first, *rest = (row.meta for row in rows)
 
     def agree(name: str, one: str, other: str | None) -> bool:
         return one == other or (is_grouping_field(name) and plain_value(one) == plain_value(other or ""))
@@ -175,7 +201,7 @@ def _in_contexts(rows: list[_MentionRow]) -> Iterator[RawDocument]:
     seen: Counter[object] = Counter()
     for row in rows:
         _filled(row, "context")
-        owner = tuple(plain_value(value) for name, value in row.others.items() if is_grouping_field(name))
+        owner = tuple(plain_value(value) for name, value in row.meta.items() if is_grouping_field(name))
         place = row["document"], row.raw("context"), owner
         mention = place, row["mention"], row["start"], row["end"], row["label"], row.gold
         times = 1 if "start" in row else max(1, row.raw("context").count(row["mention"]))

@@ -2,11 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from clinlab.core.errors import ClinlabError
-from clinlab.corpus.alignment import RawSpan, enclose
+from clinlab.corpus.alignment import RawDocument, RawSpan, enclose
+from clinlab.corpus.assertion_names import Flags, as_assertion, flags_of
 from clinlab.corpus.codes import split_codes
+from clinlab.corpus.document import Assertion
 from clinlab.corpus.input_files import InputFiles, accompanies_notes
 from clinlab.corpus.readers.base import Reader, ReaderOutput
 from clinlab.corpus.readers.notes import read_text_note
@@ -19,18 +22,27 @@ NO_LABEL = "_"
 _SPAN = re.compile(r"(T\w+)\s+(\S+(?: \S+)*?)\s+(\d{1,15}\s\d{1,15}(?: ?; ?\d{1,15}\s\d{1,15})*)(?:\s|$)(.*)")
 _NORMALISATION = re.compile(r"N\w+\s+\S+\s+(\w+)\s+([^\t]+)")
 _COMMENT = re.compile(r"#\w*\s+AnnotatorNotes\s+(\w+)(.*)")
+_ATTRIBUTE = re.compile(r"[AM]\w*\s+(\S+)\s+([TE]\w+)(?:\s+(\S+))?\s*$")
 _EVENT = re.compile(r"(E\w+)\s+[^\s:]+:(T\w+)")
 _OTHER_ENTRY = re.compile(r"[REAM#]\w*\t|\*\t|(?:[REAM#]\d+|\*) +\S+ +\S*T\d")
 
 
 class BratReader(Reader):
-    """Reads pairs of a .txt and an .ann file, with the codes of N lines and the annotators' comments."""
+    """Reads pairs of a .txt and an .ann file, with the codes of N lines, the assertion of attributes, and comments."""
 
     kind = "brat"
     suffixes = (".ann", ".txt")
     standoff = True
 
     def read(self, files: InputFiles) -> ReaderOutput:
+        documents = list(self._read_pairs(files))
+        # Where annotators mark what is negated, a span without a mark is not.
+        if any(raw_span.span.assertion for raw in documents for raw_span in raw.spans):
+            for raw in documents:
+                raw.spans = [each if each.span.assertion else _asserted(each, Assertion()) for each in raw.spans]
+        return documents
+
+    def _read_pairs(self, files: InputFiles) -> Iterator[RawDocument]:
         all_pairs = _pair_up(files)
         annotated = [pair for pair in all_pairs if ".ann" in pair]
         # Texts without any .ann file are a blind test set.
@@ -98,6 +110,7 @@ def _raw_spans(source: SourceFile) -> tuple[list[RawSpan], int]:
     triggers: dict[str, str] = {}
     codes: dict[str, list[tuple[str, str]]] = defaultdict(list)
     comments: dict[str, list[str]] = defaultdict(list)
+    attributes: dict[str, list[Flags]] = defaultdict(list)
     others = 0
     for where, entry in _entries(source):
         if found := _SPAN.match(entry):
@@ -110,6 +123,8 @@ def _raw_spans(source: SourceFile) -> tuple[list[RawSpan], int]:
             codes[found[1]].append((found[2], where))
         elif found := _COMMENT.match(entry):
             comments[found[1]].append(found[2].strip())
+        elif (found := _ATTRIBUTE.match(entry)) and (flags := flags_of(found[1], found[3] or "true")) is not None:
+            attributes[found[2]].append(flags)
         elif _OTHER_ENTRY.match(entry):
             others += 1
             if event := _EVENT.match(entry):
@@ -118,10 +133,16 @@ def _raw_spans(source: SourceFile) -> tuple[list[RawSpan], int]:
             raise ClinlabError(
                 f"{where}: this is not a brat annotation, such as T1<tab>Disease 0 5<tab>fever. Correct it."
             )
-    # brat attaches the code or the comment of an event's span to the event.
+    # brat attaches the code, the comment or the attributes of an event's span to the event.
     for event_name, trigger in triggers.items():
         codes[trigger] += codes.pop(event_name, [])
         comments[trigger] += comments.pop(event_name, [])
+        attributes[trigger] += attributes.pop(event_name, [])
+    for target, marks in attributes.items():
+        if target not in raw_spans:
+            others += len(marks)
+        elif marks:
+            raw_spans[target] = _asserted(raw_spans[target], as_assertion(marks))
     for target, references in codes.items():
         if references and target not in raw_spans and target.startswith("T"):
             raise ClinlabError(
@@ -131,6 +152,10 @@ def _raw_spans(source: SourceFile) -> tuple[list[RawSpan], int]:
     return [
         _described(raw_span, codes.get(name, []), comments.get(name, [])) for name, raw_span in raw_spans.items()
     ], others
+
+
+def _asserted(raw_span: RawSpan, assertion: Assertion) -> RawSpan:
+    return replace(raw_span, span=replace(raw_span.span, assertion=assertion))
 
 
 def _described(raw_span: RawSpan, references: list[tuple[str, str]], comments: list[str]) -> RawSpan:

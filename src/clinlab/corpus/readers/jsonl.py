@@ -207,6 +207,8 @@ def _raw_span(span: Any, tokens: Any, where: str) -> RawSpan:
         found = replace(found, confidence=extra.pop("confidence", None), extra=extra)
     if (assertion := fields.get("assertion")) is not None:
         found = replace(found, assertion=_assertion(assertion, where))
+    if isinstance(meta := fields.get("meta"), dict):
+        found = replace(found, meta=scalar_fields(meta) or None)
     return RawSpan(found, None if quote is None else as_text(quote), where)
 
 

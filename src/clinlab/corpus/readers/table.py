@@ -1,7 +1,8 @@
-"""CSV, TSV and xlsx tables, with a mention or a note in each row."""
+"""CSV, TSV, xlsx and Parquet tables, with a mention or a note in each row."""
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.input_files import InputFiles
+from clinlab.corpus.parquet import is_parquet
 from clinlab.corpus.readers._mention_columns import COLUMNS
 from clinlab.corpus.readers._mention_lists import is_mention_list, read_mention_lists
 from clinlab.corpus.readers._mention_tables import read_mention_tables
@@ -23,6 +24,8 @@ class TableReader(Reader):
     takes_texts = True
 
     def recognise(self, file: SourceFile) -> Match:
+        if file.suffix not in TABLE_SUFFIXES and is_parquet(file):
+            return Match.CERTAIN
         # An old spreadsheet is accepted here, so that reading it says how to convert it.
         return Match.SUFFIX if file.suffix in (*TABLE_SUFFIXES, *OTHER_SPREADSHEETS) else Match.NO
 
