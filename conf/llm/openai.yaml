@@ -2,7 +2,7 @@
 kind: openai
 base_url: https://api.openai.com/v1  # the server's address, such as http://127.0.0.1:8000/v1
 allow_remote: false  # text leaves this machine only if this is true
-api_key_env: OPENAI_API_KEY  # the name of the environment variable that holds the API key
+api_key_env: null  # the name of the environment variable that holds the API key; null is OPENAI_API_KEY
 temperature: 0.0  # null sends none; a model that refuses 0 is asked without one
 seed: 0  # for sampling, so it is not used at a temperature of 0
 context_tokens: 8192  # the most tokens for a prompt, any thinking and the answer; longer notes are split

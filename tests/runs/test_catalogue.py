@@ -14,7 +14,7 @@ from clinlab.runs.composing import Composer
 from clinlab.runs.request import RunRequest
 
 NEEDED = {
-    ("link", "data=files"): ["data.test=a.jsonl"],
+    "data=files": ["data.test=a.jsonl"],
     ("ner", "data=files"): ["data.sites.a.path=a.jsonl"],
     "llm=recorded": ["llm.path=answers.jsonl"],
     "llm=openai": ["llm.model=m", "llm.allow_remote=true"],

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from clinlab.core.plugins import STUDIES
 from clinlab.runs.catalogue import Catalogue
 from clinlab.runs.composing import Composer
 from clinlab.runs.plan import compose_settings, plan
@@ -12,7 +13,7 @@ from clinlab.runs.request import RunRequest
 
 OPTIONS = [
     (study, f"{group}={name}")
-    for study in ("link", "ner")
+    for study in STUDIES.built_in
     for group, names in Catalogue(study).options.items()
     for name in names
 ]
@@ -31,7 +32,7 @@ def test_every_option_composes_into_valid_settings(study, option):
     needed += ["llm.path=answers.tsv"] if option == "llm=recorded" else []
     needed += ["llm.allow_remote=true"] if option.startswith("llm=") else []
     if option == "data=files":
-        needed += ["data.test=a.jsonl", "kb.path=a.obo"] if study == "link" else ["data.sites.a.path=a.jsonl"]
+        needed += ["data.test=a.jsonl", "kb.path=a.obo"] if study != "ner" else ["data.sites.a.path=a.jsonl"]
 
     points = plan(RunRequest(study, [option, *needed])).points
 
@@ -50,6 +51,7 @@ def test_every_option_composes_into_valid_settings(study, option):
         (["trainer.max_epoch=2"], "Did you mean max_epochs?"),
         (["backbone=google/bert"], "backbone.name=google/bert"),
         (["candidates.members=dense"], "candidates.members=[dense]"),
+        (["candidates=tfidf", "candidates.index=exatc"], "Did you mean exact?"),
         (["seed"], "key=value"),
         (["candidates.k=5,10"], "Add -m"),
         (["-m", "candidates.k=5,x"], "candidates.k cannot be 'x'"),
@@ -140,3 +142,20 @@ def test_a_mapping_takes_quoted_and_accented_names(typed, meant):
     settings = compose_settings("ner", ["data=files", "data.sites.a.path=a.jsonl", f"data.sites.a.labels={typed}"])
 
     assert settings.data.sites["a"].labels == meant
+
+
+def test_a_typed_key_of_a_kind_that_no_point_has_gets_a_warning(clinlab):
+    assert "strategy.mu has no effect" in clinlab("ner", "strategy=fedavg", "strategy.mu=1", "--cfg", "job").stderr
+    assert not clinlab("ner", "-m", "strategy=fedavg,fedprox", "strategy.mu=1", "--cfg", "job").stderr
+
+
+def test_an_interpolation_may_name_the_default_cache():
+    settings = compose_settings("link", ["output_dir=${cache_dir}/runs"])
+
+    assert settings.output_dir == settings.cache_dir / "runs"
+
+
+def test_openais_key_is_not_sent_to_azure_by_default():
+    azure = ["llm.kind=azure", "llm.model=m", "llm.base_url=http://127.0.0.1:9"]
+
+    assert compose_settings("link", ["llm=openai", *azure]).llm.api_key_env == "AZURE_OPENAI_API_KEY"

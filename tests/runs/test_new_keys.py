@@ -1,10 +1,12 @@
 """What a release that adds a key, or changes a default, does to a finished sweep."""
 
+import json
 import shutil
+import signal
 from typing import Annotated
 
 import pytest
-from small_linking import results_under
+from small_linking import results_under, write_task
 
 from clinlab.core.effects import Neutral
 from clinlab.studies.link.settings import LinkSettings
@@ -78,3 +80,36 @@ def test_a_comma_means_the_same_whichever_files_exist(clinlab, task, tmp_path):
 
     assert "for 2 runs" in clinlab("prepare", "link", *task, "kb.path=a,b.tsv").stdout
     assert "for 1 runs" in clinlab("prepare", "link", *task, 'kb.path="a,b.tsv"').stdout
+
+
+def test_a_sweep_never_takes_over_a_run_that_a_user_named(clinlab, task, tmp_path):
+    clinlab("link", *task, "candidates.k=3", "output_dir=sweep/final")
+    with (tmp_path / "data/terms.tsv").open("a") as terms:
+        terms.write("C6\tcough\n")
+
+    clinlab("link", *task, *SWEEP)
+
+    assert len(results_under(tmp_path / "sweep")) == 3 and (tmp_path / "sweep/final/model").exists()
+
+
+def test_an_earlier_releases_run_is_found_beside_a_new_one_on_other_files(sweep, tmp_path):
+    other = write_task(tmp_path / "other", "acute")
+    sweep(LinkSettings)
+    sweep(WithAnOption, *other)
+
+    assert sweep(WithAnOption) == sweep(WithAnOption, *other) == 2
+
+
+def test_a_killed_run_that_did_not_record_its_options_is_not_finished_as_another(clinlab, task, tmp_path, monkeypatch):
+    given = ["link", *task, "candidates.min_df=1", "output_dir=run"]
+    with monkeypatch.context() as patch:
+        patch.setattr(LinkStudy, "run", lambda *_: signal.default_int_handler(0, None))
+        clinlab(*given, "recipe=paper", ok=False)
+    claim = tmp_path / "run/state/claim.json"
+    claim.write_text(
+        json.dumps({key: value for key, value in json.loads(claim.read_text()).items() if key != "choices"})
+    )
+
+    clinlab(*given, "recipe=best")
+
+    assert results_under(tmp_path)["run"]["config"]["candidates"]["train_aliases"]

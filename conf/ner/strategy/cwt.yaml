@@ -1,2 +1,4 @@
+# @package _global_
 # Cyclic weight transfer: one model visits the sites in a fixed order. strategy.patience adds a stopping criterion.
-kind: cwt
+strategy:
+  kind: cwt

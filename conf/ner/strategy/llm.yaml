@@ -1,2 +1,4 @@
+# @package _global_
 # No training: a few-shot LLM, chosen with llm=.
-kind: llm
+strategy:
+  kind: llm

@@ -1,2 +1,4 @@
+# @package _global_
 # Each site trains alone, and its model is scored at every site.
-kind: local
+strategy:
+  kind: local

@@ -1,3 +1,5 @@
+# @package _global_
 # Central training: all sites' notes in one place, for as many steps as the sites take together.
-kind: pooled
-draw: union  # union draws from all examples as one set; per_site draws equally many from each site
+strategy:
+  kind: pooled
+  draw: union  # union draws from all examples as one set; per_site draws equally many from each site

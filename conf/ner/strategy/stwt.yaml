@@ -1,2 +1,4 @@
+# @package _global_
 # Stochastic weight transfer: one model visits the sites, in a new order each round.
-kind: stwt
+strategy:
+  kind: stwt

@@ -10,13 +10,15 @@ A study declares the group as `strategy: StrategySettings = default_kind()`.
 """
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
-from pydantic import Field, GetCoreSchemaHandler, create_model
+from pydantic import BaseModel, Field, GetCoreSchemaHandler, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic_core import core_schema
 
+from clinlab.core.errors import ClinlabError
 from clinlab.core.plugins import Registry
 from clinlab.core.settings import Settings
 
@@ -63,18 +65,30 @@ class ComponentSettings(Settings):
         """
         own = cls.class_for(given)
         for name in given.keys() - own.model_fields.keys():
-            owners = cls.owners_of(name)
-            if (first := next(owners, None)) is None:
-                continue  # It is a typing mistake, which validation reports.
-            kind, field = first
-            if EXCLUSIVE in field.metadata and given[name] != field.get_default(call_default_factory=True):
-                choices = " or ".join(f"{cls.group}={each}" for each in [kind, *dict(owners)])
+            if next(cls.owners_of(name), None):  # Otherwise it is a typing mistake, which validation reports.
+                cls._check_passed_over(name, given.pop(name), cls.kind_of(given))
+        return own.model_validate({**given, "kind": cls.kind_of(given)})
+
+    @classmethod
+    def _check_passed_over(cls, name: str, value: object, chosen: str) -> None:
+        """Refuse another kind's input, and a value that no kind with this key would accept."""
+        failures = []
+        for _, field in cls.owners_of(name):
+            if value == field.get_default(call_default_factory=True):
+                return
+            if EXCLUSIVE in field.metadata:
+                choices = " or ".join(f"{cls.group}={kind}" for kind, _ in cls.owners_of(name))
                 raise ValueError(
-                    f"{cls.group}.{name} is for {choices}, but this run has {cls.group}={cls.kind_of(given)}. "
+                    f"{cls.group}.{name} is for {choices}, but this run has {cls.group}={chosen}. "
                     f"Add {choices}, or remove {cls.group}.{name}."
                 )
-            del given[name]
-        return own.model_validate({**given, "kind": cls.kind_of(given)})
+            try:
+                _one_key(name, field).model_validate({name: value})
+            except ValidationError as failure:
+                failures.append(failure)
+            else:
+                return
+        raise failures[0]
 
     @classmethod
     def kind_of(cls, given: Mapping[str, Any]) -> str:
@@ -89,15 +103,29 @@ class ComponentSettings(Settings):
     @classmethod
     def class_for(cls, given: Mapping[str, Any]) -> type[Self]:
         """A class with the group's keys, and those of each chosen component."""
-        components = [cls.registry.load(kind, others=cls.plain_kinds) for kind in cls.chosen_kinds(given)]
-        return _combined(cls, tuple(each.Settings for each in components if hasattr(each, "Settings")))
+        kinds = cls.chosen_kinds(given)
+        for kind in kinds:
+            cls.registry.refuse_ambiguous(kind)
+        return _combined(cls, tuple(filter(None, map(cls._own_settings, kinds))))
 
     @classmethod
     def component_classes(cls) -> Iterator[tuple[str, type[Settings]]]:
         """Each kind with its own settings. Built-in kinds come first, and each is imported only when it is reached."""
         for kind in cls.registry.kinds():
-            if own := getattr(cls.registry.load(kind), "Settings", None):
-                yield kind, own
+            # A faulty plug-in is reported when it is chosen, and must not stop the runs that do not use it.
+            with suppress(ClinlabError):
+                if own := cls._own_settings(kind):
+                    yield kind, own
+
+    @classmethod
+    def _own_settings(cls, kind: str) -> type[Settings] | None:
+        own = getattr(cls.registry.load(kind, others=cls.plain_kinds), "Settings", None)
+        if own is not None and not (isinstance(own, type) and issubclass(own, BaseModel)):
+            raise ClinlabError(
+                f"The class Settings of {cls.group}={kind} has no base class. "
+                f"Derive it from {cls.__module__}.{cls.__name__}, or from the Settings of the class that it extends."
+            )
+        return cast("type[Settings] | None", own)
 
     @classmethod
     def owners_of(cls, name: str) -> Iterator[tuple[str, FieldInfo]]:
@@ -108,6 +136,12 @@ class ComponentSettings(Settings):
 def default_kind() -> Any:
     """The default of a field that holds ComponentSettings. Its component is imported only if the default is used."""
     return Field(default_factory=dict, validate_default=True)
+
+
+@cache
+def _one_key(name: str, field: FieldInfo) -> type[Settings]:
+    definition: dict[str, Any] = {name: (field.annotation, field)}
+    return create_model("OneKey", __base__=Settings, **definition)
 
 
 @cache

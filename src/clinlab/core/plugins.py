@@ -59,6 +59,15 @@ class Registry:
             f"A kind of your own needs an entry point in the group {self.group}."
         )
 
+    def refuse_ambiguous(self, kind: str) -> None:
+        """A user who has installed a plug-in of this name would not expect the built-in kind to run in its place."""
+        for point in installed_plugins() if kind in self.built_in else ():
+            if (point.group, point.name) == (self.group, kind):
+                raise ClinlabError(
+                    f"{kind} is built into clinlab, and is also the name of the plug-in {point.value}. "
+                    "Give that entry point another name and install it again, or uninstall it."
+                )
+
     def source(self, kind: str) -> str | None:
         """The hash of a plug-in's code, which shapes results as a setting does. None for a built-in kind."""
         return None if kind in self.built_in else _hash_source(self.load(kind), self.installed[kind].value)
@@ -106,9 +115,9 @@ def _built_in_class(module: str, kind: str) -> type:
 def _load_plugin(point: EntryPoint) -> Any:
     try:
         return point.load()
-    except (ImportError, AttributeError) as error:
+    except Exception as error:  # Importing runs the plug-in's own code.
         raise ClinlabError(
-            f"The plug-in {point.name} = {point.value}, in the group {point.group}, cannot be loaded: {error}. "
+            f"The plug-in {point.name} = {point.value}, in the group {point.group}, cannot be loaded: {error!r}. "
             "Check its entry point, and install its package again."
         ) from error
 
@@ -121,9 +130,9 @@ def plugin_sources(kinds: Collection[str]) -> dict[str, str]:
 
 @cache
 def _hash_source(loaded: object, location: str) -> str:
-    """Of its whole package, and of the modules beside that which it names.
+    """Hash the source of a plug-in's whole package, and of the modules in the same folder that it imports.
 
-    It is taken once for each loaded class, since a file that is edited later does not change the code that runs.
+    The hash is computed once for each loaded class, because editing a file later does not change the code that runs.
     """
     from clinlab.core.hashing import digest, digest_path  # It imports pydantic, which `--help` does without.
 

@@ -9,7 +9,7 @@ from clinlab.core.errors import ClinlabError
 from clinlab.core.files import read_json
 
 FORMAT = 2
-"""Of result.json. Format 1 is read as it is; `protocol.scoring` says by which rule its figures were made."""
+"""The format of result.json. Format 1 needs no conversion, and its `protocol.scoring` names its rule of scoring."""
 RESULT = "result.json"
 PREDICTIONS = "predictions.jsonl"
 ROUNDS = "rounds.jsonl"

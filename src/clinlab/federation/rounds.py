@@ -70,9 +70,24 @@ class Federation:
         """The extras that travel with these weights. They need a server, which only a parallel strategy has."""
         return self.strategy.extra_shapes(shapes_of(weights)) if self.strategy.parallel else ExtraShapes()
 
+    def checked(self, tensors: object, method: str, like: Weights | None = None) -> Weights:
+        """What a method of the strategy returned, provided that it is tensors by name, with the shapes of `like`."""
+        start = f"With strategy={self.settings.strategy.kind}, the method {method}"
+        if not (isinstance(tensors, dict) and all(isinstance(each, torch.Tensor) for each in tensors.values())):
+            raise ClinlabError(
+                f"{start} must return a dict from names to tensors. Write a number as torch.tensor(3.0)."
+            )
+        given, expected = shapes_of(tensors), shapes_of(like or tensors)
+        if name := next((name for name in expected | given if given.get(name) != expected.get(name)), None):
+            raise ClinlabError(
+                f"{start} gave {name} the shape {given.get(name)}, but in the model it has {expected.get(name)}. "
+                "It must return each of the model's weights in that weight's shape."
+            )
+        return tensors
+
     def pack_extras(self, extras: Weights, declared: Shapes, sender: str) -> Weights:
         """A copy of a strategy's extras as they travel. They are checked here, so that a simulation finds a mistake."""
-        kind, given = self.settings.strategy.kind, shapes_of(extras)
+        kind, given = self.settings.strategy.kind, shapes_of(self.checked(extras, "extras or broadcast"))
         for name in sorted(given.keys() | declared.keys()):
             if given.get(name) != (expected := declared.get(name)):
                 raise ClinlabError(
@@ -173,7 +188,7 @@ class Federation:
         model.shares += share
         so_far = store[model.gathered] if model.gathered else None
         model.gathered = digest("gathered", model.gathered, answer.weights)
-        store[model.gathered] = strategy.gather(so_far, weights, share / (model.shares or 1))
+        store[model.gathered] = self.checked(strategy.gather(so_far, weights, share / (model.shares or 1)), "gather")
 
     @contextmanager
     def _memory(self, model: ModelProgress, occasion: str) -> Iterator[Weights]:
@@ -262,6 +277,7 @@ class Federation:
         if model.gathered:
             with self._memory(model, model.gathered) as memory:
                 merged = self.strategy.merge(self.store[model.weights], self.store[model.gathered], memory)
+            merged = self.checked(merged, "merge", like=self.store[model.weights])
             model.weights = digest("merged", model.gathered)
             # The strategy may have kept these very tensors in its memory, where it is free to change them.
             self.store[model.weights] = cast(merged, self.dtype, copy=bool(memory))

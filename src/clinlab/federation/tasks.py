@@ -52,7 +52,7 @@ def _train(task: SiteTask, site: Site, federation: Federation) -> TaskResult:
         store[answer.extras] = packed
     if own_hooks and (state := own_hooks.next_state(weights, _load(answer.extras, federation))):
         answer.state = task.state_key
-        store[answer.state] = cast(state, torch.float32, copy=True)
+        store[answer.state] = cast(federation.checked(state, "next_state"), torch.float32, copy=True)
     return answer
 
 

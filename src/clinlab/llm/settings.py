@@ -47,6 +47,8 @@ class LlmSettings(SettingsWithoutApiKey, ComponentSettings):
 
     @classmethod
     def of(cls, /, **given: Any) -> Self:
+        # Each service has its own variable, so that one's key is never sent to another by default.
+        given = {name: value for name, value in given.items() if (name, value) != ("api_key_env", None)}
         read = cls.class_for(given).model_fields
         with errors_without_inputs():
             PassedOverSettings.model_validate({name: value for name, value in given.items() if name not in read})

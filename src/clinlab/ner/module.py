@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 from transformers import PreTrainedModel
 
+from clinlab.core.errors import ClinlabError
 from clinlab.federation.hooks import LocalHooks, LocalStep
 from clinlab.federation.weights import is_finite
 from clinlab.modeling.learner import TrainingModule
@@ -82,6 +83,8 @@ class TaggerModule(TrainingModule):
         for hooks in fit.hooks:
             with torch.autocast(self.device.type, enabled=False):
                 objective = objective + hooks.penalty(self.trainable)
+            if objective.dim():
+                raise ClinlabError(f"{type(hooks).__name__}.penalty must return one number. Sum it over the weights.")
         return objective
 
     @torch.no_grad()

@@ -62,9 +62,13 @@ class Catalogue:
             )
 
     @cached_property
+    def primary(self) -> Path | None:
+        """The study's own file."""
+        return next((file for folder in self.folders if (file := folder / f"{self.study}.yaml").is_file()), None)
+
+    @cached_property
     def _primary_text(self) -> str:
-        files = (folder / f"{self.study}.yaml" for folder in self.folders)
-        return next((file.read_text(encoding="utf-8") for file in files if file.is_file()), "")
+        return self.primary.read_text(encoding="utf-8") if self.primary else ""
 
 
 def _plugin_roots() -> list[Path]:

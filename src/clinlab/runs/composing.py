@@ -15,8 +15,9 @@ from clinlab.core.errors import ClinlabError
 from clinlab.core.nested import value_at, with_values
 from clinlab.core.plugins import STUDIES
 from clinlab.core.records import CONFIG, RESULT, read_result
+from clinlab.core.settings import default_cache_dir
 from clinlab.runs import history
-from clinlab.runs.catalogue import Catalogue
+from clinlab.runs.catalogue import CONF, Catalogue
 from clinlab.runs.hydra_internals import HydraSession
 from clinlab.runs.overrides import given_to, key_of, normalise, read_mapping
 from clinlab.runs.point import Point
@@ -38,7 +39,7 @@ class Composer:
         STUDIES.load(request.study)
         catalogue = Catalogue(request.study, request.config_dir)
         catalogue.check()
-        self.groups = catalogue.options
+        self.groups, self._primary = catalogue.options, catalogue.primary
         config_name = request.config_name or (CONFIG if request.config_path else request.study)
         saved_in = [request.config_path.resolve()] if request.config_path else []
         self.session = HydraSession(request.study, config_name, [*catalogue.folders, *saved_in])
@@ -88,8 +89,10 @@ class Composer:
         if self._has_another_encoders_pooling(values, choices, overridden):
             del values["encoder"]["pooling"]
         settings = validate(model, values, self.groups, stored=self._repeats_a_run)
-        own_files = bool(self.request.config_dir or self.request.config_path)
-        resolved = history.still_holding(self._saved_resolved or {}, overridden)
+        files = [self._primary, *(self.groups.get(group, {}).get(name) for group, name in choices.items())]
+        from_plugins = any(file and not file.is_relative_to(CONF) for file in files)
+        own_files = bool(self.request.config_dir or self.request.config_path or from_plugins)
+        resolved = history.unaffected_by(self._saved_resolved or {}, overridden)
         return Point(self.request.study, settings, self._saved_choices | choices, overridden, own_files, resolved)
 
     def _plain_values(self, config: DictConfig) -> dict[str, Any]:
@@ -98,6 +101,8 @@ class Composer:
             given = OmegaConf.masked_copy(
                 config, [str(key) for key in config if key not in ("hydra", history.RESOLVED)]
             )
+            if "cache_dir" in given and given.get("cache_dir") is None:
+                given.cache_dir = str(default_cache_dir())  # Another key may be an interpolation of it.
             with suppress(InterpolationKeyError):
                 values: Any = OmegaConf.to_container(given, resolve=True)
                 return dict(values)

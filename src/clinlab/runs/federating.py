@@ -57,7 +57,7 @@ class FederationCommand:
         if self.agreed:
             own_keys = self.study.own_keys
             shared = {key: value for key, value in self.agreed.terms.items() if key not in own_keys}
-            self.point = history.as_agreed(self.point, shared)
+            self.point = history.with_agreed_defaults(self.point, shared)
         self.sites = self.study.sites
         if self.strategy.trains and self.strategy.build().pooled_site:
             raise ClinlabError(

@@ -20,7 +20,7 @@ from clinlab.core.records import CONFIG, FORMAT, MODEL, PREDICTIONS, RESULT, ROU
 from clinlab.runs import history
 from clinlab.runs.devices import describe_machine
 from clinlab.runs.point import Point
-from clinlab.runs.stored import CLAIM, StoredRun, runs_like
+from clinlab.runs.stored import CLAIM, StoredRun, find_run
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +31,7 @@ _LIBRARIES = ("clinlab", "torch", "lightning", "transformers", "scikit-learn", "
 def find_folder(point: Point, inputs: dict[str, str]) -> Path:
     """The point's folder under its `output_dir`. A run whose inputs have only moved is found again."""
     identity = point.identity
-    alike = runs_like(point)
-    finished = (run for run in alike if run.finished and run.record["inputs"] == inputs)
-    at_these_paths = (run for run in alike if run.paths == identity["paths"])
-    if found := next(finished, None) or next(at_these_paths, None):
-        return found.folder
-    return point.output_dir / f"{identity['config']}-{identity['paths']}"
+    return find_run(point, inputs) or point.output_dir / f"{identity['config']}-{identity['paths']}"
 
 
 @contextmanager

@@ -22,7 +22,10 @@ RESOLVED = "resolved"
 """The key, in a run's records, of the values that its settings of auto stood for."""
 
 FIRST_RESOLVED = {"data.split_by": BY_DOCUMENT}
-"""Those of a run from before they were recorded, where they differ from today's."""
+"""The earliest runs recorded no resolved values. This is what they did where today's runs do something else."""
+
+DEFAULTS_CHANGED_SINCE_FORMAT_1 = frozenset({"strategy.patience", "strategy.min_gain"})
+"""In format 1, `strategy=cwt` stopped early by default."""
 
 
 def stored_point(like: Point, config: Mapping[str, Any]) -> Point | None:
@@ -52,7 +55,7 @@ def was_saved_by_a_run(config: Mapping[str, Any]) -> bool:
     return {"evaluate", "export", "dry_run", "objective"} <= config.keys()
 
 
-def still_holding(resolved: Mapping[str, Any], overridden: Collection[str]) -> dict[str, Any]:
+def unaffected_by(resolved: Mapping[str, Any], overridden: Collection[str]) -> dict[str, Any]:
     """The resolved values that these overrides leave alone, along with all that the values follow from."""
 
     def holds(key: str) -> bool:
@@ -77,7 +80,7 @@ def pinned(point: Point, resolved: Mapping[str, Any]) -> Point:
     return changed(point, pins)
 
 
-def as_it_was(point: Point, stored: Point, overridden: Collection[str]) -> Point | None:
+def with_stored_defaults(point: Point, stored: Point, overridden: Collection[str]) -> Point | None:
     """The point with the defaults of a stored run, if that run came from this very command in an earlier release."""
     no_effect = keys_without_effect(point.settings)
     typed = set(point.overridden) - no_effect
@@ -90,7 +93,7 @@ def as_it_was(point: Point, stored: Point, overridden: Collection[str]) -> Point
     return earlier if earlier and earlier.settings_hash == stored.settings_hash else None
 
 
-def as_agreed(point: Point, terms: Mapping[str, Any]) -> Point:
+def with_agreed_defaults(point: Point, terms: Mapping[str, Any]) -> Point:
     """The point with the values that a real federation began with, in place of defaults that have changed since."""
     terms = neutral_values(point.settings) | dict(terms)
     kept = {

@@ -13,6 +13,7 @@ from omegaconf import OmegaConf
 from pydantic import BaseModel
 
 from clinlab.core.errors import ClinlabError, suggest
+from clinlab.core.plugins import installed_plugins
 from clinlab.runs.schema import holds_text, types_at
 
 _SAME_AS_OUTPUT_DIR = ("hydra.run.dir", "hydra.sweep.dir")
@@ -102,4 +103,6 @@ def _check_options(group: str, value: str, options: Collection[str]) -> None:
     for name in names:
         if name not in options:
             by_name = f" For any other model, write {group}.name={name}." if group in ("backbone", "encoder") else ""
+            if any(point.name == name for point in installed_plugins()):
+                by_name = f" A plug-in that has no YAML file is chosen with {group}.kind={name}."
             raise ClinlabError(f"{group} has no option {name!r}. {suggest(name, options)}{by_name}")

@@ -1,6 +1,7 @@
 """Turning a request into its points, all of which are checked before any data or model loads."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 from pathlib import Path
@@ -17,6 +18,8 @@ from clinlab.runs.overrides import key_of, parse
 from clinlab.runs.point import Point
 from clinlab.runs.request import RunRequest
 from clinlab.studies.base import StudySettings
+
+log = logging.getLogger(__name__)
 
 MAX_POINTS = 10_000
 # We write the config ourselves, since Hydra would overwrite its copy before a finished run could refuse.
@@ -64,6 +67,7 @@ def plan(request: RunRequest) -> SweepPlan:
         points = [composer.point(config, config.hydra)]
     for key in swept:
         _check_is_read(key, points)
+    _warn_of_other_kinds_keys(map(key_of, request.overrides), points)
     return SweepPlan(request, composer, overrides, config.hydra, sweeping, adaptive, points)
 
 
@@ -143,8 +147,21 @@ def _why_inactive(key: str, settings: StudySettings) -> str | None:
     for inactive, reason in inactive_keys(settings).items():
         if f"{key}.".startswith(f"{inactive}."):
             return reason
+    return _other_kind_chosen(key, settings)
+
+
+def _warn_of_other_kinds_keys(typed: Iterable[str], points: Sequence[Point]) -> None:
+    for key in typed:
+        if all(chosen := [_other_kind_chosen(key, point.settings) for point in points]):
+            log.warning(
+                "%s has no effect, because it is not a key of %s.", key, " or ".join(map(str, dict.fromkeys(chosen)))
+            )
+
+
+def _other_kind_chosen(key: str, settings: StudySettings) -> str | None:
+    """The chosen option, if the key belongs to another kind of its group and so was passed over."""
     group, name, *_ = [*key.split("."), ""]
     chosen = getattr(settings, group, None)
     if name and isinstance(chosen, ComponentSettings) and name not in type(chosen).model_fields:
-        return f"{group}={chosen.kind}"  # The key belongs to another kind, and was passed over.
+        return f"{group}={chosen.kind}"
     return None

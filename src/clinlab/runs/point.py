@@ -24,7 +24,7 @@ class Point:
     """The option taken in each config group."""
     overridden: tuple[str, ...] = ()
     own_files: bool = False
-    """Whether config files of the user's own went into it."""
+    """Whether any config file that is not clinlab's own went into it."""
     resolved: dict[str, Any] = field(default_factory=dict)
     """What its settings of auto stood for, in the run that it repeats or has begun."""
 

@@ -5,8 +5,9 @@ release that adds a key, or moves one, still knows the runs of the releases befo
 """
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -16,13 +17,15 @@ from yaml import YAMLError
 
 from clinlab.core.errors import ClinlabError
 from clinlab.core.files import read_json
-from clinlab.core.nested import flatten
+from clinlab.core.nested import flatten, has_key, value_at
 from clinlab.core.records import CONFIG, RESULT, STATE, read_result
 from clinlab.runs import history
 from clinlab.runs.point import Point
 
 CLAIM = "claim.json"
 """In the state folder of an unfinished run: what its result will say of its identity and its inputs."""
+_HASHED_NAME = re.compile(r"[0-9a-f]{10}-[0-9a-f]{6}")
+"""A folder that clinlab named. One that a user named is never taken for a point of a sweep."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,17 @@ class StoredRun:
             return None
         if stored.settings_hash == point.settings_hash:
             return point
-        return history.as_it_was(point, stored, self.record.get("overridden", point.overridden))
+        if "choices" not in self.record and not self._differs_only_in_early_defaults(stored, point):
+            return None
+        return history.with_stored_defaults(point, stored, self.record.get("overridden", point.overridden))
+
+    def _differs_only_in_early_defaults(self, stored: Point, point: Point) -> bool:
+        """The earliest claims do not name their options, so any other difference may come from another option."""
+        saved, theirs, ours = history.read_saved(self.folder)[0], stored.experiment, point.experiment
+        differing = {key for key in theirs | ours if theirs.get(key) != ours.get(key) and has_key(saved, key)}
+        return differing <= history.DEFAULTS_CHANGED_SINCE_FORMAT_1 | {
+            key for key in differing if isinstance(value_at(point.settings.model_dump(), key), Path)
+        }
 
     def difference_from(self, point: Point) -> str:
         """The first setting in which this finished run differs from a point, for a message."""
@@ -86,7 +99,7 @@ class _Index:
 
     def update(self, root: Path, like: Point) -> None:
         with os.scandir(root) as entries:
-            present = {(entry.name, entry.inode()) for entry in entries if not entry.name.startswith(".")}
+            present = {(entry.name, entry.inode()) for entry in entries if _HASHED_NAME.fullmatch(entry.name)}
         for name, inode in sorted(present - self.seen):
             try:
                 run = StoredRun.read(root / name)
@@ -104,15 +117,25 @@ def _index(_root: Path, _settings: type) -> _Index:
     return _Index()
 
 
-def runs_like(point: Point) -> list[StoredRun]:
-    """The runs under a point's `output_dir` that have its settings and options, whichever release named them."""
-    root = point.output_dir
+def find_run(point: Point, inputs: Mapping[str, str]) -> Path | None:
+    """The folder under the point's `output_dir` that holds its run, whichever release named it.
+
+    That is a finished run with the same inputs wherever they now lie, or else a run whose inputs lie at the same paths.
+    """
+    root, identity = point.output_dir, point.identity
     if not root.is_dir():
-        return []
-    folders = sorted(root.glob(f"{point.identity['config']}-*"))
-    if not folders:
-        index = _index(root.resolve(), type(point.settings))
-        index.update(root.resolve(), point)
-        folders = [root / folder.name for folder in index.folders[point.settings_hash]]
-    runs = filter(None, map(StoredRun.read, folders))
-    return [run for run in runs if run.matching(point) is point]
+        return None
+
+    def matching(folders: Iterable[Path]) -> list[StoredRun]:
+        return [run for run in filter(None, map(StoredRun.read, folders)) if run.matching(point) is point]
+
+    def finished(runs: list[StoredRun]) -> Path | None:
+        return next((run.folder for run in runs if run.finished and run.record["inputs"] == inputs), None)
+
+    runs = matching(sorted(root.glob(f"{identity['config']}-*")))
+    if folder := finished(runs):
+        return folder
+    index = _index(root.resolve(), type(point.settings))
+    index.update(root.resolve(), point)
+    runs += matching(root / folder.name for folder in index.folders[point.settings_hash])
+    return finished(runs) or next((run.folder for run in runs if run.paths == identity["paths"]), None)

@@ -99,7 +99,7 @@ def _described(note: Document, terminology: Terminology, span: Span) -> dict[str
 
 
 def _informative_ancestors(terminology: Terminology) -> Callable[[str], frozenset[str]] | None:
-    """Gives a code with those above it. A root that is above every concept is left out: it would be credit for nothing."""
+    """Gives a code with those above it. A root that is above every concept is left out, since any code has it."""
     if not terminology.has_hierarchy:
         return None
     roots = {concept.id for concept in terminology.concepts if not concept.parents}

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from clinlab.core.errors import ClinlabError
+from clinlab.federation.settings import STRATEGIES
 from clinlab.report.comparison import Comparison
 from clinlab.report.runs import Run, short_name
 from clinlab.report.system import ScoredSystem
@@ -35,7 +37,10 @@ def is_local(run: Run) -> bool:
 
 
 def is_federated(run: Run) -> bool:
-    return strategy_of(run) not in ("local", "pooled", "llm")
+    try:
+        return not is_llm(run) and STRATEGIES.load(strategy_of(run)).shares_weights
+    except ClinlabError:
+        return True  # Its plug-in is not installed here, and most strategies do share weights.
 
 
 def method_name(system: ScoredSystem) -> str:
