@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
-BULLET = r"(?:[-*+–—>o][ \t]|[•·▪◦●○■‣⁃\uf0b7\uf0a7]|[-*](?=[^\W\d])|\(?(?:\d{1,2}|[a-zA-Z])[.)][ \t]|#\d{0,2}[ .)])"
+BULLET = r"(?:[-*+–—−>o][ \t]|[•·▪◦●○■‣⁃\uf0b7\uf0a7]|[-*](?=[^\W\d])|\(?(?:\d{1,2}|[a-zA-Z])[.)][ \t]|#\d{0,2}[ .)])"
 """A pattern for the mark or number that opens a list item."""
 
 _CANDIDATE = re.compile(r"[.!?…。！？\n\r\f\v\x85\u2028\u2029][.!?…]*[\"'”’»)\]]*\s*")

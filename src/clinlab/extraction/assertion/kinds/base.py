@@ -18,8 +18,8 @@ class AssertionClassifier(ABC):
         """Get ready to classify. Either split may be empty, and a span without a gold assertion has None."""
 
     @abstractmethod
-    def classify(self, document: Document) -> list[Assertion]:
-        """The assertion of each of the document's spans, in order."""
+    def classify(self, document: Document) -> Sequence[Assertion | None]:
+        """The assertion of each of the document's spans, in order. None says that it cannot be told."""
 
     def save(self, folder: Path) -> None:  # noqa: B027
         """Write all that `load` needs into an empty folder, as JSON, YAML or safetensors."""

@@ -1,0 +1,4 @@
+# @package _global_
+# Section headings do not affect assertion.
+assertion:
+  sections: false

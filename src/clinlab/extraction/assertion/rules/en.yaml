@@ -1,0 +1,231 @@
+# The English assertion rules. docs/reference/assertion.md explains each list.
+en:
+  words:
+    and: [and, '&']
+    or: [or, nor, /]
+    not: [not, never, "(isn|wasn|aren|weren|don|doesn|didn|hasn|haven|hadn)'t", doesnt, didnt]
+    cannot: [cannot, can not, "(can|couldn)'t", could not, unable to]
+    be: [is, are, was, were, been, being]
+    their: [his, her, their, my, your, "(the|) (patient|pt|proband)'s"]
+    patient: [patient, pt, proband, propositus, proposita, index case]
+    count: [<number>, one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve, several, few, many]
+    unit: [hour, hours, hr, h, day, days, d, week, weeks, wk, month, months, mo, year, years, yr, yrs]
+    history: [history, hx, h/x, pmh, pmhx, psh]
+    sign: [evidence, sign, signs, symptoms, features, findings, finding, indication, suggestion]
+    separator: [':', '-', '=', '?', '\|']
+    stop: [<end>, ',', ., ;, '\|', '\)', '<finding> <separator>']
+    seen: [seen, present, found, noted, observed, identified, detected, demonstrated, evident, apparent, appreciated,
+      visualized, visualised, visible, elicited, reported, documented, palpable, heard, felt, confirmed, shown, recorded]
+    says: [reports, reported, reporting, states, stated, says, said, notes, describes, described, endorses, endorsed,
+      admits, complains, complained, complaining, c/o, mentions, mentioned, noticed, notices, recalls, recalled]
+    presents: [presents, presented, presenting, p/w, admitted, readmitted, referred, brought, transferred, comes, came,
+      attends, attended, arrives, arrived, hospitalized, hospitalised, (is|was) (seen|evaluated|here), returns]
+    relative: [mother, father, mom, mum, dad, parent, parents, brother, brothers, sister, sisters, sibling, siblings, sib,
+      sibs, son, sons, daughter, daughters, aunt, aunts, uncle, uncles, cousin, cousins, niece, nephew, grandmother,
+      grandfather, grandma, grandpa, grandparent, grandparents, grandson, granddaughter, mgm, mgf, pgm, pgf, relative,
+      relatives, family member, family members, wife, husband, spouse, partner, boyfriend, girlfriend, friend, roommate,
+      coworker, coworkers, classmate, classmates, neighbor, neighbour, donor]
+
+  # These end the scope of every trigger.
+  until: [but, however, although, though, whereas, nevertheless, nonetheless, ;, '(and|,) yet']
+
+  # These hold a trigger or the end of a scope, and are neither.
+  ignore:
+    - (no|without) (significant|further|interval|appreciable|real|much|any|) (change|changes|increase|decrease|improvement|relief|response|reduction|worsening|progression|resolution|benefit|effect|difference)
+    - (no|without) (clear|obvious|known|identifiable|apparent|other|) (cause|reason|explanation|etiology|aetiology|source)
+    - (no|without) (doubt|question|delay|success|contrast|iv contrast|treatment|therapy|medication|medications|one|matter)
+    - <not> (only|just|necessarily)
+    - (with|and) (or|and|/) without
+    - whether or not
+    - (gram|triple|false|coagulase|culture|rh|receptor|er|pr|her <number>|ana|anca) negative
+    - (consistent|compatible|associated|diagnosed|along|keeping|problems|trouble|issues|difficulty) with
+    - (evidence|significant|notable|remarkable|criteria) for
+    - '(following|symptoms|including|include|includes|of|as|any) :'
+    - (<count>|a) <unit> <history>
+    - (short|brief|recent) <history>
+    - \(+\)
+    - <count> (<unit> '|<unit> 's|<unit> long) <history>
+    - (natural|clinical|birth|perinatal|developmental|pregnancy|travel|interval|patient) history
+    - history (of present illness|of presenting complaint|and physical|and examination|taking|was obtained|obtained)
+    - (prior|previous|relative) to
+    - (<unit>) old
+    - (over|for|during|within|in) the past (<count>|) (<unit>)
+    - (prior|previous) (study|exam|examination|film|scan|day|night|week|evening)
+    - (as|if) (soon as|) possible
+    - if (any|not) ,
+    - (by|to|per|from|with|told|called|asked) (<their>|the|) <relative>
+    - (healthy|unaffected|consanguineous|nonconsanguineous|unrelated|related|asymptomatic|cousin|normal) <relative>
+    - (first|second|third|are|were) (degree|) cousins
+    - (mother|father|son|daughter) of
+    - <relative> (at|at the) bedside
+    - (sister|mother) (chromatid|joseph|mary|tongue)
+    - <separator> (yes|y|present|positive)
+    - (may|march) (<number>|<year>)
+    - (in|of|since|<number>) may
+    - risk factors
+
+  # These headings end the section before them, and set no flag.
+  headings:
+    - (history of present illness|history of the present illness|history of presenting complaint|present illness|hpi|hpc)
+    - (chief|presenting|main) (complaint|complaints|problem)
+    - (clinical|patient|interval|birth|developmental|) history
+    - (cc|reason for (admission|visit|referral|consultation|exam)|indication|indications|subjective|objective)
+    - (review of systems|systems review|ros|vitals|vital signs|labs|laboratory|investigations|imaging|results|findings)
+    - (physical|clinical|on|) (exam|examination)
+    - (o/e|assessment|plan|a/p|a&p|assessment (and|&|/) plan|impression|impressions|conclusion|summary|recommendations)
+    - (current|home|discharge|) (medications|meds)
+    - (admission|admitting|discharge|final|principal|primary|secondary|) (diagnosis|diagnoses)
+    - (brief|) (hospital|ed|clinical) course
+    - (active|current) (problems|issues)
+    - (problem list|procedure|procedures|disposition|follow up|discussion|case report|case presentation)
+
+  negated:
+    before:
+      - no
+      - (without|w/o|neither|nil|zero|denying|deny|denies|denied)
+      - no (known|longer|further)
+      - (absence|lack|free|devoid) of
+      - free from
+      - (<be>|) (negative|neg|-ve|unremarkable) for
+      - <not> (yet|ever|currently|previously|) (have|has|had|having|show|shown any|showed|reveal|revealed|demonstrate|report|reported any|describe|endorse|experience|experienced|experiencing|develop|developed|exhibit|exhibited|display|notice|noticed|note|find|detect|identify|observe|see|feel|become|suffer|suffered|cause|suggest|indicate|support|confirm|recall)
+      - <not> <seen> (any|to have)
+      - <not> (complain|complained|complaining|suggestive|indicative|aware|diagnostic) of
+      - <not> (been|) (associated|diagnosed|consistent|compatible|present|presented) with
+      - <not> (accompanied|complicated|followed|preceded) by
+      - <not> (known|thought|appear|seem) to (have|be)
+      - <not> (been|in|) any
+      - (fails|failed) to (show|reveal|demonstrate|detect|identify)
+      - (rules|ruled) out (for|)
+      - <be> ruled out for
+      - (excludes|excluded)
+      - (none|<not> one) (had|has|have|showed|developed|of)
+      - '\(-\)'
+    near_before: [nor, rather than, instead of, no to, <not> (a|an|due to|in|from)]
+    just_before: [<not>, <not> (been|clinically|overtly|acutely|appear|look), non, absent, negative, neg, -ve, '[ ]']
+    after:
+      - <be> (all|also|both|notably|) (absent|negative|denied|excluded|ruled out|lacking)
+      - (not|never|(isn|wasn|aren|weren)'t) (been|) <seen>
+      - no longer (present|seen|evident|visible)
+      - <cannot> be <seen>
+      - (ruled out|excluded|denied)
+      - did not (occur|develop|recur)
+      - (test|tests|testing|screen|serology|came back|returned) negative
+      - ', which (was|were|has been) (ruled out|excluded)'
+    just_after:
+      - (absent|negative|neg|-ve|free|denies <stop>)
+      - '\(-\)'
+      - <separator> (no|none|nil|n|never|denies|denied|absent|negative|neg|not present|none reported|false) <stop>
+      - '\( (no|none|absent|denied|negative) \)'
+    until:
+      - (except|apart from|aside from|other than|besides|save for|only|instead|despite|in spite of|still|otherwise)
+      - (because|due to|owing to|secondary to|given|since|after|following|until|when|while|so|therefore|thus|hence)
+      - (who|which|whose|whom|where|then|now|with|for|:)
+      - (he|she|they|i|we|the <patient>|pt)
+      - (<says>|<presents>|positive|+|+ve|\(+\)|[x]|continues|remains|remained)
+      - (,|and) (also|subsequently|later|) (has|had|have|is|was|does|did|shows|showed|developed|develops|revealed|feels|felt|there|it|started|takes|treated|diagnosed|just)
+      - (,|and) (the|) <finding> (is|was|has|had|persists|persisted|continues|improved|improving|worsened|worsening|remains|began|started|present|:)
+      - (,|and) (<their>|the|this)
+      - (examination|exam|imaging|mri|ct) (shows|showed|reveals|revealed)
+    until_unless_or:
+      - (,|and) (a|an|some|mild|moderate|severe|slight|minimal|marked|trace|small|large|occasional|persistent|ongoing|chronic|stable|bilateral|diffuse|normal|good|regular|soft|likely|probable|possible|known|<number>|<history>|h/o)
+      - (of|in|to|about) <their>
+      - (,|and) (<their>|) <relative>
+    headings: [(pertinent|relevant|important) negatives]
+
+  historical:
+    before:
+      - <history> (is|was|) (of|significant for|notable for|positive for|remarkable for|includes|included|including|)
+      - (h/o|s/p|status post|background of|fh|fhx)
+      - family <history> (is|was|) (of|significant for|notable for|positive for|remarkable for|)
+      - (previously|formerly|once) (had|diagnosed with|treated for|suffered|experienced|admitted for|admitted with|hospitalized for)
+      - (known case of|known to have|known with|survivor of|recovered from|used to have)
+      - (in the past|in childhood|as a child|as a teenager|<count> (years|yrs) (ago|earlier|previously))
+    near_before: [previous, prior, former, past, remote, old, healed, resolved, known, ex, childhood history of, resolution of]
+    after:
+      - (in the past|in the remote past|in childhood|during childhood|as a child|as a teenager|in (his|her) (youth|teens|twenties))
+      - (<count>|a) (year|years|yr|yrs|months|decades) (ago|earlier|previously)
+      - (years|decades|long) ago
+      - in (january|february|march|april|may|june|july|august|september|october|november|december|) <year>
+      - (, which|which|that|, now|, since|) (has|have|had|is|) (now|since|completely|fully|) resolved
+      - (,|) in remission
+    just_after: ['\( <year> \)', <year>, survivor, previously, <history> <stop>, resolved]
+    until:
+      - (<presents>|now|today|currently|current|presently|recently|new|newly|yesterday|tonight|this (morning|week|admission))
+      - (who|he|she|the <patient>|pt) (<says>|developed|develops|is|was)
+      - (complains|complained|complaining|c/o|found to|noted to|because|with worsening|with complaints|with a chief|here)
+      - (,|and|with) (a|) recent
+      - (with|and|for) (a|) <count> <unit>
+      - (,|and) (developed|develops|reports|denies|no|has|is)
+      - (examination|exam) (shows|showed|reveals|revealed)
+    until_unless_or: [', with']
+    headings:
+      - (past|previous|prior|personal) (medical|surgical|psychiatric|ocular|medical and surgical|medical / surgical|) <history>
+      - (medical|surgical|social) <history>
+      - (pmh|pmhx|psh|pshx|shx|pohx|background|comorbidities|past illnesses|resolved problems)
+      - (drug|known|) (allergies|allergy|adverse reactions)
+      - (family (medical|and social|) <history>|fh|fhx|fam hx)
+    section_until: [<start> (now|today|currently), (presents|presented|presenting) (with|today|to), on (exam|examination), now has]
+
+  hypothetical:
+    before:
+      - (if|unless|whether|in case of|in the event of|as if)
+      - should (he|she|they|you|there|the <patient>|any|<finding>)
+      - (rule out|r/o|exclude|to be ruled out for)
+      - (<cannot>|<not>) (entirely|completely|definitively|) (rule out|exclude|ruled out|excluded)
+      - (possibility|suspicion|question|risk|risks|chance|likelihood|prevention|fear) (of|for|that)
+      - (suspicious|concerning|concern|concerns|concerned|worrisome|worried) (for|about|that|of)
+      - (suspect|suspects|suspected|suspecting|consider|considering|differential|differentials|ddx)
+      - (evaluate|assess|screen|screening|screened|monitor|monitored|monitoring|watch|watching|look|looking|check|observe|test|watch out) for
+      - (return|call|come back|seek care|seek help) (to the ed|to the er|to clinic|immediately|) (for|with)
+      - (may|might|could|can) (also|) (be|have|represent|reflect|indicate|suggest|cause|develop|include|lead to|result in|experience)
+      - (to prevent|to avoid|prophylaxis (for|against)|(vaccinated|vaccine|vaccination|immunized) (for|against))
+      - (warned|counseled|counselled|educated) (about|of|on|regarding)
+      - (risks|side effects|complications) (include|including|such as)
+      - (as needed|prn) for
+    near_before: [possible, possibly, perhaps, maybe, questionable, query, potential, equivocal, doubtful, impending,
+      unlikely, versus, vs, vs ., prevent, preventing]
+    just_before: ['?', prn]
+    after:
+      - <cannot> be (entirely|completely|definitively|) (ruled out|excluded)
+      - (<be>|has|have|) <not> (yet|) (been|) (entirely|completely|) (ruled out|excluded)
+      - (to|should|must) be (ruled out|excluded|considered)
+      - <be> (also|strongly|initially|) (suspected|possible|considered|unlikely|less likely|questionable|uncertain|a possibility)
+      - (may|might|could|can) (be present|occur)
+    just_after: ['?', '\(?\)', suspected, unlikely, versus, vs, vs ., prophylaxis, prevention, precautions, screening,
+      risk, vaccine, vaccination, immunization]
+    until:
+      - (because|due to|secondary to|given|since|so|therefore|who|which|despite|<presents>|in (a|this) patient|in patients)
+      - (showed|shows|revealed|reveals|confirmed|found to|in the setting of|in view of|in light of)
+      - (,|and) (he|she|the <patient>) (was|is|has|had)
+      - (for|of|from) <their>
+      - ', (continue|start|increase|give|take|treat|will|we)'
+    until_unless_or: [with, ', has']
+    headings:
+      - (differential|differential diagnosis|differential diagnoses|ddx|return precautions|warning signs|red flag advice)
+      - (possible|potential) (side effects|complications)
+      - (risks|when to (call|return|seek help))
+
+  other_person:
+    before:
+      - <relative>
+      - (family <history> (is|was|) (of|significant for|notable for|positive for|remarkable for|)|fh|fhx|fam hx)
+      - (with|to|from) (<their>|) <relative> (,|) who
+      - (mother|father|son|daughter) of the <patient>
+      - (maternal|paternal|parental) (<history>|side)
+      - (contact|contacts) (with|had|has|have)
+      - (someone|somebody|others|people|twin) (with|has|had|who)
+      - in (<their>|the) family ,
+    after:
+      - in (<their>|the|a|both|one|two|) (maternal|paternal|older|younger|) <relative>
+      - (runs|run|) in (<their>|the) family
+      - on (<their>|the) (mother's|father's|maternal|paternal) side
+    just_after: ['\( (maternal|paternal|) <relative>', '(-|:) (maternal|paternal|) <relative> <stop>']
+    until:
+      - (he|she|him|i|the <patient>|our <patient>|this <patient>|pt|personal|himself|herself)
+      - (the|this) (child|boy|girl|baby|infant)
+      - (<says>|<presents>|denies|denied|noted|observed|witnessed|found|saw|thinks|thought|feels|believes|called|brings)
+      - (concerned|worried|concern|concerns|sought|requests|requested|asks|asked|informed|counseled|counselled|aware)
+      - (at birth|was born|on (exam|examination))
+    headings: [(family (medical|and social|) <history>|fh|fhx|fam hx|family)]
+    section_until: [<start> (now|today|currently), (presents|presented|presenting) (with|today|to), on (exam|examination),
+      now has, <start> (the|) <patient> (is|was|has|had|reports|complains), personal history]

@@ -1,0 +1,160 @@
+# The Spanish assertion rules. docs/reference/assertion.md explains each list.
+es:
+  words:
+    and: [y, e]
+    or: [o, u, ni, /]
+    count: [<number>, un, una, dos, tres, cuatro, cinco, seis, siete, ocho, nueve, diez, varios, unos, muchos]
+    history: [antecedente, antecedentes, historia, historial]
+    separator: [':', '-', '=', '?', '\|']
+    stop: [<end>, ',', ., ;, '\|', '\)', '<finding> <separator>']
+    negative: [negativo, negativa, negativos, negativas]
+    excluded: [descartado, descartada, descartados, descartadas]
+    suspected: [sospechado, sospechada, sospechados, sospechadas, presunto, presunta, posible, dudoso, dudosa]
+    previous: [previo, previa, previos, previas, antiguo, antigua, antiguos, antiguas, resuelto, resuelta, pasado, pasada]
+    says: [refiere, refieren, refería, refirió, comenta, comentan, relata, cuenta, explica, aqueja, describe, dice]
+    presents: [acude, acudió, acuden, ingresa, ingresó, ingresado, ingresada, consulta por, consultó, remitido, remitida,
+      derivado, derivada, traído, traída]
+    relative: [madre, padre, padres, mamá, papá, hermano, hermana, hermanos, hermanas, hijo, hija, hijos, hijas, abuelo,
+      abuela, abuelos, tío, tía, tíos, tías, primo, prima, primos, sobrino, sobrina, nieto, nieta, esposo, esposa, marido,
+      pareja, su mujer, familiares, un familiar, progenitores, conviviente, convivientes, compañero, compañera, donante]
+
+  # These end the scope of every trigger.
+  until: [pero, aunque, sino, sin embargo, no obstante, mientras que, si bien, ;, 'sí (,|.|<end>)']
+
+  # These hold a trigger or the end of a scope, and are neither.
+  ignore:
+    - (sin|no hay|no hubo|no presenta) (clara|) (cambios|mejoría|aumento|respuesta|alivio|empeoramiento|resolución|causa)
+    - sin (duda|éxito|contraste|tratamiento|interés)
+    - no (solo|solamente|necesariamente)
+    - con (o|y|/) sin
+    - (o|u) no
+    - (gram|triple|falso|coagulasa|rh) <negative>
+    - (compatible|compatibles|asociado|asociada|relacionado|relacionada|junto) con
+    - '(siguientes|síntomas|de|como) :'
+    - historia (clínica|actual|natural)
+    - historia de <count> (horas|días|semanas|meses|años)
+    - desde hace (<count>|) (años|meses)
+    - (día|días|semana|semanas|mes|meses|horas) <previous>
+    - (por|según|con|a|de) (su|sus|la|el|los|) <relative>
+    - (padres|hermanos|progenitores) (sanos|consanguíneos|no consanguíneos)
+    - (hijo|hija|madre|padre) de
+    - factores de riesgo
+    - (célula|células|solución) madre
+    - no (controlado|controlada|controlados|tratado|tratada|complicado|complicada|especificado|especificada|filiado|filiada|irradiado|productiva|invasivo|invasiva)
+    - no (resecable|operable|curable|reciente|disponible)
+    - ', <finding> (,|.|<end>|<and>|<or>)'
+    - \(+\)
+    - <separator> (sí|presente|positivo|positiva) <stop>
+    - (lo antes|si es) posible
+
+  # These headings end the section before them, and set no flag.
+  headings:
+    - (enfermedad|historia|proceso|padecimiento|situación) actual
+    - motivo de (consulta|ingreso)
+    - (exploración|examen) (física|físico|clínica|)
+    - (pruebas|exploraciones) complementarias
+    - (juicio clínico|impresión diagnóstica|diagnóstico|diagnósticos|diagnóstico principal|anamnesis|historia clínica)
+    - (evolución|tratamiento|tratamiento habitual|medicación|plan|recomendaciones|analítica|hallazgos|conclusión|resumen)
+    - criterios de (inclusión|exclusión)
+
+  negated:
+    before:
+      - no (se|<finding>|hay|había|hubo|existe|existen|existía|ha|han|signos|datos|evidencia|otros|otras|otra|síntomas|asocia|asociaba|consta|constan|debe|deben|reveló|evidenció|objetivó|demostró|muestran|mostraba|mostraron|tuvo|presentan|presentando|observándose|apreciándose|evidenciándose)
+      - (sin|ni|nunca|jamás|tampoco|ningún|ninguna|ninguno)
+      - (niega|niegan|negó|negaba|negando)
+      - (ausencia|libre|libres|exento|exenta|carece) de
+      - (fue|fueron|es|son|resultó|resultaron|) <negative> (para|a|frente a)
+      - (se|) (descarta|descartan|descartó|descartaron|descartando|descartándose|descarte|<excluded>)
+      - (no|sin|ni|niega) (se|) (ha|han|había|) (presenta|presentaba|presentó|presentado|presentar|tiene|tenía|tenido|<says>|observa|observan|observó|aprecia|aprecian|muestra|mostró|evidencia)
+      - '\(-\)'
+    near_before: [no, excepto, salvo, excluyendo, (a|con) (la|) excepción de, (distinto|distinta|distintos|distintas) (de|del|a)]
+    just_before: ['[ ]']
+    after:
+      - (fue|fueron|es|son|resultó|resultaron|siendo|quedó|queda) (<negative>|<excluded>)
+      - (está|están|estaba|estaban) (ausente|ausentes)
+      - (se descartó|se descartaron|se descarta|ha sido <excluded>) <stop>
+    just_after:
+      - (<negative>|<excluded>|ausente|ausentes)
+      - '\(-\)'
+      - <separator> (no|niega|ninguno|ninguna|nunca|ausente|ausentes|<negative>) <stop>
+      - no (<end>|.)
+    until:
+      - (excepto|salvo|a excepción de|aparte de|a pesar de|pese a|solo|únicamente|además de)
+      - (porque|ya que|debido a|por lo que|dado|dada|tras|después de|desde|hasta|cuando|mientras|durante|según|por|para)
+      - (que|quien|cual|cuyo|cuya|donde|con|:|actualmente|ahora|el paciente|la paciente)
+      - (<says>|<presents>|presenta|presentaba|presentó|presentando|persiste|persistía|destaca|destacaba|+|\(+\)|[x])
+      - (,|y) (se|tiene|tenía|es|está|fue|muestra|mostró|observándose|apreciándose|comienza|inicia|continúa|sí|en)
+      - '(,|y) <finding> (:|presente)'
+    until_unless_or:
+      - ','
+      - <and> (un|una|el|la|los|las|leve|buen|buena|<history>)
+      - <and> <finding> (leve|moderado|moderada|de|en|bilateral)
+      - (de|a|en) (su|sus)
+
+  historical:
+    before:
+      - <history> (personales|médicos|patológicos|quirúrgicos|previa|previos|) (de|)
+      - <history> (familiar|familiares) (de|)
+      - <history> (personal|personales) (<and>|<or>) (familiar|familiares) (de|)
+      - (ap|diagnóstico previo de|episodio previo de|episodios previos de|historia previa)
+      - (intervenido|intervenida|operado|operada) (de|por)
+      - (padeció|había (tenido|padecido|sufrido|presentado))
+      - (en la infancia|en el pasado|hace <count> años)
+    near_before: [<previous>, ex]
+    after:
+      - (en la infancia|en su infancia|en la juventud|en el pasado|de niño|de niña|en remisión)
+      - hace (<count>|más de <count>|) (año|años|meses)
+      - en (el|el año|) <year>
+      - en los (últimos <count> (años|meses)|<count> (años|meses) (anteriores|previos))
+    just_after: [<previous>, '\( <year> \)', ya <previous>]
+    until:
+      - (<presents>|actualmente|ahora|hoy|actual|en la actualidad|reciente|recientemente|desde hace)
+      - (que|quien|y|,) (presenta|presentó|consulta|comienza|inicia|<says>)
+    headings:
+      - antecedentes (personales|médicos|patológicos|quirúrgicos|médico quirúrgicos|personales patológicos|de interés|)
+      - (ap|app|alergias|hábitos tóxicos|historia social)
+      - (antecedentes (familiares|heredofamiliares)|historia familiar|af|ahf)
+    section_until: [<start> (actualmente|ahora|hoy), <presents>, (a|en) la exploración]
+
+  hypothetical:
+    before:
+      - (si|en caso de|ante la aparición de|por si)
+      - (sospecha|sospechas|posibilidad|probabilidad|riesgo|riesgos|indicios|prevención|profilaxis|cribado|despistaje) (clínica|clínicos|diagnóstica|previa|inminente|elevado|alto|) (de|del)
+      - (se sospecha|se sospechó|sospechando|sospechándose|sugiere|sugieren|sugería|diagnóstico diferencial)
+      - (sugestivo|sugestiva|sugestivos|sugestivas|sugerente|sugerentes|sospechoso|sospechosa) de
+      - (para|a|) descartar
+      - no (se|) (puede|pudo|permite|pudiendo|es posible) (descartar|excluir)
+      - (no (se|) (descarta|descartan|descarte|descartó|excluye)|sin (poder|) descartar)
+      - (podría|podrían|pudiera|puede|pueden) (ser|tratarse de|corresponder a|causar|producir|provocar|aparecer|presentar)
+      - (conocido|confirmado) o <suspected> de
+      - (vigilar|prevenir|evitar)
+    near_before: [<suspected>, posibles, posiblemente, potencialmente, quizá, quizás, versus, vs, ¿]
+    after:
+      - no (se|) (puede|pudo) (descartar|descartarse|excluir) <stop>
+      - (a|por|pendiente de) descartar <stop>
+      - no <excluded>
+      - (,|) (conocido|conocida|confirmado|confirmada) o <suspected>
+    just_after: [<suspected>, '?', versus, vs]
+    until:
+      - (porque|ya que|debido a|por lo que|dado|dada|<presents>|en (pacientes|participantes|personas|sujetos|mujeres|hombres|niños|adultos)|se confirmó|mostró)
+      - ', (debe|deberá|se|iniciar|tomar)'
+    until_unless_or: [con]
+    headings: [diagnóstico diferencial, (signos|síntomas) de alarma]
+
+  other_person:
+    before:
+      - <relative>
+      - <history> (familiar|familiares) (de|)
+      - (con|de|a) (su|sus|) <relative> (,|) (que|quien)
+      - (hijo|hija) de (madre|padre|padres) con
+      - contacto con
+    after:
+      - en (su|sus|la|el|un|una|dos|ambos|) <relative>
+      - en (la|su) familia
+    just_after: ['\( <relative>', '(-|:) <relative> <stop>']
+    until:
+      - ((el|la|nuestro|nuestra) paciente|el niño|la niña|el lactante|personales|ella)
+      - (<says>|<presents>|niega|niegan|nota|notó|notan|notaron|observa|observó|observaron|trae|traen|consultan)
+      - (al nacer|al nacimiento|(a|en) la exploración)
+    headings: [(antecedentes (familiares|heredofamiliares)|historia familiar|af|ahf)]
+    section_until: [<start> (actualmente|ahora|hoy), <presents>, (a|en) la exploración, <start> (el|la) paciente]
