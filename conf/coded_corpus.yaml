@@ -11,6 +11,7 @@ kb:
   path: null                 # the terminology's file, or the folder or archive of a release
   format: null               # such as table, obo or rf2; by default it is taken from the file's name or its headings
   roots: null                # keep only these concepts and all that are below them, such as [HP:0000118]
+  where: {}                  # keep only the rows that have one of these values in each of these columns, such as domain_id: [Condition]
   columns:
     code: null               # the column of the concepts' codes; rows with the same code make one concept
     term: null               # the column of the concepts' names
@@ -18,6 +19,8 @@ kb:
     type: null               # a column of semantic types, which a reranker is shown
     preferred: null          # a column that says, with 1 or yes, which of a code's rows holds its name
     alternative_ids: null    # a column of other codes that a corpus may use for the concept
+    parents: null            # a column of the codes directly above the concept in the hierarchy
+    replaced_by: null        # a column that retires a row, and gives the code that has taken its place
   separator: '|'             # what stands between the synonyms, types or alternative ids in one cell of a table; a bar also separates names
   umls:
     path: null               # MRCONSO.RRF, or the folder that holds it, to add its strings to each concept's aliases

@@ -7,7 +7,7 @@ import pytest
 from clinlab.core.cache import StageCache
 from clinlab.core.errors import ClinlabError
 from clinlab.terminology.concepts import Concept
-from clinlab.terminology.reading import load_terminology, read_terminology
+from clinlab.terminology.reading import hash_terminology, load_terminology, read_terminology
 from clinlab.terminology.settings import TerminologySettings
 
 FULL_NAME, SYNONYM = "900000000000003001", "900000000000013009"
@@ -18,8 +18,10 @@ HEADERS = {
     "Terminology/sct2_Description_{}-en_INT_20240101.txt": "conceptId\tlanguageCode\ttypeId\tterm\tcaseSignificanceId",
     "Refset/Language/der2_cRefset_Language{}-en_INT_20240101.txt": "refsetId\treferencedComponentId\tacceptabilityId",
     "Refset/Content/der2_cRefset_Association{}_INT_20240101.txt": "refsetId\treferencedComponentId\ttargetComponentId",
+    "Terminology/sct2_Relationship_{}_INT_20240101.txt": "sourceId\tdestinationId\trelationshipGroup\ttypeId",
 }
-CONCEPTS, DESCRIPTIONS, DIALECTS, ASSOCIATIONS = HEADERS
+CONCEPTS, DESCRIPTIONS, DIALECTS, ASSOCIATIONS, RELATIONSHIPS = HEADERS
+IS_A, FINDING_SITE = "116680003", "363698007"
 # Each row is an id, a year, whether it is active, and its other cells. A Full file need not be in order of time.
 HISTORY = {
     CONCEPTS: [(101, 2002, 1, 1), (102, 2002, 1, 1), (103, 2010, 0, 1), (103, 2002, 1, 1)],
@@ -141,6 +143,66 @@ def test_a_damaged_description_is_refused_with_its_line(tmp_path, row, message):
         read_terminology(write_rf2(tmp_path / "x.txt", DESCRIPTIONS, [row]))
 
 
+def add_relationships(release, *rows):
+    write_rf2(release / "Full" / RELATIONSHIPS.format("Full"), RELATIONSHIPS, rows)
+
+
+def test_the_hierarchy_is_that_of_the_inferred_is_a_rows_that_are_active_now(release):
+    add_relationships(
+        release,
+        (51, 2002, 1, 101, 102, 0, IS_A),
+        (52, 2010, 0, 102, 101, 0, IS_A),
+        (52, 2002, 1, 102, 101, 0, IS_A),
+        (53, 2002, 1, 102, 101, 0, FINDING_SITE),
+    )
+    stated = release / "Full/Terminology/sct2_StatedRelationship_Full_INT_20240101.txt"
+    write_rf2(stated, RELATIONSHIPS, [(54, 2002, 1, 102, 101, 0, IS_A)])
+
+    assert [concept.parents for concept in read_terminology(release).concepts] == [("102",), ()]
+    assert list(read_terminology(release, roots=103).positions) == ["101"]
+    assert list(read_terminology(release, roots=102, where={"semantic_tag": "disorder"}).positions) == ["101"]
+
+
+def test_relationships_renew_the_cache_but_a_finished_run_only_if_it_has_roots(release, tmp_path):
+    whole, part = TerminologySettings(path=release), TerminologySettings(path=release, roots=["102"])
+    cache = StageCache(tmp_path / "cache")
+    before = hash_terminology(whole), hash_terminology(part), load_terminology(whole, cache).key
+
+    add_relationships(release, (51, 2002, 1, 101, 102, 0, IS_A))
+
+    assert (hash_terminology(whole), load_terminology(whole, cache).key) == (before[0], before[2])
+    assert hash_terminology(part) != before[1]
+    assert load_terminology(whole, cache).has_hierarchy
+
+
+@pytest.fixture
+def downloads(release, tmp_path):
+    """A folder with the zip files of an edition and of an extension."""
+    extension = tmp_path / "SnomedCT_SE"
+    rows = [(41, 2020, 1, 101, "sv", SYNONYM, "blodbrist", 1)]
+    write_rf2(extension / "sct2_Description_Snapshot-sv_SE_20240101.txt", DESCRIPTIONS, rows)
+    write_rf2(extension / "sct2_Concept_Snapshot_SE_20240101.txt", CONCEPTS, [(102, 2024, 0, 1)])
+    for folder in (release, extension):
+        shutil.make_archive(tmp_path / "downloads" / folder.name, "zip", tmp_path, folder.name)
+    return tmp_path / "downloads"
+
+
+@pytest.mark.parametrize(
+    ("where", "aliases"),
+    [
+        ({}, (*MEANT[0].aliases, "blodbrist")),
+        ({"language": "sv", "semantic_tag": "disorder"}, ("blodbrist",)),
+        ({"dialect": [GB, US]}, ("Anaemia", "Low blood count")),
+        ({"dialect": int(US), "module": 1}, ("Low blood count", "Anaemia")),
+    ],
+)
+def test_an_edition_and_an_extension_are_read_from_their_zips_in_the_chosen_language(downloads, where, aliases):
+    (concept,) = read_terminology(downloads, where=where).concepts
+
+    assert (concept.name, set(concept.aliases)) == (aliases[0], set(aliases))
+    assert (concept.types, concept.alternative_ids) == (("disorder",), ("103",))
+
+
 @pytest.fixture
 def athena(tmp_path):
     folder = tmp_path / "vocabulary_download_v5"
@@ -150,7 +212,7 @@ def athena(tmp_path):
         "valid_start_date\tvalid_end_date\tinvalid_reason\n"
         "1\tRetired\tCondition\tSNOMED\tFinding\t\t15777000\t19700101\t20020131\tU\n"
         '2\t"Drop, attack"\tCondition\tSNOMED\tFinding\tS\t427174000\t19700101\t20991231\t\n'
-        "3\tGlucose | Blood\tMeasurement\tLOINC\tHierarchy\tC\tLP1\t19700101\t20991231\n"
+        "3\tGlucose | Blood\tMeasurement\tLOINC\tLab Test\tS\tLP1\t19700101\t20991231\n"
     )
     (folder / "CONCEPT_SYNONYM.csv").write_text(
         'concept_id\tconcept_synonym_name\tlanguage_concept_id\n1\tOld\t4180186\n2\t"Fall\t4180186\n'
@@ -180,6 +242,72 @@ def test_the_concept_table_alone_may_be_read_by_either_code(athena):
     ]
 
 
+@pytest.fixture
+def vocabulary(athena):
+    concepts = [
+        (10, "Finding", "Observation", "SNOMED", "S", ""),
+        (11, "Fever", "Condition", "SNOMED", "S", ""),
+        (12, "Q fever", "Condition", "SNOMED", "S", ""),
+        (13, "Aspirin", "Drug", "RxNorm", "S", ""),
+        (14, "Aspirin tablet", "Drug", "RxNorm", "S", ""),
+        (20, "Fever, unspecified", "Condition", "ICD10CM", "", ""),
+        (21, "Fever and a finding", "Condition", "ICD10CM", "", ""),
+        (30, "Oldest fever", "Condition", "SNOMED", "", "U"),
+        (31, "Old fever", "Condition", "ICD10CM", "", "U"),
+    ]
+    relationships = [
+        *[(11, 10, "Is a", ""), (10, 11, "Subsumes", ""), (12, 11, "Is a", ""), (13, 11, "Is a", "D")],
+        *[(11, 11, "Maps to", ""), (20, 11, "Maps to", ""), (20, 12, "Maps to", "D")],
+        *[(21, 11, "Maps to", ""), (21, 10, "Maps to", "")],
+        *[(30, 31, "Concept replaced by", ""), (31, 20, "Concept replaced by", "")],
+    ]
+    tables = {
+        "CONCEPT": [
+            ("concept_id", "concept_name", "domain_id", "vocabulary_id", "standard_concept", "invalid_reason"),
+            *concepts,
+        ],
+        "CONCEPT_RELATIONSHIP": [("concept_id_1", "concept_id_2", "relationship_id", "invalid_reason"), *relationships],
+        "CONCEPT_ANCESTOR": [
+            ("ancestor_concept_id", "descendant_concept_id", "min_levels_of_separation"),
+            *[(13, 13, 0), (13, 14, 1), (10, 12, 2)],
+        ],
+    }
+    for name, rows in tables.items():
+        (athena / f"{name}.csv").write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
+    return athena
+
+
+def test_other_concepts_lead_to_the_one_standard_concept_that_they_map_to(vocabulary):
+    terminology = read_terminology(vocabulary)
+
+    parents = {concept.id: concept.parents for concept in terminology.concepts}
+    assert parents == {"10": (), "11": ("10",), "12": ("11",), "13": (), "14": ("13",)}
+    assert [terminology.resolve(code) for code in ("20", "30", "31", "21")] == ["11", "11", "11", None]
+    assert terminology.has_omop_ids
+
+
+@pytest.mark.parametrize(
+    ("options", "codes"),
+    [
+        ({"where": {"domain_id": "condition"}, "roots": [10]}, ["11", "12"]),
+        ({"where": {"vocabulary_id": "ICD10CM", "standard_concept": None}}, ["20", "21"]),
+        ({"where": {"DOMAIN_ID": "Condition", "standard_concept": ["S", ""]}}, ["11", "12", "20", "21"]),
+        ({"roots": 13}, ["13", "14"]),
+        ({"roots": 30}, ["11", "12"]),
+    ],
+)
+def test_a_part_of_omop_is_chosen_by_columns_and_by_roots(vocabulary, options, codes):
+    assert list(read_terminology(vocabulary, **options).positions) == codes
+
+
+def test_a_source_vocabulary_must_be_asked_for_and_then_keeps_its_own_replacements(vocabulary):
+    with pytest.raises(ClinlabError, match=r"set kb\.where\.standard_concept=null"):
+        read_terminology(vocabulary, where={"vocabulary_id": "ICD10CM"})
+
+    assert read_terminology(vocabulary, where={"standard_concept": None}).resolve("30") == "20"
+    assert not read_terminology(vocabulary / "CONCEPT.csv", columns={"code": "vocabulary_id"}).has_omop_ids
+
+
 def test_another_omop_table_is_refused_by_name(athena):
     with pytest.raises(ClinlabError, match="an OMOP table other than CONCEPT"):
         read_terminology(athena / "CONCEPT_SYNONYM.csv")
@@ -188,5 +316,8 @@ def test_another_omop_table_is_refused_by_name(athena):
 def test_published_samples_load_with_their_known_counts(real_data):
     snomed, omop = (read_terminology(real_data / "formats" / name) for name in ("rf2", "omop"))
 
-    assert (len(snomed.concepts), len(omop.concepts), omop.left_out) == (100, 2191, {"retired_concepts": 103})
-    assert snomed.concepts[snomed.positions["116680003"]] == Concept("116680003", "Is a", (), ("attribute",))
+    assert (len(snomed.concepts), len(omop.concepts)) == (100, 2178)
+    assert omop.left_out == {"retired_concepts": 103, "concepts_that_are_not_standard": 13}
+    assert omop.resolve("9506") == "9507"
+    assert snomed.concepts[snomed.positions["116680003"]].aliases == ("Is a",)
+    assert "138875005" in snomed.ancestors("116680003")

@@ -2,7 +2,10 @@
 
 import re
 
-_ICD10 = re.compile(r"[†‡*+!]?([A-Z]\d[0-9A-Z])(?:(\.?)([0-9A-Z]{1,4}))?\.?-{0,2} ?[†‡*+!]?", re.IGNORECASE)
+CATEGORY = r"[A-Z]\d[0-9A-Z]|QA\d"
+"""The first three characters of an ICD-10 code. ICD-10-CM has one category that begins with two letters."""
+CATEGORY_RANGE = re.compile(rf"({CATEGORY}) ?[-–] ?({CATEGORY})")
+_ICD10 = re.compile(rf"[†‡*+!]?({CATEGORY})(?:(\.?)([0-9A-Z]{{1,4}}))?\.?-{{0,2}} ?[†‡*+!]?", re.IGNORECASE)
 # A Read code has five characters, padded with dots, and its letter case counts: C10E., H33z0 and H33Z0 are three.
 _READ_WITH_SMALL_LETTER = re.compile(r"[A-Z]\d\w(?:[a-wyz][\w.]?|\w[a-wyz])")
 _PREFIXED = re.compile(r"(?:https?://\S*/)?([A-Za-z][\w.-]*?)\s*(?::|_(?=\d+$))\s*(\S+)")
@@ -22,6 +25,12 @@ def without_marks(code: str) -> str:
     """An ICD-10 code without its dagger, asterisk or closing dash; any other code as it is."""
     icd = _ICD10.fullmatch(code)
     return "".join(icd.groups("")) if icd and not code.endswith(".") else code
+
+
+def is_in_range(code: str, first: str, last: str) -> bool:
+    """Whether a code is one of ICD-10 whose category lies between these two, or is one of them."""
+    icd = _ICD10.fullmatch(code)
+    return icd is not None and first <= icd[1].upper() <= last
 
 
 def parts(code: str) -> tuple[str, str]:

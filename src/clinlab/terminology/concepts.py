@@ -1,8 +1,9 @@
 """Concepts and the strings that name them."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from unicodedata import normalize
 from clinlab.core.hashing import digest
 from clinlab.terminology.codes import OFTEN_BARE, parts
 from clinlab.terminology.hierarchy import reachable
+from clinlab.terminology.status import find_replacements
 
 _HASHED_AT_ONCE = 10_000
 _CACHED_ANCESTORS = 2**16
@@ -185,6 +187,8 @@ class ConceptCollector:
         self.left_out: Counter[str] = Counter()
         self.parents: dict[str, tuple[str, ...]] = {}
         """The hierarchy as the file writes it. It may hold codes that are not kept as concepts."""
+        self.has_exact_parents = False
+        """Whether parents are always written as their main ids, so that no other spelling need be looked for."""
         self.has_omop_ids = False
 
     def __contains__(self, code: str) -> bool:
@@ -215,9 +219,19 @@ class ConceptCollector:
 
     def add_parents(self, code: str, parents: Iterable[str]) -> None:
         """Give the parents of a concept that is left out too, since it joins those below it to those above it."""
-        if parents := tuple(parents):
-            known = self.parents.get(code, ())
-            self.parents[code] = known + tuple(parent for parent in parents if parent not in known)
+        for parent in parents:
+            if parent not in (known := self.parents.get(code, ())):
+                self.parents[code] = (*known, sys.intern(parent))
+
+    def add_successors(self, successors: Mapping[str, Collection[str]]) -> None:
+        """Let each retired code lead to the concept at the end of its chain of single successors. Call this last."""
+        if any(code in self for code in successors):
+            successors = {code: others for code, others in successors.items() if code not in self}
+        retired_ids = defaultdict(list)
+        for code, replacement in find_replacements(successors).items():
+            if replacement in self:
+                retired_ids[replacement].append(code)
+        self.add_retired_ids(retired_ids)
 
     def add_retired_ids(self, ids: Mapping[str, Sequence[str]]) -> None:
         """Give concepts the ids of the retired ones that they replaced, as alternative ids."""

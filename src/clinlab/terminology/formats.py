@@ -29,15 +29,14 @@ _UNSUPPORTED_TABLES = {
 }
 # What the first lines of each format hold.
 _UNSUPPORTED_FORMATS = {
-    r"<ICD10(?:CM|PCS)\.": "the XML of ICD-10-CM or ICD-10-PCS",
-    r"<ClaML\b": "ClaML",
+    r"<ICD10PCS\.": "the XML of ICD-10-PCS",
     r"<(?:Descriptor|Supplemental)RecordSet\b|^\*NEWRECORD": "MeSH in XML or ASCII",
     r"<rdf:RDF\b|<Ontology\b|^@prefix\s|^Prefix\(": "OWL or RDF",
     r'"resourceType"\s*:|xmlns="http://hl7.org/fhir"': "a FHIR resource",
     r'"graphs"\s*:': "OBO Graphs JSON",
     r"\A\s*<[?!\w]": "XML or HTML",
     r"\A\d{8}\$[^$]+\$": "MedDRA's ASCII format",
-    r"\A(?:\d{5} )?[A-Z]\d[\dA-Z ]{5} \S": "a fixed-width list of ICD-10 codes",
+    r"\A(?:00001 001 {5}0|0016070) \S": "a list of the codes of ICD-10-PCS",
 }
 
 
@@ -67,7 +66,7 @@ def _by_name(path: Path, readers: Sequence[TerminologyReader], named: str) -> Te
         if reader := _surest(readers, lambda each: each.recognise_release(path)):
             return reader
         raise ClinlabError(
-            f"{path} is a folder or an archive, and not one release of SNOMED CT, OMOP or UMLS. "
+            f"{path} is a folder or an archive, and not one release of SNOMED CT, OMOP, ICD-10-CM, ClaML or UMLS. "
             "Add the name of the terminology's file."
         )
     file = as_source(path)
@@ -106,6 +105,8 @@ def _by_headings(
 
 def _refuse_unsupported_format(file: SourceFile) -> None:
     head = file.head(_HEAD_BYTES)
+    if re.search(r"<ICD10CM\.", head):
+        raise ClinlabError(f"{file} is an index of ICD-10-CM. Give the tabular list in XML, or the release's zip.")
     for pattern, name in _UNSUPPORTED_FORMATS.items():
         if re.search(pattern, head, re.MULTILINE):
             raise ClinlabError(

@@ -28,7 +28,20 @@ def subtrees(roots: Iterable[str], parents: Parents) -> set[str]:
     return set(reachable(roots, lambda code: children.get(code, ())))
 
 
-def nearest_kept(code: str, parents: Parents, kept: Container[str]) -> tuple[str, ...]:
-    """A code's parents. One that is not kept gives way to its own parents, so that what is above stays above."""
+def nearest_kept(code: str, parents: dict[str, tuple[str, ...]], kept: Container[str]) -> tuple[str, ...]:
+    """A code's parents. One that is not kept gives way to its own parents, so that what is above stays above.
+
+    The way up from such a parent is shortened in `parents`, so that its other children need not walk it again.
+    """
+    own = parents.get(code, ())
+    if len(own) == 1 and own[0] in kept and own[0] != code:
+        return own
+    for parent in own:
+        if parent not in kept and parent in parents:
+            parents[parent] = _first_kept(parent, parents, kept)
+    return _first_kept(code, parents, kept)
+
+
+def _first_kept(code: str, parents: Parents, kept: Container[str]) -> tuple[str, ...]:
     above = reachable(parents.get(code, ()), lambda other: () if other in kept else parents.get(other, ()))
     return tuple(other for other in above if other in kept and other != code)

@@ -12,7 +12,7 @@ from clinlab.corpus.text import read_lines
 
 _SCOPES = ("EXACT", "BROAD", "NARROW", "RELATED")
 _SYNONYM_TAGS = {"synonym": "RELATED"} | {f"{scope.lower()}_synonym": scope for scope in _SCOPES}
-_PLAIN_TAGS = {"id", "name", "namespace", "alt_id", "is_a", "is_obsolete", "replaced_by"}
+_PLAIN_TAGS = {"id", "name", "namespace", "alt_id", "is_a", "subset", "is_obsolete", "replaced_by"}
 # Chemical names hold quote marks that no one has escaped, as in "4,4',4"-triol", so the text ends at the first one
 # that a scope follows. The scope is optional, and without one the text ends at the first that the line allows.
 _TEXT = r'"(?P<text>(?:[^"\\]++|\\.|")*?)"'
@@ -40,6 +40,8 @@ class Term:
     """A [Term] stanza of an OBO file, with the values of each tag that is read."""
 
     line: int
+    default_namespace: str = ""
+    """That of the file's header, which holds for a term without a namespace of its own."""
     values: dict[str, list[str]] = field(default_factory=dict)
     synonyms: list[Synonym] = field(default_factory=list)
 
@@ -57,17 +59,19 @@ class Term:
 
 def read_terms(path: Path, left_out: Counter[str] | None = None) -> Iterator[Term]:
     left_out = Counter() if left_out is None else left_out
-    term = None
+    term, default_namespace = None, ""
     for number, line in _whole_lines(path):
         if line.startswith("["):
             yield from _finished(term, path)
             kind = line[1:].partition("]")[0].strip().lower()
-            term = Term(number) if kind == "term" else None
+            term = Term(number, default_namespace) if kind == "term" else None
             if kind not in ("term", "typedef"):
                 left_out["stanzas_that_are_no_terms"] += 1
         elif term is None:
             if line.startswith("import:"):
                 left_out["imported_ontologies"] += 1
+            elif line.startswith("default-namespace:"):
+                default_namespace = _TRAILER.split(line.partition(":")[2], 1)[0].strip()
         elif line and not line.startswith("!"):
             tag, colon, value = line.partition(":")
             tag = tag.rstrip().lower()

@@ -13,13 +13,13 @@ from clinlab.core.errors import ClinlabError
 from clinlab.terminology.concepts import Terminology
 from clinlab.terminology.formats import choose_reader
 from clinlab.terminology.hashing import digest_file
-from clinlab.terminology.readers.base import TERMINOLOGY_READERS, TerminologyReader
-from clinlab.terminology.selection import select_concepts
+from clinlab.terminology.readers.base import HIERARCHY, TERMINOLOGY_READERS, TerminologyReader
+from clinlab.terminology.selection import select_by_type, select_subtrees
 from clinlab.terminology.settings import TerminologySettings
 from clinlab.terminology.storage import restore_terminology, save_terminology
 from clinlab.terminology.umls import add_umls_aliases, find_mrconso
 
-_VERSION = 4
+_VERSION = 5
 _FILE = "terminology.jsonl"
 
 logger = logging.getLogger(__name__)
@@ -36,7 +36,8 @@ def load_terminology(settings: TerminologySettings, cache: StageCache | None = N
     hashes = _hashes(path, reader, settings) if cache else {}
     umls = settings.umls.model_dump(exclude={"path"})
     options = (umls, hashes.get("umls_types")) if reader.reads_umls else (settings.columns, settings.separator)
-    key: tuple[object, ...] = (hashes.get("terminology"), reader.kind, options, settings.roots)
+    key: tuple[object, ...] = (hashes.get("terminology"), reader.kind, options, settings.roots, settings.where)
+    key += (hashes.get(HIERARCHY),)
     if plugin_source := TERMINOLOGY_READERS.source(reader.kind):
         key += (plugin_source, hashes)
     terminology = _cached(cache, "terminology", key, lambda: _parse(path, reader, settings))
@@ -55,7 +56,11 @@ def hash_terminology(settings: TerminologySettings) -> dict[str, str]:
     """A content hash for each file that loading reads. The files of a release share one hash."""
     path, reader = _locate(settings)
     source = TERMINOLOGY_READERS.source(reader.kind)
-    return _hashes(path, reader, settings) | ({f"{TERMINOLOGY_READERS.group}:{reader.kind}": source} if source else {})
+    hashes = _hashes(path, reader, settings)
+    if not settings.roots:
+        # The hierarchy then changes no concept and no alias, so a finished run stays valid whatever it is.
+        hashes.pop(HIERARCHY, None)
+    return hashes | ({f"{TERMINOLOGY_READERS.group}:{reader.kind}": source} if source else {})
 
 
 def _hashes(path: Path, reader: TerminologyReader, settings: TerminologySettings) -> dict[str, str]:
@@ -79,11 +84,15 @@ def _locate(settings: TerminologySettings) -> tuple[Path, TerminologyReader]:
 
 def _parse(path: Path, reader: TerminologyReader, settings: TerminologySettings) -> Terminology:
     collector = reader.read(path, settings)
-    concepts = select_concepts(collector, settings.roots, path)
+    concepts = list(collector.concepts())
+    if settings.where and not reader.reads_where:
+        concepts = select_by_type(collector, concepts, settings.where, path)
+    concepts = select_subtrees(collector, concepts, settings.roots, path)
     left_out = dict(+collector.left_out)
     if not concepts:
         unread = f" Left out: {_listed(left_out)}." if left_out else ""
-        raise ClinlabError(f"{path}, read as {reader.kind}, holds no concepts.{unread} Check kb.path and kb.format.")
+        keys = "kb.roots and kb.where" if settings.roots or settings.where else "kb.path and kb.format"
+        raise ClinlabError(f"{path}, read as {reader.kind}, holds no concepts.{unread} Check {keys}.")
     return Terminology(concepts, left_out=left_out, has_omop_ids=collector.has_omop_ids)
 
 

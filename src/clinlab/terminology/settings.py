@@ -49,6 +49,10 @@ class ColumnSettings(Settings):
     """A column that says, with 1 or yes, which of a code's rows holds its name."""
     alternative_ids: str | None = None
     """A column of other codes that a corpus may use for the concept."""
+    parents: str | None = None
+    """A column of the codes directly above the concept in the hierarchy."""
+    replaced_by: str | None = None
+    """A column that retires a row, and gives the code that has taken its place."""
 
 
 class UmlsSettings(Settings):
@@ -102,6 +106,8 @@ class TerminologySettings(Settings):
     """Such as table, obo or rf2. By default it is taken from the file's name or its headings."""
     roots: Texts | None = None
     """Keep only these concepts and all that are below them, such as [HP:0000118]."""
+    where: dict[str, Annotated[Texts, Field(min_length=1)] | None] = Field(default_factory=dict)
+    """Keep only the rows that have one of these values in each of these columns, such as domain_id: [Condition]."""
     columns: Annotated[
         ColumnSettings, ActiveIf(_may_read_columns, _NOT_A_TABLE, tuple(ColumnSettings.model_fields))
     ] = ColumnSettings()

@@ -25,6 +25,8 @@ HEADINGS = {
     "type": ["semantic_tag", "semantic_type", "semantic_types", "type", "types", "type_ids"],
     "preferred": ["mainterm", "preferred", "is_preferred", "name_status"],
     "alternative_ids": ["alternative_ids", "alt_ids", "alt_id"],
+    "parents": ["parents", "parent_ids", "parent_codes", "parent_id", "parent_code", "parent", "is_a"],
+    "replaced_by": ["replaced_by", "superseded_by"],
 }
 # fmt: on
 _MAY_NUMBER_ROWS = ("id", "identifier")

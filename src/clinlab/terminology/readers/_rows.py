@@ -3,16 +3,19 @@
 import re
 import warnings
 from ast import literal_eval
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.cells import is_code, is_missing, mostly
+from clinlab.corpus.codes import check_code
+from clinlab.corpus.document import NO_CODE
 from clinlab.corpus.tables import InputRow, InputTable, plain_name
 from clinlab.terminology.codes import without_marks
 from clinlab.terminology.concepts import ConceptCollector
 from clinlab.terminology.readers._headings import cell_at, further_synonyms
+from clinlab.terminology.row_filter import NOT_CHOSEN, RowFilter, Where
 from clinlab.terminology.status import StatusColumn, is_yes, says_if_in_use
 
 # MedCAT marks a name with P, and UMLS with PT or PN.
@@ -27,10 +30,18 @@ def collect_rows(
     synonyms_of: Callable[[InputRow], list[str]],
     separator: str,
     name_separator: str | None,
+    where: Where,
 ) -> ConceptCollector:
     collector = ConceptCollector()
+    rows = RowFilter(where, table.names, table.source, separator)
+    tested = {column: table.names.index(column) for column in rows.columns}
+    successors: dict[str, set[str]] = {}
     unused = ((place, name) for place, name in enumerate(table.names) if place not in table.places.values())
     statuses = {place: StatusColumn(name) for place, name in unused if says_if_in_use(name)}
+    if "replaced_by" in table.places:
+        statuses[table.places["replaced_by"]] = StatusColumn("replaced_by")
+    has_parents = "parents" in table.places
+    code_of_row = _codes_by_row_id(table)
     has_preferred, has_alternative_ids = "preferred" in table.places, "alternative_ids" in table.places
     # A million rows share a few of these cells.
     types_in = lru_cache(partial(_values, separator=separator))
@@ -41,9 +52,22 @@ def collect_rows(
             continue
         if len(row.cells) != table.width and (problem := row.problem()):
             raise problem
+        chosen = not tested or rows.keeps(partial(_tested_cell, row, tested))
+        parents = _codes_in(row, "parents", separator) if has_parents else []
+        if code_of_row:
+            parents = [code_of_row.get(parent.removesuffix(".0"), parent) for parent in parents]
         # Every status column sees every row, since its meaning is judged from all its values.
         if statuses and sum(status.is_retired(cell_at(row, place), row) for place, status in statuses.items()):
             collector.left_out["retired_rows"] += 1
+            if replacements := _codes_in(row, "replaced_by", separator):
+                successors.setdefault(without_marks(row.code("code")), set()).update(replacements)
+            elif parents:
+                collector.add_parents(without_marks(row.code("code")), parents)
+            continue
+        if parents:
+            collector.add_parents(without_marks(row.code("code")), parents)
+        if not chosen:
+            collector.left_out[NOT_CHOSEN] += 1
             continue
         code, term = row.code("code"), row["term"]
         aliases = (term.split(name_separator) if name_separator else [term]) + synonyms_of(row)
@@ -56,11 +80,38 @@ def collect_rows(
         others = row.codes("alternative_ids", separator) if has_others else ()
         preferred = is_preferred(row.raw("preferred")) if has_preferred else bool(term)
         collector.add(without_marks(code), aliases, types_in(row.raw("type")), others, preferred=preferred)
-        if "parents" in table.places and not is_missing(row["parents"]):
-            collector.add_parents(without_marks(code), map(without_marks, row.codes("parents", separator)))
     for status in statuses.values():
         status.check()
+    rows.check()
+    collector.add_successors(successors)
     return collector
+
+
+def _codes_by_row_id(table: InputTable) -> dict[str, str]:
+    """Each row's code, if the table is one of a database, whose column parent_id refers to its column id."""
+    names = [plain_name(name) for name in table.names]
+    if "id" not in names or names.index("id") in table.places.values() or "parents" not in table.places:
+        return {}
+    if plain_name(table.heading("parents")) != "parentid":
+        return {}
+    place = names.index("id")
+    return {cell_at(row, place).strip().removesuffix(".0"): without_marks(row["code"]) for row in table.rows()}
+
+
+def _tested_cell(row: InputRow, places: Mapping[str, int], column: str) -> str:
+    return cell_at(row, places[column])
+
+
+def _codes_in(row: InputRow, column: str, separator: str) -> list[str]:
+    """The codes of other concepts that a cell holds. They may be separated in any way that synonyms may be."""
+    cell = row[column]
+    if not cell:
+        return []
+    if cell.startswith("[") or "\n" in cell:
+        codes = [check_code(code, row) for code in _values(cell, separator)]
+    else:
+        codes = list(row.codes(column, f"{separator};,"))
+    return [without_marks(code) for code in codes if code and code != NO_CODE]
 
 
 def comment_test(sample: Sequence[InputRow]) -> Callable[[InputRow], bool]:

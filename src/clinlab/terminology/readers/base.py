@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from clinlab.terminology.settings import TerminologySettings
 
 TERMINOLOGY_READERS = Registry("clinlab.terminology_readers", "clinlab.terminology.readers")
+HIERARCHY = "terminology_hierarchy"
+"""The key, among a reader's hashes, of files that give nothing but the parents of concepts."""
 
 
 class TerminologyReader:
@@ -30,6 +32,8 @@ class TerminologyReader:
     """The named terminologies (kb.kind) whose files are in this format, unless their names say otherwise."""
     reads_columns: ClassVar[bool] = False
     """Whether it reads kb.columns and kb.separator."""
+    reads_where: ClassVar[bool] = False
+    """Whether it applies kb.where to its rows. Otherwise its concepts can be chosen by their type alone."""
     reads_umls: ClassVar[bool] = False
     """Whether it reads the keys of kb.umls itself. Otherwise UMLS adds aliases to the concepts that it gives."""
     umls_sources: ClassVar[tuple[str, ...]] = ()

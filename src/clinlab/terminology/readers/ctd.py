@@ -29,6 +29,7 @@ class CtdReader(TerminologyReader):
     headings = ("DiseaseName", "DiseaseID", "AltDiseaseIDs")
     default_for = ("ctd",)
     umls_sources = ("MSH", "OMIM")
+    reads_where = True
 
     def recognise(self, file: SourceFile, named: str) -> Match:
         is_ctd = file.name.lower().startswith("ctd_") or named in self.default_for
@@ -38,7 +39,7 @@ class CtdReader(TerminologyReader):
         table = open_table(path, _COLUMNS, ["code", "term"])
         if not {"synonyms", "alternative_ids"} & table.places.keys() and _relates_concepts(table):
             raise ClinlabError(f"{path} is one of CTD's tables of associations. Give CTD_diseases or CTD_chemicals.")
-        return collect_rows(table, comment_test([]), synonym_reader(table, [], "|"), "|", None)
+        return collect_rows(table, comment_test([]), synonym_reader(table, [], "|"), "|", None, settings.where)
 
 
 def _relates_concepts(table: InputTable) -> bool:

@@ -15,7 +15,7 @@ class TermTableReader(TerminologyReader):
 
     kind = "table"
     suffixes = (*TABLE_SUFFIXES, *OTHER_SPREADSHEETS)
-    reads_columns = True
+    reads_columns = reads_where = True
 
     def read(self, path: Path, settings: TerminologySettings) -> ConceptCollector:
         table, sample = open_terms_table(path, settings.columns)
@@ -24,4 +24,4 @@ class TermTableReader(TerminologyReader):
         # names, and so is the bar in the names that OMOP takes from LOINC.
         name_separator = "|" if separator == "|" and not is_omop(table) else None
         synonyms_of = synonym_reader(table, sample, separator)
-        return collect_rows(table, comment_test(sample), synonyms_of, separator, name_separator)
+        return collect_rows(table, comment_test(sample), synonyms_of, separator, name_separator, settings.where)
