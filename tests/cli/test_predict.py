@@ -9,6 +9,7 @@ from small_linking import write_task
 
 import clinlab as api
 from clinlab.cli.main import main
+from clinlab.corpus.document import Assertion
 
 NOTE = "Right eye 6/12 with a fever."
 VALUE, FINDING = "VAODDISTSC", "Finding"
@@ -82,7 +83,42 @@ def test_an_acuity_gets_its_logmar_and_a_chain_goes_from_a_note_to_codes(clinlab
     assert (coded["id"], spans_of(coded)) == ("note", [("fever", FINDING, ["C4"])])
 
 
-@pytest.mark.parametrize("out", ["out.jsonl", "out"])
+def test_a_chain_does_not_code_a_denied_finding_as_a_plain_one(clinlab, tagger, linker, tmp_path):
+    (tmp_path / "notes.csv").write_text(f"id,text\na,{NOTE}\nb,Right eye 6/12 and no fever.\n")
+    chain = ["predict", tagger, "notes.csv", "--linker", linker, "--labels", FINDING]
+
+    def found(*options):
+        table = csv.DictReader(clinlab(*chain, "--by", "note", *options).stdout.splitlines())
+        return [(row["document"], row["code"]) for row in table]
+
+    assert found() == [("a", "C4"), ("b", "")]
+    assert found("--no-assertion") == [("a", "C4"), ("b", "C4")]
+
+
+def test_a_linker_keeps_the_inputs_assertion_and_says_nothing_of_a_bare_mention(linker):
+    gold = api.Span(11, 16, assertion=Assertion(historical=True))
+    notes = [api.Document("a", "She denies fever or headache.", (gold, api.Span(20, 28))), "fever"]
+
+    found = [span.assertion for note in api.predict(notes, linker=api.load(linker)) for span in note.spans]
+
+    assert found == [Assertion(historical=True), Assertion(negated=True), None]
+
+
+def test_a_summary_of_acuities_has_a_row_for_each_eye(clinlab, tagger, tmp_path):
+    (tmp_path / "notes.csv").write_text(f"mrn,text\n007,{NOTE}\n")
+
+    done = clinlab("predict", tagger, "notes.csv", "--by", "note")
+
+    table = csv.DictReader(done.stdout.splitlines())
+    assert [(row["eye"], row["uncorrected"], row["best_logmar"], row["mrn"]) for row in table] == [
+        ("right", "6/12", "0.3", "007"),
+        ("left", "", "", "007"),
+    ]
+    assert f"--labels {FINDING}" in done.stderr
+    assert "--by note" in clinlab("predict", tagger, "notes.csv", "--by", "patient", ok=False).stderr
+
+
+@pytest.mark.parametrize("out", ["out.jsonl", "out.tsv", "out"])
 def test_what_is_written_is_private_and_reads_back(clinlab, linker, tmp_path, out):
     clinlab("predict", linker, linker.parent / "test.jsonl", "--out", out)
 

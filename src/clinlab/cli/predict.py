@@ -36,8 +36,7 @@ def main(arguments: list[str]) -> int:
         counts["unread"] += 1
         print(printable(f"skipped: {error}"), file=sys.stderr)
 
-    finds_spans = "linker" not in folders or "tagger" in folders
-    finds_spans &= not options.keep_spans
+    finds_spans = folders.keys() != {"linker"} and not options.keep_spans
     notes = read_input(
         options.input, options.input_format, needs_spans=not finds_spans, texts=options.texts, on_error=skip
     )
@@ -47,9 +46,8 @@ def main(arguments: list[str]) -> int:
         kind: load(folder, trainer=trainer, llm=dict(options.llm)) for kind, folder in folders.items()
     }
     announce(next(iter(models.values())).settings)
-    predicted = predict(
-        notes, **models, keep_spans=options.keep_spans, labels=options.labels, notation=options.notation
-    )
+    choices = {key: getattr(options, key) for key in ("keep_spans", "assertion", "labels", "notation")}
+    predicted = predict(notes, **models, **choices)
     try:
         _write(_counted(predicted, counts), options, format, models)
     except BrokenPipeError:
@@ -73,6 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--date-column", metavar="NAME", help="for --by patient, if the column has no usual name; or none")
     add("--date-order", choices=["dmy", "mdy", "ymd"], help="for --by patient: how to read a date such as 01/02/2024")
     add("--keep-spans", action="store_true", help="an extractor codes and qualifies the input's own spans")
+    add("--no-assertion", dest="assertion", action="store_false", help="for a tagger or a linker: apply no rules")
     add("--linker", type=_path, metavar="DIR", help="a linker that codes the tagger's spans")
     add("--labels", type=lambda text: text.split(","), metavar="A,B", help="keep only the spans with these labels")
     add("--input-format", metavar="F", help="notes, lines (a mention on each) or a corpus format, such as pubtator")

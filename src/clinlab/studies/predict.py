@@ -15,6 +15,7 @@ from clinlab.corpus.loading import OnError
 from clinlab.studies.inputs import read_input
 
 if TYPE_CHECKING:
+    from clinlab.extraction.assertion.kinds.base import AssertionClassifier
     from clinlab.studies.extract.extractor import Extractor
     from clinlab.studies.link.linker import Linker
     from clinlab.studies.ner.tagger import Tagger
@@ -30,6 +31,7 @@ def predict(
     tagger: "Tagger | None" = None,
     linker: "Linker | None" = None,
     keep_spans: bool = False,
+    assertion: bool = True,
     labels: Collection[str] | None = None,
     notation: Notation | None = None,
     on_error: OnError | None = None,
@@ -37,13 +39,16 @@ def predict(
     """Each note with its spans, which are the extractor's or the tagger's if there is one. A linker codes the spans.
 
     `notes` is a Path, or documents and texts. With `keep_spans`, an extractor codes and qualifies the notes' own spans.
-    Only spans with one of `labels` are kept. `notation` says how to read an acuity that is a bare number. A note that
-    cannot be read goes to `on_error`, or else is raised.
+    Other models' spans get their assertion from the default rules, unless they have one or `assertion` is false. Only
+    spans with one of `labels` are kept. `notation` says how to read an acuity that is a bare number. A note that cannot
+    be read goes to `on_error`, or else is raised.
     """
     if not (extractor or tagger or linker):
         raise ClinlabError("There is no model to predict with. Give extractor=, or else tagger=, linker= or both.")
     if extractor and (tagger or linker):
         raise ClinlabError("An extractor finds and codes spans by itself. Leave out tagger= and linker=.")
+    if extractor and not assertion:
+        raise ClinlabError("An extractor decides assertion as it was built to. For none, build it with assertion=none.")
     if keep_spans and tagger:
         raise ClinlabError("A tagger replaces the notes' own spans. To keep them, give an extractor or a linker.")
     if isinstance(notes, str):
@@ -65,6 +70,8 @@ def predict(
             replace(document, spans=tuple(span for span in document.spans if span.label in labels))
             for document in documents
         )
+    if assertion and not extractor:
+        documents = _with_default_assertion(documents, needs_context=not tagger)
     return _linked(documents, linker) if linker else documents
 
 
@@ -91,6 +98,36 @@ def _with_logmar(document: Document, notation: Notation | None) -> Document:
         )
 
     return replace(document, spans=tuple(map(with_value, document.spans)))
+
+
+def _with_default_assertion(documents: Iterable[Document], *, needs_context: bool) -> Iterator[Document]:
+    """An acuity gets none, since in "6/12 without correction" the negation is part of the measurement."""
+    classifier = None
+    for document in documents:
+        asked = tuple(span for span in document.spans if not (span.assertion or ACUITY_LABEL.fullmatch(span.label)))
+        if not asked or (needs_context and not _has_context(document)):
+            yield document
+            continue
+        classifier = classifier or _default_rules()
+        found = dict(zip(map(id, asked), classifier.classify(replace(document, spans=asked)), strict=True))
+        spans = (replace(span, assertion=found.get(id(span), span.assertion)) for span in document.spans)
+        yield replace(document, spans=tuple(spans))
+
+
+def _default_rules() -> "AssertionClassifier":
+    from clinlab.extraction.assertion.kinds.rules import RuleClassifier
+
+    return RuleClassifier(RuleClassifier.Settings(kind=RuleClassifier.kind))
+
+
+def _has_context(document: Document) -> bool:
+    """Whether there is any text besides the spans. A list of mentions has none, so it says nothing of the patient."""
+    reached = 0
+    for start, end in sorted((span.start, span.end) for span in document.spans):
+        if document.text[reached:start].strip():
+            return True
+        reached = max(reached, end)
+    return bool(document.text[reached:].strip())
 
 
 def _linked(documents: Iterable[Document], linker: "Linker") -> Iterator[Document]:
