@@ -308,6 +308,14 @@ def test_a_source_vocabulary_must_be_asked_for_and_then_keeps_its_own_replacemen
     assert not read_terminology(vocabulary / "CONCEPT.csv", columns={"code": "vocabulary_id"}).has_omop_ids
 
 
+def test_a_tab_in_a_name_is_refused_and_does_not_retire_the_concept(athena):
+    path = athena / "CONCEPT.csv"
+    path.write_text(path.read_text().replace("Drop, attack", "Drop\tattack"))
+
+    with pytest.raises(ClinlabError, match="line 3: the column invalid_reason holds a number"):
+        read_terminology(athena)
+
+
 def test_another_omop_table_is_refused_by_name(athena):
     with pytest.raises(ClinlabError, match="an OMOP table other than CONCEPT"):
         read_terminology(athena / "CONCEPT_SYNONYM.csv")

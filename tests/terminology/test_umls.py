@@ -64,6 +64,15 @@ def test_a_number_that_two_vocabularies_use_needs_kb_umls_sources(meta):
     assert concept.synonyms == ("Another disease with the same number",)
 
 
+def test_a_merged_cui_leads_to_its_successor_and_concepts_may_be_chosen_by_type(meta):
+    history = "C0000007|2001AA|SY|||C0000008|N|\nC0000008|2010AA|SY|||C0000001|Y|\nC0000009|2010AA|RB|||C0000001|Y|\n"
+    (meta / "MRCUI.RRF").write_text(f"{history}C0000006|2010AA|DEL|||||\n")
+
+    (concept,) = read_terminology(meta, where={"type": "Sign or Symptom"}).concepts
+
+    assert (concept.id, concept.alternative_ids) == ("C0000001", ("C0000007", "C0000008"))
+
+
 def test_the_metathesaurus_is_a_terminology_named_in_the_first_language(meta):
     concepts = read_terminology(meta, umls={"languages": ["SPA", "ENG"], "types": ["T184"]}).concepts
 

@@ -35,9 +35,10 @@ def load_terminology(settings: TerminologySettings, cache: StageCache | None = N
     path, reader = _locate(settings)
     hashes = _hashes(path, reader, settings) if cache else {}
     umls = settings.umls.model_dump(exclude={"path"})
-    options = (umls, hashes.get("umls_types")) if reader.reads_umls else (settings.columns, settings.separator)
-    key: tuple[object, ...] = (hashes.get("terminology"), reader.kind, options, settings.roots, settings.where)
-    key += (hashes.get(HIERARCHY),)
+    umls_files = hashes.get("umls_types"), hashes.get("umls_history")
+    options = (umls, umls_files) if reader.reads_umls else (settings.columns, settings.separator)
+    part = settings.roots, settings.where, hashes.get(HIERARCHY)
+    key: tuple[object, ...] = (hashes.get("terminology"), reader.kind, options, part)
     if plugin_source := TERMINOLOGY_READERS.source(reader.kind):
         key += (plugin_source, hashes)
     terminology = _cached(cache, "terminology", key, lambda: _parse(path, reader, settings))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from unicodedata import normalize
 
 from clinlab.core.errors import ClinlabError, suggest
 from clinlab.corpus.tables import plain_name
@@ -75,6 +76,8 @@ class _Condition:
 
     def advice(self, value: str) -> str:
         seen = {_plain(each): each.strip() or "''" for cell in self._verdicts for each in self._values(cell)}
+        if not seen:
+            return "It has no rows. Export it again."
         if nearest := get_close_matches(_plain(value), seen, n=1):
             return f"Did you mean {seen[nearest[0]]}?"
         listed = ", ".join(sorted(list(seen.values())[:_MOST_LISTED]))
@@ -89,4 +92,4 @@ class _Condition:
 
 
 def _plain(value: str) -> str:
-    return " ".join(value.split()).casefold()
+    return " ".join(normalize("NFKC", value).split()).casefold()

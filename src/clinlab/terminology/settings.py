@@ -106,7 +106,7 @@ class TerminologySettings(Settings):
     """Such as table, obo or rf2. By default it is taken from the file's name or its headings."""
     roots: Texts | None = None
     """Keep only these concepts and all that are below them, such as [HP:0000118]."""
-    where: dict[str, Annotated[Texts, Field(min_length=1)] | None] = Field(default_factory=dict)
+    where: dict[str, Texts | None] = Field(default_factory=dict)
     """Keep only the rows that have one of these values in each of these columns, such as domain_id: [Condition]."""
     columns: Annotated[
         ColumnSettings, ActiveIf(_may_read_columns, _NOT_A_TABLE, tuple(ColumnSettings.model_fields))
@@ -116,6 +116,14 @@ class TerminologySettings(Settings):
     """What stands between the synonyms, types or alternative ids in one cell of a table. A bar also separates names."""
     umls: Annotated[UmlsSettings, ActiveIf(_may_read_umls, "kb.umls.path is not set", _UMLS_KEYS)] = UmlsSettings()
     """Further aliases from UMLS."""
+
+    @field_validator("where")
+    @classmethod
+    def _has_values(cls, where: dict[str, list[str] | None]) -> dict[str, list[str] | None]:
+        for column, values in where.items():
+            if values == []:
+                raise ValueError(f"kb.where.{column} is empty. Give the values to keep, or null for any value.")
+        return where
 
     @field_validator("format")
     @classmethod

@@ -17,7 +17,8 @@ from clinlab.terminology.settings import UmlsSettings
 logger = logging.getLogger(__name__)
 
 CUI, LAT, TS, STT, ISPREF, SCUI, SAB, CODE, STR, SUPPRESS = 0, 1, 2, 4, 6, 9, 11, 13, 14, 16
-_CONSO_COLUMNS, _STY_COLUMNS = 18, 6
+_CONSO_COLUMNS, _STY_COLUMNS, _CUI_COLUMNS = 18, 6, 7
+TYPES_FILE, HISTORY_FILE = "MRSTY.RRF", "MRCUI.RRF"
 _CONCEPT_IDS = "CUI"
 # A translation has a source name of its own, and may hold codes that the original has retired.
 _ORIGINALS = {"SCTSPA": "SNOMEDCT_US"}
@@ -32,9 +33,9 @@ def find_mrconso(path: Path) -> Path:
     raise ClinlabError(f"{path} holds no MRCONSO.RRF. Give that file, or the META folder of a UMLS release.")
 
 
-def find_mrsty(mrconso: Path) -> Path | None:
-    """The file of semantic types, if it lies beside the file of strings."""
-    return next((file for name in ("MRSTY.RRF", "MRSTY.RRF.gz") if (file := mrconso.with_name(name)).is_file()), None)
+def find_beside(mrconso: Path, name: str) -> Path | None:
+    """Another file of the release, if it lies beside the file of strings."""
+    return next((file for each in (name, f"{name}.gz") if (file := mrconso.with_name(each)).is_file()), None)
 
 
 def read_umls(path: Path, settings: UmlsSettings) -> ConceptCollector:
@@ -55,7 +56,18 @@ def read_umls(path: Path, settings: UmlsSettings) -> ConceptCollector:
         collector.add(cui, [row[STR]])
     for cui, (_, name) in names.items():
         collector.add(cui, [name], types.get(cui, ()), preferred=True)
+    if history := find_beside(path, HISTORY_FILE):
+        collector.add_successors(_merged_into(history))
     return collector
+
+
+def _merged_into(history: Path) -> dict[str, set[str]]:
+    """For each retired CUI, those that it was merged into. A broader or a related concept does not stand for it."""
+    successors = defaultdict(set)
+    for retired, _, relation, _, _, successor, *_ in _rows(history, _CUI_COLUMNS):
+        if relation == "SY":
+            successors[retired].add(successor)
+    return dict(successors)
 
 
 def add_umls_aliases(terminology: Terminology, path: Path, settings: UmlsSettings) -> Terminology:
@@ -128,7 +140,7 @@ def _of_sources(path: Path, sources: list[str]) -> set[str]:
 
 def _semantic_types(mrconso: Path, settings: UmlsSettings) -> dict[str, tuple[str, ...]]:
     """The names of each concept's types, for the concepts that have one of the types asked for."""
-    path = find_mrsty(mrconso)
+    path = find_beside(mrconso, TYPES_FILE)
     if path is None:
         if settings.types:
             raise ClinlabError(f"kb.umls.types needs MRSTY.RRF beside {mrconso}. Put it there, or unset the key.")

@@ -1,5 +1,6 @@
 """The vocabularies of the OMOP common data model, as Athena delivers them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import ClassVar
@@ -22,6 +23,7 @@ _ROLES = {
 }
 """The role of each table that is read, by the name of its file."""
 _IS_A, _MAPS_TO, _REPLACED_BY = "Is a", "Maps to", "Concept replaced by"
+_ONE_STEP = re.compile(r"\s*[01](?:[.,]0+)?(?:[eE]\+0+)?\s*")
 _NOT_STANDARD = "concepts_that_are_not_standard"
 
 _Targets = dict[str, tuple[str, ...]]
@@ -85,6 +87,11 @@ def _read_concepts(source: SourceFile, where: Where) -> ConceptCollector:
     for line, cells in read_fields(source, [*needed, *rows.columns], optional=1):
         chosen = not places or rows.keeps(lambda column: _value(cells[places[column]]))  # noqa: B023
         if not _is_empty(cells[3]):
+            if cells[3][0].isdigit():
+                raise ClinlabError(
+                    f"{source}, line {line}: the column invalid_reason holds a number, so the cells have moved. "
+                    "Remove any tab from the concept's name."
+                )
             collector.left_out["retired_concepts"] += 1
         elif not chosen:
             collector.left_out[NOT_CHOSEN] += 1
@@ -112,7 +119,7 @@ def _read_relationships(collector: ConceptCollector, sources: Sequence[SourceFil
     for source in sources:
         names = ["concept_id_1", "concept_id_2", "relationship_id", "invalid_reason"]
         for line, (first, second, relationship, reason) in read_fields(source, names, optional=1):
-            kind = relationship.strip()
+            kind = relationship.strip().replace("\xa0", " ")
             if (kind != _IS_A and kind not in targets) or first == second or not _is_empty(reason):
                 continue
             code, other = checked_id(first, source, line), checked_id(second, source, line)
@@ -134,5 +141,5 @@ def _read_ancestors(collector: ConceptCollector, sources: Sequence[SourceFile]) 
         names = ["ancestor_concept_id", "descendant_concept_id", "min_levels_of_separation"]
         for line, (above, below, levels) in read_fields(source, names):
             # A step between equivalent concepts of two vocabularies counts as no level.
-            if levels.strip() in ("0", "1", "0.0", "1.0") and above != below:
+            if _ONE_STEP.fullmatch(levels) and above != below:
                 collector.add_parents(checked_id(below, source, line), [checked_id(above, source, line)])

@@ -7,11 +7,11 @@ from clinlab.terminology.concepts import ConceptCollector
 from clinlab.terminology.hashing import digest_file
 from clinlab.terminology.readers.base import TerminologyReader
 from clinlab.terminology.settings import TerminologySettings
-from clinlab.terminology.umls import find_mrconso, find_mrsty, read_umls
+from clinlab.terminology.umls import HISTORY_FILE, TYPES_FILE, find_beside, find_mrconso, read_umls
 
 
 class UmlsReader(TerminologyReader):
-    """Reads concepts by CUI from MRCONSO.RRF, and their types from MRSTY.RRF if that file is beside it."""
+    """Reads concepts by CUI from MRCONSO.RRF, with their types and retired ids if MRSTY.RRF and MRCUI.RRF are there."""
 
     kind = "umls"
     suffixes = (".rrf",)
@@ -25,8 +25,8 @@ class UmlsReader(TerminologyReader):
         return find_mrconso(path)
 
     def hashes(self, path: Path) -> dict[str, str]:
-        types = find_mrsty(path)
-        return super().hashes(path) | ({"umls_types": digest_file(types)} if types else {})
+        others = {"umls_types": find_beside(path, TYPES_FILE), "umls_history": find_beside(path, HISTORY_FILE)}
+        return super().hashes(path) | {role: digest_file(file) for role, file in others.items() if file}
 
     def read(self, path: Path, settings: TerminologySettings) -> ConceptCollector:
         return read_umls(path, settings.umls)
