@@ -190,7 +190,7 @@ def test_note_nlp_keeps_another_terminologys_code_and_fits_its_columns(tmp_path)
     text = "=a " * 200 + "cough" + " b" * 200
     spans = (replace(COUGH, start=600, end=605), replace(COUGH, start=0, end=605))
 
-    write_documents([Document("1", text, spans, {"NOTE_ID": "42"})], tmp_path / "out.csv", "note_nlp")
+    write_documents([Document("1", text, spans, {"NOTE_ID": "42.0"})], tmp_path / "out.csv", "note_nlp")
 
     short, long = table(tmp_path / "out.csv")
     assert (short["note_id"], short["note_nlp_concept_id"]) == ("42", "0") and "code=254761" in short["term_modifiers"]

@@ -106,6 +106,7 @@ def test_a_taggers_spans_are_counted_by_their_words():
     [
         *("2024-01-31", "2024/1/31", "20240131", "2024-01-31T23:30:00+01:00", "31/01/2024 09:30", "1/31/2024 9:30 AM"),
         *("31.01.2024", "31-JAN-24", "31JAN2024:09:30:00", "January 31st, 2024", "Wednesday, 31 January 2024"),
+        *("31-ene-24", "31 de enero de 2024", "2024年1月31日"),
     ],
 )
 def test_a_date_is_read_in_any_usual_spelling(written):

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Literal, get_args
 
 from clinlab.core.errors import ClinlabError
+from clinlab.corpus.cells import is_missing
 from clinlab.corpus.tables import plain_name
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -23,18 +24,24 @@ _DATE_FIELDS = (
 )
 """In order of preference. A date of birth, of admission or of death is not the note's."""
 _TIME = re.compile(r"[T ,]+\d\d?:\d\d.*|(?<=\d{4}):\d\d:\d\d:.*")
-_WEEKDAY_OR_ORDINAL = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b")
+_FILLING = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\b(?:of|del?)\b|[年月日년월일]")
 _PART = re.compile(r"\d+|[^\W\d_]+")
 _LONGEST_DATE = 60
-_MONTH = ("%b", "%B")
-_CERTAIN = ("%Y %m %d", *(form.format(month) for month in _MONTH for form in ("%d {} %Y", "{} %d %Y", "%d {} %y")))
-_CERTAIN += ("%Y %b %d", "%b %d %y")
+_MONTH_NAMES = "jan|ene feb mar apr|abr may jun jul aug|ago sep oct nov dec|dic"
+_MONTHS = {name: f"m{number}" for number, names in enumerate(_MONTH_NAMES.split(), 1) for name in names.split("|")}
+"""English and Spanish. A name becomes m and its number, since strptime knows only those of the system's language."""
+_CERTAIN = ("%Y %m %d", "%d m%m %Y", "m%m %d %Y", "%Y m%m %d", "%d m%m %y", "m%m %d %y")
 _BY_ORDER = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
 
 
 def date_field(names: Collection[str]) -> str | None:
     plain = {plain_name(name): name for name in sorted(names, reverse=True)}
     return next((plain[name] for name in _DATE_FIELDS if name in plain), None)
+
+
+def is_undated(value: str) -> bool:
+    """Whether a cell is empty, or holds what a database, R or pandas writes for a missing date."""
+    return is_missing(value) or value in ("NA", "NaT", "0000-00-00")
 
 
 def readings(value: str) -> Mapping[str, str]:
@@ -46,7 +53,7 @@ def readings(value: str) -> Mapping[str, str]:
 def _readings(value: str) -> Mapping[str, str]:
     if re.fullmatch(r"(?:19|20|21)\d{6}(?:\d{4}|\d{6})?", value):
         value = f"{value[:4]} {value[4:6]} {value[6:8]}"
-    parts = " ".join(_PART.findall(_WEEKDAY_OR_ORDINAL.sub("", value.lower()))).replace("sept ", "sep ")
+    parts = " ".join(_MONTHS.get(part[:3], part) for part in _PART.findall(_FILLING.sub(" ", value.lower())))
     if certain := _parsed(parts, _CERTAIN):
         return dict.fromkeys(DATE_ORDERS, certain)
     return {order: day for order, forms in _BY_ORDER.items() if (day := _parsed(parts, forms))}

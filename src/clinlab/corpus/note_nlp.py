@@ -9,6 +9,7 @@ from itertools import count
 from clinlab.corpus.document import NO_CODE, Document, Span
 from clinlab.corpus.output_table import AS_IN_INPUT, INTEGER, TEXT, OutputTable, RowGroup
 from clinlab.corpus.parquet import TypedCell, as_integer
+from clinlab.corpus.patients import plain_value
 from clinlab.corpus.sentences import Sentences
 from clinlab.corpus.span_table import as_number, fields_of, sentence_of
 from clinlab.corpus.tables import plain_name
@@ -68,7 +69,9 @@ def _row_groups(documents: Iterable[Document], omop_ids: bool) -> Iterator[RowGr
 def _note_id(document: Document) -> str:
     """An export may number its rows in a column named id, beside note_id."""
     named = (value for name, value in fields_of(document).items() if "note" in name.lower() and _is_note_id(name))
-    return as_integer(str(next(named, "") or document.id))
+    name = str(next(named, "") or document.id)
+    whole = as_integer(plain_value(name) or "")
+    return whole if isinstance(whole, TypedCell) else name
 
 
 def _is_note_id(name: str) -> bool:

@@ -92,7 +92,7 @@ class OutputTable:
     def write(self, path: Path | str, format: str | None = None) -> None:
         """Write a .csv, .tsv, .parquet or .jsonl file. Only its owner can read it, and it is never partial."""
         path = user_path(path)
-        format = format or TABLE_FORMATS.get(path.suffix.lower())
+        format = format or TABLE_FORMATS.get(path.suffix.lower(), "")
         if format not in TABLE_FORMATS.values():
             raise ClinlabError(f"{path} is to hold a table, so end its name in .csv, .tsv or .parquet.")
         if path.is_dir():
@@ -139,7 +139,7 @@ class OutputTable:
         if self._begun:
             raise ClinlabError("This table lost rows in an earlier error. Make it again from its documents.")
         self._begun = True
-        spool = SpooledTemporaryFile(_BYTES_KEPT_IN_MEMORY, dir=folder and str(folder))  # noqa: SIM115
+        spool = SpooledTemporaryFile(_BYTES_KEPT_IN_MEMORY, dir=str(folder) if folder else None)  # noqa: SIM115
         weakref.finalize(self, spool.close)
         places, types = self._places, list(self._columns.values())
         id_place = types.index(AS_IN_INPUT) if AS_IN_INPUT in types else None
@@ -151,7 +151,7 @@ class OutputTable:
                 if id_place is not None:
                     self._id_type.add("", rows[0][id_place])
                 cells = [others.get(name, "") for name in places]
-                spool.write(orjson.dumps([rows, cells], option=orjson.OPT_APPEND_NEWLINE))
+                spool.write(orjson.dumps([rows, cells], option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY))
         self._spool = spool
         return spool
 

@@ -97,7 +97,8 @@ def _opened(source: SourceFile) -> Iterator[Any]:
     try:
         with source.open() as file:
             # With a buffer, a column is read a page at a time, however large its row group is.
-            yield pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+            # Spark's timestamps would be read as nanoseconds, which cannot hold a year such as 9999.
+            yield pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False, coerce_int96_timestamp_unit="us")
     except pa.ArrowException:
         raise ClinlabError(
             f"{source} is damaged, encrypted, cut short or not a Parquet file. Export or copy it again."

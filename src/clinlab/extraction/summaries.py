@@ -14,8 +14,8 @@ from clinlab.acuity.by_eye import eye_table
 from clinlab.acuity.labels import ACUITY_LABEL
 from clinlab.core.errors import ClinlabError, suggest
 from clinlab.corpus.batches import in_batches
-from clinlab.corpus.cells import is_missing, mostly
-from clinlab.corpus.dates import DATE_ORDERS, DateColumn, DateOrder, date_field, readings
+from clinlab.corpus.cells import mostly
+from clinlab.corpus.dates import DATE_ORDERS, DateColumn, DateOrder, date_field, is_undated, readings
 from clinlab.corpus.document import NO_CODE, Document, Span
 from clinlab.corpus.ids import check_id
 from clinlab.corpus.output_table import AS_IN_INPUT, INTEGER, NUMBER, TEXT, CellTypes, OutputTable, RowGroup
@@ -116,13 +116,14 @@ def find_patient_fields(first: Sequence[Document], patient: str | None, date: st
         )
     if date and date.lower() == NO_COLUMN:
         return PatientFields(patient, None)
-    filled = {name for note in first for name, value in note.meta.items() if not is_missing(value)}
+    filled = {name for note in first for name, value in note.meta.items() if not is_undated(value)}
     date = _spelling(date, names, "--date-column") if date else date_field(filled) or date_field(names)
     values = (note.meta.get(date or "", "") for note in first)
-    if date in filled and not mostly(readings, (value for value in values if not is_missing(value))):
+    if date in filled and not mostly(readings, (value for value in values if not is_undated(value))):
         raise ClinlabError(
-            f"The values of the column {date} are not read as dates. Write them as 2024-01-31, name another column "
-            f"with --date-column (date_column in Python), or give --date-column {NO_COLUMN}."
+            f"The values of the column {date} are not read as dates. Write them as 2024-01-31, and not as a "
+            "spreadsheet's numbers of days. Or name another column with --date-column (date_column in Python), "
+            f"or give --date-column {NO_COLUMN}."
         )
     return PatientFields(patient, date)
 
@@ -170,7 +171,7 @@ class _Counts:
             check_id(name, f"The {self.patient} of note {note}")
             key = plain_value(name) or ""
             self.without_patient += not key
-        if self.dates and not is_missing(value := _take(fields, self.dates.name)) and self.dates.add(value, note):
+        if self.dates and not is_undated(value := _take(fields, self.dates.name)) and self.dates.add(value, note):
             day = value
         self.name_type.add("", name if key else "")
         owner = self._group(key, name if key else "", fields)
@@ -191,7 +192,8 @@ class _Counts:
             return self.database.execute("INSERT INTO groups VALUES (NULL, ?, ?, ?)", row).lastrowid or 0
         # The notes without a patient are not one person's.
         if key or not self.patient:
-            known, changed = orjson.loads(stored[1]), {}
+            known = orjson.loads(stored[1])
+            changed: dict[str, str | None] = {}
             for field, value in fields.items():
                 if field not in known or (value and known[field] == ""):
                     changed[field] = value
