@@ -28,11 +28,12 @@ def tiny(tmp_path, tiny_bert, chat_server):
     shared = [f"backbone.name={tiny_bert}", "logger=none", *chat_server.overrides]
     return {
         "link": [*task, *shared, f"encoder.name={tiny_bert}", "reranker.epochs=1", *adaptation],
+        "extract": ["data=example_notes", "kb.roots=[HP:0000707]", "logger=none"],
         "ner": [*shared, "data.limit=8", "data.simulator.sections=0", "rounds=1", "steps_per_round=1"],
     }
 
 
-def test_the_experiments_of_both_studies_are_found():
+def test_the_experiments_of_the_studies_are_found():
     assert {("link", "thresholds"), ("ner", "strategies")} <= set(EXPERIMENTS) and len(EXPERIMENTS) >= 13
 
 
@@ -52,7 +53,7 @@ def test_an_experiment_finishes_every_point_and_writes_its_report(clinlab, tiny,
 def test_the_quickstart_runs_each_study_and_writes_one_report(clinlab, tiny_bert, tmp_path):
     said = clinlab("quickstart", "data.limit=8", f"backbone.name={tiny_bert}", "logger=none", "output_dir=out").stdout
 
-    assert [len(results_under(tmp_path / "out" / study)) for study in ("link", "ner")] == [3, 3]
-    assert re.search("tfidf.*stwt", said, re.DOTALL)
+    assert [len(results_under(tmp_path / "out" / study)) for study in ("link", "ner", "extract")] == [3, 3, 1]
+    assert re.search("tfidf.*stwt", said, re.DOTALL) and "Cerebellar hypoplasia" in said
     report = (tmp_path / "out/report/report.md").read_text()
     assert "Entity linking" in report and "NER" in report

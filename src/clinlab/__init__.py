@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from clinlab.core.errors import ClinlabError as ClinlabError
+    from clinlab.extraction.summaries import summarise as summarise
     from clinlab.corpus.document import Assertion as Assertion
     from clinlab.corpus.document import Corpus as Corpus
     from clinlab.corpus.document import Document as Document
@@ -37,6 +38,7 @@ _NAMES = {
     "corpus.reading": ("read_documents",),
     "corpus.statistics": ("describe",),
     "corpus.writing": ("write_documents",),
+    "extraction.summaries": ("summarise",),
     "studies.extract.extractor": ("Extractor",),
     "studies.link.linker": ("Linker",),
     "studies.models": ("load",),

@@ -22,7 +22,7 @@ from clinlab.corpus.input_files import InputFiles
 from clinlab.corpus.labels import refuse_text_as_labels
 from clinlab.corpus.passages import check_padding
 from clinlab.corpus.reader_errors import as_raw_document, describe_failure, iterable_output
-from clinlab.corpus.readers.base import READERS, Match, Reader, ReaderOutput
+from clinlab.corpus.readers.base import READERS, READERS, Match, Reader, ReaderOutput
 from clinlab.corpus.sources import Readable, SourceFile
 from clinlab.corpus.text import is_too_long, too_long
 from clinlab.corpus.unsupported import why_not_a_note
@@ -195,7 +195,8 @@ def _reader_of_notes(file: SourceFile, readers: list[Reader], by_suffix: dict[st
         if not file.is_named:
             raise why_not_a_note(file.location)
         return load_reader(PLAIN_NOTES)
-    if match == Match.SUFFIX:
+    shared_with_plugin = any(file.suffix in each.suffixes and each.kind not in READERS.built_in for each in readers)
+    if match == Match.SUFFIX and not shared_with_plugin:
         # Looking into each of a million text files would take longer than reading them.
         by_suffix[file.suffix] = reader
     return reader

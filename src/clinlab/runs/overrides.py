@@ -18,6 +18,9 @@ from clinlab.runs.schema import holds_text, types_at
 
 _SAME_AS_OUTPUT_DIR = ("hydra.run.dir", "hydra.sweep.dir")
 _QUOTES = "\"'"
+# Hydra would read the code 401.10, in a list of texts, as the number 401.1.
+_LIST_ITEM = re.compile(r""""[^"]*"|'[^']*'|[^,\[\]\s](?:[^,\[\]]*[^,\[\]\s])?""")
+_NUMBER = re.compile(r"[-+]?[\d_]*\.?\d[\d_]*\.?(?:[eE][-+]?\d+)?|inf|nan", re.IGNORECASE)
 
 
 def key_of(override: str) -> str:
@@ -50,6 +53,8 @@ def normalise(override: str, model: type[BaseModel], groups: Mapping[str, Collec
     if key in groups:
         _check_options(key, value, groups[key])
         return f"{key}={value}"
+    if list[str] in types_at(model, key):
+        value = _LIST_ITEM.sub(lambda item: quoted(item[0]) if _NUMBER.fullmatch(item[0]) else item[0], value)
     if holds_text(model, key) and not value.startswith(("'", '"', "choice(")) and value != "null":
         value = ",".join(map(quoted, value.split(",") if sweeping and _lists_values(key, value) else [value]))
     elif not _parses(f"{key}={value}"):

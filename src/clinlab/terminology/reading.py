@@ -53,12 +53,12 @@ def load_terminology(settings: TerminologySettings, cache: StageCache | None = N
     return replace(terminology, name=path.name, stand_in=bool(re.search("stand[-_ ]?in[-_ ]", path.name.lower())))
 
 
-def hash_terminology(settings: TerminologySettings) -> dict[str, str]:
+def hash_terminology(settings: TerminologySettings, *, uses_hierarchy: bool = False) -> dict[str, str]:
     """A content hash for each file that loading reads. The files of a release share one hash."""
     path, reader = _locate(settings)
     source = TERMINOLOGY_READERS.source(reader.kind)
     hashes = _hashes(path, reader, settings)
-    if not settings.roots:
+    if not (settings.roots or uses_hierarchy):
         # The hierarchy then changes no concept and no alias, so a finished run stays valid whatever it is.
         hashes.pop(HIERARCHY, None)
     return hashes | ({f"{TERMINOLOGY_READERS.group}:{reader.kind}": source} if source else {})

@@ -139,3 +139,16 @@ def test_an_extractor_works_in_python_and_keeps_given_spans():
         ("dry cough", ("R05",), True),
         ("limp", (), False),
     ]
+
+
+def test_the_docs_finder_is_swept_beside_the_matcher_and_its_model_predicts(install_example, clinlab, files):
+    install_example("finder.md")
+
+    clinlab("extract", "-m", *files, "finder=names,matcher", "export=true", "output_dir=sweep")
+
+    runs = {result(file.parent)["config"]["finder"]["kind"]: file.parent for file in Path("sweep").glob("*/result.json")}
+    assert {kind: result(run)["metrics"]["test"]["mention"]["correct"] for kind, run in runs.items()} == {
+        "names": 2,
+        "matcher": 3,
+    }
+    assert [span.codes for note in api.load(runs["names"]).predict("A FEVER.") for span in note.spans] == [("R50",)]

@@ -28,7 +28,7 @@ class ExtractStudy(Study):
         from clinlab.studies.link.data import hash_inputs
 
         settings = self.settings
-        hashes = hash_inputs(settings.data, settings.kb, settings.splits, self.cache)
+        hashes = hash_inputs(settings.data, settings.kb, settings.splits, self.cache, uses_hierarchy=True)
         notes = {"notes": digest_input(settings.data.notes)} if settings.data.notes else {}
         return hashes | notes | settings.assertion.input_hashes() | super().inputs()
 

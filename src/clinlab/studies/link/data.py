@@ -32,10 +32,10 @@ _latest_mentions: dict[bool, dict[Split, list[Mention]]] = {}
 
 
 def hash_inputs(
-    data: LinkDataSettings, kb: TerminologySettings, splits: Collection[Split], cache: StageCache
+    data: LinkDataSettings, kb: TerminologySettings, splits: Collection[Split], cache: StageCache, *, uses_hierarchy: bool = False
 ) -> dict[str, str]:
     """Fetch the files that a run reads, and hash each."""
-    return _hashes(*_open(data, kb, splits, cache))
+    return _hashes(*_open(data, kb, splits, cache), uses_hierarchy)
 
 
 def load_link_data(
@@ -43,7 +43,7 @@ def load_link_data(
 ) -> tuple[Corpus, Terminology]:
     """The wanted splits, with their codes as written, and the terminology that resolves them."""
     dataset, kb = _open(data, kb, splits, cache)
-    hashes = _hashes(dataset, kb)
+    hashes = _hashes(dataset, kb, uses_hierarchy=True)
     key = digest(hashes, data, kb, sorted(splits), str(cache.root), LINK_DATASETS.source(data.kind))
     if key not in _latest:
         _latest.clear()
@@ -84,9 +84,9 @@ def _open(
     return dataset, kb.model_copy(update={"path": path})
 
 
-def _hashes(dataset: LinkDataset, kb: TerminologySettings) -> dict[str, str]:
+def _hashes(dataset: LinkDataset, kb: TerminologySettings, uses_hierarchy: bool) -> dict[str, str]:
     hashes = {name: digest_input(path) for name, path in dataset.files.items()}
-    return hashes | hash_recognised_readers(dataset.files.values()) | hash_terminology(kb)
+    return hashes | hash_recognised_readers(dataset.files.values()) | hash_terminology(kb, uses_hierarchy=uses_hierarchy)
 
 
 def _with_settled_codes(corpus: Corpus, terminology: Terminology) -> Corpus:
