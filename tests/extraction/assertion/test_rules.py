@@ -171,7 +171,19 @@ def test_a_missing_file_is_reported(tmp_path):
         rules(rules=tmp_path / "none.yaml").fit([], [])
 
 
-PIECES = [*".,:?()-\n 😀", "no ", "x", " or ", "(-)", "Family history", "Denies:\n", " absent", "mother ", "- ", "if "]
+PIECES = [
+    *".,:?()-\n 😀\u0301",
+    "no ",
+    "x",
+    " or ",
+    "(-)",
+    "Family history",
+    "Denies:\n",
+    " absent",
+    "mother ",
+    "- ",
+    "if ",
+]
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)

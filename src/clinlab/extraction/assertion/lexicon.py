@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.document import Assertion
 from clinlab.extraction.assertion.rule_files import TRIGGERS, PatternExpander, Phrase, RuleLists, RulePattern
-from clinlab.extraction.assertion.words import END, FINDING, START
+from clinlab.extraction.assertion.words import END, FINDING, START, phrase_of
 
 BITS = {flag: 1 << place for place, flag in enumerate(Assertion.FLAGS)}
 """A set of flags is an integer with these bits."""
@@ -24,7 +24,7 @@ _AROUND_HEADING = [((), (":",)), *product([(START,)], [(":",), (END,), ("-",), (
 
 
 class Cue(NamedTuple):
-    """What a phrase does. Each of the first nine fields holds the flags that have the phrase in that list."""
+    """What a phrase does. Each of the first ten fields holds the flags that have the phrase in that list."""
 
     before: int = 0
     near_before: int = 0
@@ -33,6 +33,7 @@ class Cue(NamedTuple):
     just_after: int = 0
     until: int = 0
     until_unless_or: int = 0
+    until_next_item: int = 0
     headings: int = 0
     section_until: int = 0
     is_heading: bool = False
@@ -40,7 +41,8 @@ class Cue(NamedTuple):
     """The number of words that it takes up, in which no other phrase can start."""
 
 
-_NO_CUE = Cue()
+PLAIN = Cue()
+"""The cue of a finding, a comma or a bracket that starts no phrase."""
 
 
 class AssertionLexicon:
@@ -53,13 +55,15 @@ class AssertionLexicon:
                 words[name] = [*words.get(name, ()), *patterns]
         self._expander = PatternExpander(words)
         named = {name: self._expander.named(f"<{name}>", "") for name in words}
-        self.and_words, self.or_words = ({phrase[0] for phrase in named[name]} for name in ("and", "or"))
+        self.or_words = {phrase[0] for phrase in named["or"]}
+        self.conjunctions = self.or_words | {phrase[0] for phrase in named["and"]}
 
         self._roles: dict[Phrase, Roles] = {}
         for rules in files:
             self._add(rules)
+        self._triggers = {phrase for phrase, roles in self._roles.items() if _is_trigger(roles)}
         self.vocabulary = {word for phrase in self._roles for word in phrase}
-        self.tree: dict[str, Any] = {word: {_CUE: _NO_CUE} for word in (FINDING, ",", "(", ")")}
+        self.tree: dict[str, Any] = {word: {_CUE: PLAIN} for word in (FINDING, ",", "(", ")")}
         phrases = self._in_notes()
         for phrase, roles in phrases.items():
             if not _takes_words(roles):
@@ -86,13 +90,13 @@ class AssertionLexicon:
                 free = place + cue.length
         return found
 
-    def is_trigger(self, words: Sequence[str]) -> bool:
-        """Whether these words are a trigger or a heading, and nothing more."""
-        return any(role in TRIGGERS or role == "headings" for role, _ in self._roles.get(tuple(words), ()))
+    def is_trigger(self, text: str) -> bool:
+        """Whether a text is a trigger or a heading, and nothing more."""
+        return phrase_of(text) in self._triggers
 
     def leading_flags(self, word: str) -> int:
         """The flags that this word by itself gives to the rest of its clause."""
-        return self.tree[word].get(_CUE, _NO_CUE).before if word in self.tree else 0
+        return self.tree[word].get(_CUE, PLAIN).before if word in self.tree else 0
 
     def _add(self, rules: RuleLists) -> None:
         for pattern in rules.lists.get((None, "remove"), ()):
@@ -122,9 +126,14 @@ class AssertionLexicon:
 
 
 @cache
+def _is_trigger(roles: Roles) -> bool:
+    return any(role in (*TRIGGERS, "headings") for role, _ in roles)
+
+
+@cache
 def _takes_words(roles: Roles) -> bool:
     """A phrase that only ends a scope takes up one word, so that "and has no" still has its "no"."""
-    return any(role in (*TRIGGERS, "ignore", "headings") for role, _ in roles)
+    return _is_trigger(roles) or ("ignore", 0) in roles
 
 
 @cache

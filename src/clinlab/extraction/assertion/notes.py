@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from clinlab.corpus.sentences import BULLET, split_sentences
 from clinlab.extraction.assertion.lexicon import BITS, AssertionLexicon
-from clinlab.extraction.assertion.scopes import read_sentence
+from clinlab.extraction.assertion.scopes import SentenceScopes
 from clinlab.extraction.assertion.words import END, FINDING, START, words_in
 
 Offsets = tuple[int, int]
@@ -40,13 +40,12 @@ def flag_spans(
             is_heading = label and not (own and own[0][0] < start + label.end()) and _is_heading(label, lexicon)
             layout.enter(gap, is_item=bool(bullet), is_heading=bool(is_heading), has_label=bool(label))
         first = start + bullet.end() if bullet else start
-        readings = []
-        for layer in _layers(text, own, lexicon):
+        for layer in reversed(_layers(text, own, lexicon)):
             words = _masked_words(text, first, end, layer, lexicon)
-            reading = read_sentence(words, lexicon, layout.introduced, layout.section, sections=sections)
-            flags.update(zip(layer, reading.findings, strict=True))
-            readings.append((reading, words))
-        reading, words = readings[0]
+            reading = SentenceScopes(words, lexicon, layout.introduced, layout.section)
+            reading.read(sections=sections)
+            flags.update(zip(layer, reading.flags.values(), strict=True))
+        # What follows depends on the reading with the longest spans, which came last.
         layout.section = reading.section
         if reading.heading_end is not None:
             layout.open_section(has_text=reading.heading_end < len(words) - 1)
@@ -117,7 +116,7 @@ def _layers(text: str, spans: list[Offsets], lexicon: AssertionLexicon) -> list[
     """
     layers: list[list[Offsets]] = [[]]
     for span in spans:
-        is_trigger = span[1] - span[0] < _LONGEST_HEADING and lexicon.is_trigger(words_in(text, *span))
+        is_trigger = span[1] - span[0] < _LONGEST_HEADING and lexicon.is_trigger(text[span[0] : span[1]])
         for layer in layers[is_trigger:]:
             if not layer or layer[-1][1] <= span[0]:
                 layer.append(span)
@@ -130,8 +129,8 @@ def _layers(text: str, spans: list[Offsets], lexicon: AssertionLexicon) -> list[
 def _masked_words(text: str, start: int, end: int, spans: list[Offsets], lexicon: AssertionLexicon) -> list[str]:
     """The sentence's words, with one placeholder for each span, so that a trigger inside a span is not seen."""
     words = [START]
-    gaps = zip([start, *(span[1] for span in spans)], [*(span[0] for span in spans), end], strict=True)
-    for number, (first, last) in enumerate(gaps):
+    first = start
+    for number, (last, following) in enumerate([*spans, (end, end)]):
         if last - first > _LONGEST_GAP:
             gap = words_in(text, first, first + _LONGEST_GAP // 2) + words_in(text, last - _LONGEST_GAP // 2, last)
         else:
@@ -143,5 +142,6 @@ def _masked_words(text: str, start: int, end: int, spans: list[Offsets], lexicon
                 opening = words_in(text, *spans[number - 1])[:1]
                 words += [word for word in opening if lexicon.leading_flags(word) == BITS["negated"]]
         words += gap
+        first = following
     words.append(END)
     return words

@@ -15,7 +15,7 @@ from clinlab.extraction.assertion.words import PLACEHOLDERS, words_in
 Phrase = tuple[str, ...]
 
 TRIGGERS = ("before", "near_before", "just_before", "after", "just_after")
-FLAG_LISTS = (*TRIGGERS, "until", "until_unless_or", "headings", "section_until")
+FLAG_LISTS = (*TRIGGERS, "until", "until_unless_or", "until_next_item", "headings", "section_until")
 """The lists under each flag."""
 OTHER_LISTS = ("ignore", "until", "headings", "remove", "common_words")
 MOST_PHRASES = 50_000

@@ -1,132 +1,131 @@
-"""Which findings of one sentence each trigger applies to."""
+"""Which findings of one sentence each trigger applies to. Each integer that is not a place is a set of flags."""
 
-from typing import NamedTuple
-
-from clinlab.extraction.assertion.lexicon import AssertionLexicon, Cue
+from clinlab.extraction.assertion.lexicon import PLAIN, AssertionLexicon, Cue
 from clinlab.extraction.assertion.words import END, FINDING
 
 CLAUSE_REACH = 14
-"""A `before` trigger is forgotten after this many words without a finding, a comma or another trigger."""
+"""A `before` trigger is forgotten after this many words without a finding, a comma, a colon or another trigger."""
 NEAR_REACH = 2
 AFTER_REACH = 5
 LIST_GAP = 3
 """The most words between two findings of a list that a trigger follows."""
-OR_REACH = 16
-"""How far ahead an "or" shows that a list goes on."""
+LIST_REACH = 24
+"""How far ahead a conjunction shows that a list goes on."""
 
 
-class SentenceFlags(NamedTuple):
-    """What a sentence says. Each integer is a set of flags."""
+class SentenceScopes:
+    """Reads a sentence from left to right, opening and ending the scopes of its triggers."""
 
-    findings: list[int]
-    unfinished: int
-    """The flags of the triggers whose scope is still open at the end."""
-    section: int
-    """The flags of the section at the end."""
-    heading_end: int | None
-    """The place of the word after the last heading, if there is one."""
+    def __init__(self, words: list[str], lexicon: AssertionLexicon, inherited: int, section: int) -> None:
+        """`inherited` has the flags of the line that introduces a list, if this sentence is an item of one."""
+        self.words = words
+        self.flags: dict[int, int] = {}
+        """The flags of each finding, by its place among the words."""
+        self.section = section
+        self.heading_end: int | None = None
+        """The place of the word after the last heading, if there is one."""
+        self._lexicon, self._cues = lexicon, lexicon.cues(words)
+        self._clause, self._paused, self._near = inherited, 0, 0
+        self._anchor = self._near_limit = self._trigger_end = 0
+        self._outside_brackets: list[int] = []
+        self._ends: dict[int, int] = {}
+        self._leading: dict[int, str] = {}
+        """The first word of each phrase that does not belong to a finding before it, by the place where it ends."""
 
+    def read(self, *, sections: bool) -> None:
+        words = self.words
+        for number, (place, cue) in enumerate(self._cues):
+            word = words[place]
+            if place - self._anchor > CLAUSE_REACH:
+                self._clause = self._paused = 0
+            if word == FINDING:
+                self._near = self._near if place <= self._near_limit else 0
+                self.flags[place], self._anchor = self._clause | self._near | self.section, place
+                self._near_limit = place + 2 + NEAR_REACH if words[place + 1] in self._lexicon.or_words else 0
+            elif word in ",:()":
+                self._punctuate(number, word)
+            if cue.is_heading:
+                self._clause = self._paused = self._near = 0
+                self.section, self.heading_end = cue.headings if sections else 0, place + cue.length
+            elif cue is not PLAIN:
+                self._apply(number, place, cue)
 
-def read_sentence(
-    words: list[str], lexicon: AssertionLexicon, inherited: int, section: int, *, sections: bool
-) -> SentenceFlags:
-    """The flags of each finding. `inherited` are those of the line that introduces a list, if this is an item."""
-    cues = lexicon.cues(words)
-    flags: dict[int, int] = {}
-    ends: dict[int, int] = {}
-    clause, anchor, trigger_end = inherited, 0, 0
-    near, near_limit = 0, 0
-    outside_brackets: list[int] = []
-    heading_end = None
-    leading: dict[int, str] = {}
-    """The first word of each phrase that did not follow a finding, by the place at which the phrase ends."""
+    @property
+    def unfinished(self) -> int:
+        """The flags of the triggers whose scope is still open at the last word."""
+        return self._clause | (self._near if len(self.words) - 2 <= self._near_limit else 0)
 
-    for number, (place, cue) in enumerate(cues):
-        word = words[place]
-        if place - anchor > CLAUSE_REACH:
-            clause = 0
-        if word == FINDING:
-            near = near if place <= near_limit else 0
-            flags[place], anchor = clause | near | section, place
-            near_limit = place + 2 + NEAR_REACH if words[place + 1] in lexicon.or_words else 0
-        elif word == ",":
-            near, anchor = 0, place
-        elif word == ":":
-            anchor = place
-        elif word == "(" and cue.length == 1:
-            outside_brackets.append(clause)
-        elif word == ")" and outside_brackets:
-            clause, near = outside_brackets.pop(), 0
-        before, near_before, just_before, after, just_after, until, unless_or, headings, section_until = cue[:9]
-        if cue.is_heading:
-            clause = near = 0
-            section, heading_end = headings if sections else 0, place + cue.length
-            continue
+    def _punctuate(self, number: int, mark: str) -> None:
+        place, cue = self._cues[number]
+        if mark == ",":
+            if self._paused and self._list_goes_on(number, self._paused, self._lexicon.conjunctions):
+                self._clause |= self._paused
+            self._anchor, self._paused, self._near = place, 0, 0
+        elif mark == ":":
+            self._anchor = place
+        elif mark == "(" and cue.length == 1:
+            self._outside_brackets.append(self._clause)
+        elif mark == ")" and self._outside_brackets:
+            self._clause, self._near = self._outside_brackets.pop(), 0
 
+    def _apply(self, number: int, place: int, cue: Cue) -> None:
+        words, end = self.words, place + cue.length
+        forward, backward = cue.before | cue.near_before | cue.just_before, cue.after | cue.just_after
         # "(-)" belongs to the finding before it in "cough (+) fever (-)", but not in "(+) cough (-) fever".
-        follows_finding = words[place - 1] == FINDING and leading.get(place - 1) != word
-        if not follows_finding:
-            leading[place + cue.length] = word
-        if (before or near_before or just_before) and (after or just_after):
-            if follows_finding or words[min(place + cue.length, len(words) - 1)] in (".", ",", END):
-                before = near_before = just_before = 0
+        is_trailing = words[place - 1] == FINDING and self._leading.get(place - 1) != words[place]
+        if not is_trailing:
+            self._leading[end] = words[place]
+        if forward and backward:
+            if is_trailing or words[min(end, len(words) - 1)] in (".", ",", END):
+                forward = 0
             else:
-                both = before | near_before | just_before
-                after, just_after = after & ~both, just_after & ~both
-        if after or just_after:
-            _flag_backwards(words, place, after, just_after, flags, ends, lexicon)
-        if unless_or & clause and not _or_follows(words, cues, number, lexicon):
-            until |= unless_or
+                backward &= ~forward
+        if backward:
+            self._flag_backwards(place, cue.after & backward, cue.just_after & backward)
+
         # The colon in "Denies: fever" opens the scope, and does not end it.
-        if until and not (word == ":" and place == trigger_end):
-            clause, near, ends[place] = clause & ~until, near & ~until, until
-        section &= ~section_until
-        if before or near_before or just_before:
-            anchor = trigger_end = place + cue.length
-            clause |= before
-            if near_before or just_before:
-                near = (near if place <= near_limit else 0) | near_before | just_before
-                near_limit = trigger_end + (NEAR_REACH if near_before else 0)
-    unfinished = (clause if len(words) - anchor <= CLAUSE_REACH else 0) | (near if len(words) - 2 <= near_limit else 0)
-    return SentenceFlags(list(flags.values()), unfinished, section, heading_end)
+        until = 0 if place == self._trigger_end and words[place] == ":" else cue.until
+        unless_or = cue.until_unless_or & self._clause
+        if unless_or and not self._list_goes_on(number, unless_or, self._lexicon.or_words):
+            until |= unless_or
+        if ended := until | cue.until_next_item:
+            self._paused = (self._paused | (self._clause & cue.until_next_item)) & ~until
+            self._clause, self._near, self._ends[place] = self._clause & ~ended, self._near & ~ended, ended
+        self.section &= ~cue.section_until
 
+        if forward:
+            self._anchor = self._trigger_end = end
+            self._clause |= cue.before
+            if cue.near_before or cue.just_before:
+                self._near = (self._near if place <= self._near_limit else 0) | cue.near_before | cue.just_before
+                self._near_limit = end + (NEAR_REACH if cue.near_before else 0)
 
-def _or_follows(words: list[str], cues: list[tuple[int, Cue]], number: int, lexicon: AssertionLexicon) -> bool:
-    start = cues[number][0]
-    stops = (
-        place
-        for place, cue in cues[number + 1 : number + OR_REACH]
-        if cue.until or cue.before & cues[number][1].until_unless_or
-    )
-    return not lexicon.or_words.isdisjoint(words[start : min(next(stops, len(words)), start + OR_REACH)])
+    def _list_goes_on(self, number: int, flags: int, conjunctions: set[str]) -> bool:
+        """Whether one of these words comes before the next trigger or end of these flags."""
+        start = self._cues[number][0]
+        ahead = self._cues[number + 1 : number + LIST_REACH]
+        stop = next((place for place, cue in ahead if (cue.until | cue.before) & flags), len(self.words))
+        return not conjunctions.isdisjoint(self.words[start : min(stop, start + LIST_REACH)])
 
-
-def _flag_backwards(
-    words: list[str],
-    trigger: int,
-    after: int,
-    just_after: int,
-    flags: dict[int, int],
-    ends: dict[int, int],
-    lexicon: AssertionLexicon,
-) -> None:
-    """Flag the finding before a trigger, and the rest of its list. "A, B and C" is a list, and "A, B" is not."""
-    if trigger - 1 in flags:
-        flags[trigger - 1] |= just_after
-    limit, has_finding, in_list = trigger - 1 - AFTER_REACH, False, False
-    place = trigger - 1
-    while after and place >= max(limit, 0):
-        word = words[place]
-        if word == FINDING:
-            if flags[place] & after == after or (has_finding and not in_list):
+    def _flag_backwards(self, trigger: int, after: int, just_after: int) -> None:
+        """Flag the finding before a trigger, and the rest of its list. "A, B and C" is a list, and "A, B" is not."""
+        words, flags = self.words, self.flags
+        if trigger - 1 in flags:
+            flags[trigger - 1] |= just_after
+        place, limit, has_finding, in_list = trigger - 1, trigger - 1 - AFTER_REACH, False, False
+        while after and place >= max(limit, 0):
+            if words[place] == FINDING:
+                if flags[place] & after == after or (has_finding and not in_list):
+                    return
+                flags[place] |= after
+                limit, has_finding = place - 1 - LIST_GAP, True
+            elif words[place] in self._lexicon.conjunctions:
+                # "A, and B" joins two clauses, unless it ends a longer list.
+                joins_clauses = words[place - 1] == "," and "," not in words[max(place - 3 - LIST_GAP, 0) : place - 1]
+                if joins_clauses or not has_finding:
+                    return
+                in_list = True
+            elif words[place] == "," and not in_list:
                 return
-            flags[place] |= after
-            limit, has_finding = place - 1 - LIST_GAP, True
-        elif word in lexicon.and_words or word in lexicon.or_words:
-            if not has_finding:
-                return
-            in_list = True
-        elif word == "," and not in_list:
-            return
-        after &= ~ends.get(place, 0)
-        place -= 1
+            after &= ~self._ends.get(place, 0)
+            place -= 1

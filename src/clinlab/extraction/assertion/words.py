@@ -20,8 +20,14 @@ def words_in(text: str, start: int, end: int) -> list[str]:
     return list(map(_plain, _WORD.findall(text, start, end)))
 
 
+@lru_cache(maxsize=1 << 14)
+def phrase_of(text: str) -> tuple[str, ...]:
+    """The words of a short text that is likely to recur, such as a finding."""
+    return tuple(words_in(text, 0, len(text)))
+
+
 @lru_cache(maxsize=1 << 16)
 def _plain(word: str) -> str:
     if word[0].isdigit():
         return YEAR if len(word) == 4 and word.isdigit() and word[:2] in ("19", "20") else NUMBER
-    return _ACCENT.sub("", unicodedata.normalize("NFKD", word.casefold().translate(_PLAIN_MARKS)))
+    return _ACCENT.sub("", unicodedata.normalize("NFKD", word.casefold().translate(_PLAIN_MARKS))) or word

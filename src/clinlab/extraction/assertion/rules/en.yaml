@@ -47,7 +47,11 @@ en:
     - <count> (<unit> '|<unit> 's|<unit> long) <history>
     - (natural|clinical|birth|perinatal|developmental|pregnancy|travel|interval|patient) history
     - history (of present illness|of presenting complaint|and physical|and examination|taking|was obtained|obtained)
+    - (presents|presented|presenting) with (a|) history of
+    - <history> of <finding> (for|x|over) (the (last|past)|) <count> (hours|days|weeks)
     - (prior|previous|relative) to
+    - (known (as|about)|(is|well) known)
+    - (report|describe|present) (on|) (two|three|four|<number>) (brothers|sisters|siblings|sibs|cousins)
     - (<unit>) old
     - (over|for|during|within|in) the past (<count>|) (<unit>)
     - (prior|previous) (study|exam|examination|film|scan|day|night|week|evening)
@@ -87,7 +91,7 @@ en:
       - (absence|lack|free|devoid) of
       - free from
       - (<be>|) (negative|neg|-ve|unremarkable) for
-      - <not> (yet|ever|currently|previously|) (have|has|had|having|show|shown any|showed|reveal|revealed|demonstrate|report|reported any|describe|endorse|experience|experienced|experiencing|develop|developed|exhibit|exhibited|display|notice|noticed|note|find|detect|identify|observe|see|feel|become|suffer|suffered|cause|suggest|indicate|support|confirm|recall)
+      - <not> (yet|ever|currently|previously|) (have|has|had|having|show|shown any|showed|reveal|revealed|demonstrate|report|reported any|describe|endorse|experience|experienced|experiencing|develop|developed|exhibit|exhibited|display|notice|noticed|note|find|detect|identify|observe|see|feel|become|suffer|suffered|cause|suggest|indicate|support|confirm|recall|think|believe|suspect|use|drink|smoke|admit to|appreciate)
       - <not> <seen> (any|to have)
       - <not> (complain|complained|complaining|suggestive|indicative|aware|diagnostic) of
       - <not> (been|) (associated|diagnosed|consistent|compatible|present|presented) with
@@ -118,8 +122,9 @@ en:
       - '\( (no|none|absent|denied|negative) \)'
     until:
       - (except|apart from|aside from|other than|besides|save for|only|instead|despite|in spite of|still|otherwise)
-      - (because|due to|owing to|secondary to|given|since|after|following|until|when|while|so|therefore|thus|hence)
-      - (who|which|whose|whom|where|then|now|with|for|:)
+      - (because|owing to|given|until|so|therefore|thus|hence)
+      - (who|which|whose|whom|where|then|now|:)
+      - <finding> (has|had) (a|) <finding>
       - (he|she|they|i|we|the <patient>|pt)
       - (<says>|<presents>|positive|+|+ve|\(+\)|[x]|continues|remains|remained)
       - (,|and) (also|subsequently|later|) (has|had|have|is|was|does|did|shows|showed|developed|develops|revealed|feels|felt|there|it|started|takes|treated|diagnosed|just)
@@ -130,6 +135,7 @@ en:
       - (,|and) (a|an|some|mild|moderate|severe|slight|minimal|marked|trace|small|large|occasional|persistent|ongoing|chronic|stable|bilateral|diffuse|normal|good|regular|soft|likely|probable|possible|known|<number>|<history>|h/o)
       - (of|in|to|about) <their>
       - (,|and) (<their>|) <relative>
+    until_next_item: [with, for, after, following, since, when, while, due to, secondary to]
     headings: [(pertinent|relevant|important) negatives]
 
   historical:
@@ -150,14 +156,15 @@ en:
       - (,|) in remission
     just_after: ['\( <year> \)', <year>, survivor, previously, <history> <stop>, resolved]
     until:
-      - (<presents>|now|today|currently|current|presently|recently|new|newly|yesterday|tonight|this (morning|week|admission))
-      - (who|he|she|the <patient>|pt) (<says>|developed|develops|is|was)
+      - (<presents>|now|today|currently|current|presently|new|newly|yesterday|tonight|this (morning|week|admission))
+      - (who|he|she|the <patient>|pt) (<says>|is|was)
       - (complains|complained|complaining|c/o|found to|noted to|because|with worsening|with complaints|with a chief|here)
-      - (,|and|with) (a|) recent
+      - (developed|develops|began|started having|was in (his|her) usual)
       - (with|and|for) (a|) <count> <unit>
-      - (,|and) (developed|develops|reports|denies|no|has|is)
+      - ', with'
+      - (,|and) (reports|denies|no|has|is)
       - (examination|exam) (shows|showed|reveals|revealed)
-    until_unless_or: [', with']
+    until_next_item: [recent, recently]
     headings:
       - (past|previous|prior|personal) (medical|surgical|psychiatric|ocular|medical and surgical|medical / surgical|) <history>
       - (medical|surgical|social) <history>
@@ -169,21 +176,22 @@ en:
   hypothetical:
     before:
       - (if|unless|whether|in case of|in the event of|as if)
-      - should (he|she|they|you|there|the <patient>|any|<finding>)
+      - should (he|she|they|you|there|the|any|<finding>)
       - (rule out|r/o|exclude|to be ruled out for)
       - (<cannot>|<not>) (entirely|completely|definitively|) (rule out|exclude|ruled out|excluded)
       - (possibility|suspicion|question|risk|risks|chance|likelihood|prevention|fear) (of|for|that)
-      - (suspicious|concerning|concern|concerns|concerned|worrisome|worried) (for|about|that|of)
+      - (suspicious|concerning|concern|concerns|concerned|worrisome|worried) (for|that|of)
       - (suspect|suspects|suspected|suspecting|consider|considering|differential|differentials|ddx)
-      - (evaluate|assess|screen|screening|screened|monitor|monitored|monitoring|watch|watching|look|looking|check|observe|test|watch out) for
-      - (return|call|come back|seek care|seek help) (to the ed|to the er|to clinic|immediately|) (for|with)
+      - (evaluate|assess|screen|screening|screened|monitor|monitored|monitoring|watch|watching|look|looking|check|observe|watch out) for
+      - (return|call|come back) (to the (ed|er|emergency department|emergency room|clinic)|to clinic|us|your doctor|immediately|) (for|with)
+      - seek (immediate|urgent|emergency|) (medical|) (care|help|attention|advice) for
       - (may|might|could|can) (also|) (be|have|represent|reflect|indicate|suggest|cause|develop|include|lead to|result in|experience)
       - (to prevent|to avoid|prophylaxis (for|against)|(vaccinated|vaccine|vaccination|immunized) (for|against))
       - (warned|counseled|counselled|educated) (about|of|on|regarding)
       - (risks|side effects|complications) (include|including|such as)
       - (as needed|prn) for
     near_before: [possible, possibly, perhaps, maybe, questionable, query, potential, equivocal, doubtful, impending,
-      unlikely, versus, vs, vs ., prevent, preventing]
+      unlikely, less likely, versus, vs, vs ., prevent, preventing]
     just_before: ['?', prn]
     after:
       - <cannot> be (entirely|completely|definitively|) (ruled out|excluded)
@@ -191,7 +199,7 @@ en:
       - (to|should|must) be (ruled out|excluded|considered)
       - <be> (also|strongly|initially|) (suspected|possible|considered|unlikely|less likely|questionable|uncertain|a possibility)
       - (may|might|could|can) (be present|occur)
-    just_after: ['?', '\(?\)', suspected, unlikely, versus, vs, vs ., prophylaxis, prevention, precautions, screening,
+    just_after: ['?', '\(?\)', suspected, suspect, unlikely, versus, vs, vs ., prophylaxis, prevention, precautions, screening,
       risk, vaccine, vaccination, immunization]
     until:
       - (because|due to|secondary to|given|since|so|therefore|who|which|despite|<presents>|in (a|this) patient|in patients)
@@ -224,8 +232,11 @@ en:
       - (he|she|him|i|the <patient>|our <patient>|this <patient>|pt|personal|himself|herself)
       - (the|this) (child|boy|girl|baby|infant)
       - (<says>|<presents>|denies|denied|noted|observed|witnessed|found|saw|thinks|thought|feels|believes|called|brings)
-      - (concerned|worried|concern|concerns|sought|requests|requested|asks|asked|informed|counseled|counselled|aware)
+      - (concerned|worried|concern|concerns) (for|that|of|)
+      - (sought|requests|requested|asks|asked|informed|counseled|counselled|aware)
+      - (his|her) <finding>
       - (at birth|was born|on (exam|examination))
     headings: [(family (medical|and social|) <history>|fh|fhx|fam hx|family)]
     section_until: [<start> (now|today|currently), (presents|presented|presenting) (with|today|to), on (exam|examination),
-      now has, <start> (the|) <patient> (is|was|has|had|reports|complains), personal history]
+      now has, <start> (he|she) (complains|now|currently|is here), personal history,
+      <start> (the|) <patient> (is|was|has|had|reports|complains)]

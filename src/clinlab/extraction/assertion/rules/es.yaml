@@ -39,6 +39,10 @@ es:
     - (padres|hermanos|progenitores) (sanos|consanguíneos|no consanguíneos)
     - (hijo|hija|madre|padre) de
     - factores de riesgo
+    - <history> (personales|médicos|patológicos|familiares|) (de interés|relevantes|destacables)
+    - (sin|no) (conseguir|lograr|especificar|se consigue|se logra|se consiguió|se logró)
+    - (previo|previa) (a|al)
+    - <says> (su|sus|la|el|los) <relative>
     - (célula|células|solución) madre
     - no (controlado|controlada|controlados|tratado|tratada|complicado|complicada|especificado|especificada|filiado|filiada|irradiado|productiva|invasivo|invasiva)
     - no (resecable|operable|curable|reciente|disponible)
@@ -59,7 +63,7 @@ es:
 
   negated:
     before:
-      - no (se|<finding>|hay|había|hubo|existe|existen|existía|ha|han|signos|datos|evidencia|otros|otras|otra|síntomas|asocia|asociaba|consta|constan|debe|deben|reveló|evidenció|objetivó|demostró|muestran|mostraba|mostraron|tuvo|presentan|presentando|observándose|apreciándose|evidenciándose)
+      - no (se|<finding>|hay|había|hubo|existe|existen|existía|ha|han|signos|datos|evidencia|otros|otras|otra|síntomas|asocia|asociaba|consta|constan|debe|deben|reveló|evidenció|objetivó|demostró|aqueja|aquejaba|observamos|apreciamos|muestran|mostraba|mostraron|tuvo|presentan|presentando|observándose|apreciándose|evidenciándose)
       - (sin|ni|nunca|jamás|tampoco|ningún|ninguna|ninguno)
       - (niega|niegan|negó|negaba|negando)
       - (ausencia|libre|libres|exento|exenta|carece) de
@@ -67,7 +71,7 @@ es:
       - (se|) (descarta|descartan|descartó|descartaron|descartando|descartándose|descarte|<excluded>)
       - (no|sin|ni|niega) (se|) (ha|han|había|) (presenta|presentaba|presentó|presentado|presentar|tiene|tenía|tenido|<says>|observa|observan|observó|aprecia|aprecian|muestra|mostró|evidencia)
       - '\(-\)'
-    near_before: [no, excepto, salvo, excluyendo, (a|con) (la|) excepción de, (distinto|distinta|distintos|distintas) (de|del|a)]
+    near_before: [no, excluyendo, (distinto|distinta) (de|del), en lugar de, en vez de]
     just_before: ['[ ]']
     after:
       - (fue|fueron|es|son|resultó|resultaron|siendo|quedó|queda) (<negative>|<excluded>)
@@ -79,17 +83,18 @@ es:
       - <separator> (no|niega|ninguno|ninguna|nunca|ausente|ausentes|<negative>) <stop>
       - no (<end>|.)
     until:
-      - (excepto|salvo|a excepción de|aparte de|a pesar de|pese a|solo|únicamente|además de)
-      - (porque|ya que|debido a|por lo que|dado|dada|tras|después de|desde|hasta|cuando|mientras|durante|según|por|para)
-      - (que|quien|cual|cuyo|cuya|donde|con|:|actualmente|ahora|el paciente|la paciente)
+      - (excepto|salvo|(a|con) (la|) excepción (de|del)|aparte de|a pesar de|pese a|solo|únicamente|además de)
+      - (porque|ya que|debido a|por lo que|dado|dada|hasta|mientras|según)
+      - (que|quien|cual|cuyo|cuya|donde|:|actualmente|ahora|el paciente|la paciente)
       - (<says>|<presents>|presenta|presentaba|presentó|presentando|persiste|persistía|destaca|destacaba|+|\(+\)|[x])
-      - (,|y) (se|tiene|tenía|es|está|fue|muestra|mostró|observándose|apreciándose|comienza|inicia|continúa|sí|en)
+      - (,|y) (con|su|sus|se|tiene|tenía|es|está|fue|muestra|mostró|observándose|apreciándose|comienza|inicia|continúa|sí|en)
       - '(,|y) <finding> (:|presente)'
     until_unless_or:
       - ','
       - <and> (un|una|el|la|los|las|leve|buen|buena|<history>)
       - <and> <finding> (leve|moderado|moderada|de|en|bilateral)
       - (de|a|en) (su|sus)
+    until_next_item: [con, por, para, tras, después de, desde, durante, cuando]
 
   historical:
     before:
@@ -109,7 +114,8 @@ es:
     just_after: [<previous>, '\( <year> \)', ya <previous>]
     until:
       - (<presents>|actualmente|ahora|hoy|actual|en la actualidad|reciente|recientemente|desde hace)
-      - (que|quien|y|,) (presenta|presentó|consulta|comienza|inicia|<says>)
+      - (que|quien|y|,) (presenta|presentó|presentaba|consulta|comienza|comenzó|inicia|inició|debuta|desarrolla|desarrolló|<says>)
+      - (de evolución|se (solicita|solicitó|realiza|realizó|decide|decidió)|es (valorado|valorada|atendido|atendida))
     headings:
       - antecedentes (personales|médicos|patológicos|quirúrgicos|médico quirúrgicos|personales patológicos|de interés|)
       - (ap|app|alergias|hábitos tóxicos|historia social)
@@ -137,7 +143,8 @@ es:
     just_after: [<suspected>, '?', versus, vs]
     until:
       - (porque|ya que|debido a|por lo que|dado|dada|<presents>|en (pacientes|participantes|personas|sujetos|mujeres|hombres|niños|adultos)|se confirmó|mostró)
-      - ', (debe|deberá|se|iniciar|tomar)'
+      - (,|y) (debe|deberá|se|iniciar|tomar)
+      - (se (realiza|realizó|solicita|solicitó|inicia|inició|decide|decidió|remite|confirma)|además)
     until_unless_or: [con]
     headings: [diagnóstico diferencial, (signos|síntomas) de alarma]
 
