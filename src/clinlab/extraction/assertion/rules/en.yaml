@@ -27,7 +27,8 @@ en:
       coworker, coworkers, classmate, classmates, neighbor, neighbour, donor]
 
   # These end the scope of every trigger.
-  until: [but, however, although, though, whereas, nevertheless, nonetheless, ;, '(and|,) yet']
+  until: [but, however, although, though, whereas, nevertheless, nonetheless, ;, '(and|,) yet',
+    '(,|) who (now|) (presents|presented) with']
 
   # These hold a trigger or the end of a scope, and are neither.
   ignore:
@@ -95,7 +96,9 @@ en:
       - <not> <seen> (any|to have)
       - <not> (complain|complained|complaining|suggestive|indicative|aware|diagnostic) of
       - <not> (been|) (associated|diagnosed|consistent|compatible|present|presented) with
-      - <not> (accompanied|complicated|followed|preceded) by
+      - <not> (accompanied|complicated|followed|preceded|troubled|bothered|affected) by
+      - <cannot> (recall|remember|find|see|detect|elicit|feel)
+      - <not> been told (that|) (he|she|they)
       - <not> (known|thought|appear|seem) to (have|be)
       - <not> (been|in|) any
       - (fails|failed) to (show|reveal|demonstrate|detect|identify)
@@ -118,12 +121,12 @@ en:
     just_after:
       - (absent|negative|neg|-ve|free|denies <stop>)
       - '\(-\)'
-      - <separator> (no|none|nil|n|never|denies|denied|absent|negative|neg|not present|none reported|false) <stop>
+      - <separator> (no|none|nil|n|never|denies|denied|absent|negative|neg|not <seen>|none <seen>|false) <stop>
       - '\( (no|none|absent|denied|negative) \)'
     until:
       - (except|apart from|aside from|other than|besides|save for|only|instead|despite|in spite of|still|otherwise)
       - (because|owing to|given|until|so|therefore|thus|hence)
-      - (who|which|whose|whom|where|then|now|:)
+      - (who|which|whose|whom|where|then|now|:|, (making|suggesting|indicating|confirming))
       - <finding> (has|had) (a|) <finding>
       - (he|she|they|i|we|the <patient>|pt)
       - (<says>|<presents>|positive|+|+ve|\(+\)|[x]|continues|remains|remained)
@@ -154,6 +157,7 @@ en:
       - in (january|february|march|april|may|june|july|august|september|october|november|december|) <year>
       - (, which|which|that|, now|, since|) (has|have|had|is|) (now|since|completely|fully|) resolved
       - (,|) in remission
+      - (,|) who (now|) (presents|presented) with
     just_after: ['\( <year> \)', <year>, survivor, previously, <history> <stop>, resolved]
     until:
       - (<presents>|now|today|currently|current|presently|new|newly|yesterday|tonight|this (morning|week|admission))
@@ -162,6 +166,7 @@ en:
       - (developed|develops|began|started having|was in (his|her) usual)
       - (with|and|for) (a|) <count> <unit>
       - ', with'
+      - (,|and) (i|we)
       - (,|and) (reports|denies|no|has|is)
       - (examination|exam) (shows|showed|reveals|revealed)
     until_next_item: [recent, recently]
@@ -184,13 +189,14 @@ en:
       - (suspect|suspects|suspected|suspecting|consider|considering|differential|differentials|ddx)
       - (evaluate|assess|screen|screening|screened|monitor|monitored|monitoring|watch|watching|look|looking|check|observe|watch out) for
       - (return|call|come back) (to the (ed|er|emergency department|emergency room|clinic)|to clinic|us|your doctor|immediately|) (for|with)
+      - (rtc|rted|go to the (er|ed|emergency department|emergency room)) for
       - seek (immediate|urgent|emergency|) (medical|) (care|help|attention|advice) for
       - (may|might|could|can) (also|) (be|have|represent|reflect|indicate|suggest|cause|develop|include|lead to|result in|experience)
       - (to prevent|to avoid|prophylaxis (for|against)|(vaccinated|vaccine|vaccination|immunized) (for|against))
       - (warned|counseled|counselled|educated) (about|of|on|regarding)
       - (risks|side effects|complications) (include|including|such as)
       - (as needed|prn) for
-    near_before: [possible, possibly, perhaps, maybe, questionable, query, potential, equivocal, doubtful, impending,
+    near_before: [possible, possibly, perhaps, maybe, questionable, query, potential, equivocal, doubt, doubtful, impending,
       unlikely, less likely, versus, vs, vs ., prevent, preventing]
     just_before: ['?', prn]
     after:

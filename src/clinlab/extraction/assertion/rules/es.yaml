@@ -19,7 +19,8 @@ es:
       pareja, su mujer, familiares, un familiar, progenitores, conviviente, convivientes, compañero, compañera, donante]
 
   # These end the scope of every trigger.
-  until: [pero, aunque, sino, sin embargo, no obstante, mientras que, si bien, ;, 'sí (,|.|<end>)']
+  until: [pero, aunque, sino, sin embargo, no obstante, mientras que, si bien, ;, 'sí (,|.|<end>)',
+    aunque sí, pero sí <finding>]
 
   # These hold a trigger or the end of a scope, and are neither.
   ignore:
@@ -39,6 +40,7 @@ es:
     - (padres|hermanos|progenitores) (sanos|consanguíneos|no consanguíneos)
     - (hijo|hija|madre|padre) de
     - factores de riesgo
+    - (aunque sí|pero sí <finding>)
     - <history> (personales|médicos|patológicos|familiares|) (de interés|relevantes|destacables)
     - (sin|no) (conseguir|lograr|especificar|se consigue|se logra|se consiguió|se logró)
     - (previo|previa) (a|al)
