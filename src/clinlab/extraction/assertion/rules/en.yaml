@@ -156,6 +156,7 @@ en:
       - (years|decades|long) ago
       - in (january|february|march|april|may|june|july|august|september|october|november|december|) <year>
       - (, which|which|that|, now|, since|) (has|have|had|is|) (now|since|completely|fully|) resolved
+      - (has|have|had) (now|since|) (settled|cleared|disappeared)
       - (,|) in remission
       - (,|) who (now|) (presents|presented) with
     just_after: ['\( <year> \)', <year>, survivor, previously, <history> <stop>, resolved]
