@@ -93,6 +93,7 @@ def test_a_chain_does_not_code_a_denied_finding_as_a_plain_one(clinlab, tagger, 
 
     assert found() == [("a", "C4"), ("b", "")]
     assert found("--no-assertion") == [("a", "C4"), ("b", "C4")]
+    assert "may be negated: 2" in clinlab(*chain, "--by", "note", "--no-assertion").stderr
 
 
 def test_a_linker_keeps_the_inputs_assertion_and_says_nothing_of_a_bare_mention(linker):

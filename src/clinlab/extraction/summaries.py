@@ -160,7 +160,7 @@ class _Counts:
         self.types, self.name_type = CellTypes(), CellTypes()
         self.varying: set[str] = set()
         """The fields that have several values in some group."""
-        self.without_patient = 0
+        self.without_patient = self.without_assertion = 0
         database.executescript(_SCHEMA)
 
     def add(self, document: Document) -> None:
@@ -173,6 +173,7 @@ class _Counts:
             self.without_patient += not key
         if self.dates and not is_undated(value := _take(fields, self.dates.name)) and self.dates.add(value, note):
             day = value
+        self.without_assertion += sum(span.assertion is None for span in document.spans)
         self.name_type.add("", name if key else "")
         owner = self._group(key, name if key else "", fields)
         row = owner, note, day, hash((document.text, document.spans))
@@ -223,6 +224,9 @@ class _Counts:
             )
 
     def _warn(self) -> None:
+        if self.without_assertion:
+            message = "Spans without an assertion are counted as affirmed, though some may be negated: %d."
+            logger.warning(message, self.without_assertion)
         if self.without_patient:
             message = "Notes without a value of %s are counted together, under an empty one: %d."
             logger.warning(message, self.patient, self.without_patient)
