@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from clinlab.extraction.matching.arrays import combined
+from clinlab.extraction.matching.arrays import combined, first_of_each
 from clinlab.extraction.matching.language import word_lists
 from clinlab.extraction.matching.lexicon import Lexicon
 from clinlab.extraction.matching.phrases import MAX_WORDS, continuous, describe
@@ -94,7 +94,7 @@ class AnalysedAliases:
     def distinct(self) -> Ints:
         """One alias for each set of words that a concept has, without short forms and shortened aliases."""
         full = np.flatnonzero((self.traits & (SHORT_FORM | SHORTENED)) == 0)
-        return full[np.unique(combined(self.concepts[full], self.keys[full]), return_index=True)[1]]
+        return full[first_of_each(combined(self.concepts[full], self.keys[full]))]
 
     @cached_property
     def sorted_keys(self) -> Hashes:

@@ -29,6 +29,11 @@ def is_among(keys: NDArray[Any], sorted_keys: NDArray[Any]) -> Mask:
     return found
 
 
+def first_of_each(values: NDArray[Any]) -> Ints:
+    """The place at which each distinct value first occurs."""
+    return np.unique(values, return_index=True)[1]
+
+
 def starts_a_run(values: NDArray[Any]) -> Mask:
     """Whether each value differs from the one before it."""
     return np.append(True, values[1:] != values[:-1])[: len(values)]

@@ -12,14 +12,14 @@ from clinlab.extraction.matching.aliases import (
     AnalysedAliases,
     list_aliases,
 )
-from clinlab.extraction.matching.arrays import combined, is_among
-from clinlab.extraction.matching.families import learn_families
+from clinlab.extraction.matching.families import find_dependent_words, learn_families
 from clinlab.extraction.matching.index import AliasIndex, Floats
 from clinlab.extraction.matching.language import common_words, detect_language, word_lists
 from clinlab.extraction.matching.lexicon import Lexicon, Vocabulary, spelling_of
 from clinlab.extraction.matching.settings import MatcherSettings
-from clinlab.extraction.matching.substitutions import apply_rules, learn_substitutions, parts_of
-from clinlab.extraction.matching.tokens import Hashes, Ints, Mask
+from clinlab.extraction.matching.substitutions import count_concepts, parts_of
+from clinlab.extraction.matching.tokens import Mask
+from clinlab.extraction.matching.variants import make_variants
 from clinlab.terminology.concepts import Terminology
 
 _SAMPLED_CONCEPTS = 2000
@@ -34,10 +34,12 @@ def build_index(
     listed = list_aliases(terminology, language, annotated)
     vocabulary = _learn_vocabulary(listed, language, settings)
     aliases = AnalysedAliases(listed, Lexicon(vocabulary))
+    vocabulary = replace(vocabulary, dependent=find_dependent_words(aliases, terminology, vocabulary.words))
 
     entries = [(aliases.keys, np.arange(len(aliases.keys)), np.ones(len(aliases.keys)))]
-    if settings.word_synonyms:
-        entries.append(_substituted(aliases))
+    if settings.word_synonyms or settings.omit_words:
+        variants = make_variants(aliases, substitutions=settings.word_synonyms, omissions=settings.omit_words)
+        entries.append((variants.keys, variants.aliases, variants.reliability))
     keys, sources, reliability = map(np.concatenate, zip(*entries, strict=True))
     priority = _priorities(terminology, aliases)
     order = np.lexsort((-priority[sources], keys))
@@ -45,12 +47,12 @@ def build_index(
         keys[order],
         sources[order].astype(np.int32),
         reliability[order].astype(np.float32),
+        np.zeros(len(keys), np.float32),
+        np.zeros(len(keys), np.float32),
         aliases.phrases,
         aliases.concepts.astype(np.int32),
         (aliases.traits | GENERIC * _is_generic(aliases, len(terminology.concepts))).astype(np.uint8),
         priority,
-        seen=np.zeros(len(priority), np.float32),
-        correct=np.zeros(len(priority), np.float32),
     )
 
 
@@ -73,20 +75,6 @@ def _learn_vocabulary(listed: AliasList, language: str, settings: MatcherSetting
     return replace(vocabulary, words=stems, families=families, endings=endings)
 
 
-def _substituted(aliases: AnalysedAliases) -> tuple[Hashes, Ints, Floats]:
-    """The keys that one substitution makes of an alias and that no alias has, with that alias and the reliability."""
-    parts = parts_of(aliases, (0, 1, 2))
-    rules = learn_substitutions(aliases, parts)
-    places, used, keys = apply_rules(aliases, parts, rules.old, rules.new)
-    sources, reliability = parts.aliases[places], rules.reliability[used]
-    # A rule was learnt among other words, so it says little about the word alone: "Down syndrome" is not "down".
-    has_context = aliases.lengths[sources] - parts.lengths[places] > (rules.new[used] == 0)
-    kept = np.flatnonzero(has_context & ~is_among(keys, aliases.sorted_keys))
-    kept = kept[np.argsort(-reliability[kept], kind="stable")]
-    kept = kept[np.unique(combined(aliases.concepts[sources[kept]], keys[kept]), return_index=True)[1]]
-    return keys[kept], sources[kept], reliability[kept]
-
-
 def _priorities(terminology: Terminology, aliases: AnalysedAliases) -> Floats:
     """Between 0 and 1. A preferred name comes first, then the more general concept, then the better described one."""
     concepts = terminology.concepts
@@ -97,7 +85,5 @@ def _priorities(terminology: Terminology, aliases: AnalysedAliases) -> Floats:
 
 
 def _is_generic(aliases: AnalysedAliases, concept_count: int) -> Mask:
-    parts = parts_of(aliases, (1,))
-    once = np.unique(combined(aliases.concepts[parts.aliases], parts.hashes), return_index=True)[1]
-    families, counts = np.unique(parts.hashes[once], return_counts=True)
-    return is_among(aliases.keys, families[counts >= max(_GENERIC_COUNT, _GENERIC_SHARE * concept_count)])
+    counts = count_concepts(aliases, parts_of(aliases, (1,)), aliases.keys)
+    return counts >= max(_GENERIC_COUNT, _GENERIC_SHARE * concept_count)

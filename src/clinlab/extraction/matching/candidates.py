@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from clinlab.extraction.matching.index import AliasIndex
-from clinlab.extraction.matching.lexicon import MODIFIER, PREFIX, RELATION
+from clinlab.extraction.matching.lexicon import MODIFIER, NUMBER, PREFIX, RELATION
 from clinlab.extraction.matching.phrases import MAX_WORDS, continuous
 from clinlab.extraction.matching.tokens import (
     ATTACHED,
@@ -63,7 +63,9 @@ class CandidateFinder:
     def around_modifiers(self) -> Ints:
         """The same for runs from whose middle one modifier, or two in a row, are left out."""
         unbroken = (self._tokens.gaps & _ANY_BREAK) == 0
-        skippable = self._modifiers & unbroken
+        # The article "a" is also a letter, as in "hepatitis A virus". It is skipped only as in "absence of a thumb".
+        is_a_letter = np.append(self._tokens.words["traits"] & NUMBER > 0, False) & (self._tokens.gaps & LINKED == 0)
+        skippable = self._modifiers & unbroken & ~is_a_letter
         single = np.flatnonzero(skippable)
         double = single[skippable[single + 1]]
         gap_starts, gap_ends = np.append(single, double), np.append(single + 1, double + 2)
@@ -88,7 +90,9 @@ class CandidateFinder:
         """
         gaps, starts, ends = self._tokens.gaps, mentions[:, 0], mentions[:, 3]
         covered = np.cumsum(np.bincount(starts, minlength=len(gaps)) - np.bincount(ends, minlength=len(gaps))) > 0
-        free = (self._known | self._modifiers) & ~covered
+        free = (
+            (self._known | self._modifiers) & ~covered & np.append(self._tokens.words["traits"] & RELATION == 0, False)
+        )
         in_a_list = ((gaps & (COMMA | JOINED)) > 0) & ((gaps & (STOP | MARK | BRACKET)) == 0)
         long = ends - starts > 1
         lists = _ListReader(self._tokens, free, in_a_list)
@@ -103,7 +107,9 @@ class CandidateFinder:
             for item in lists.items_after(end)
             for shared in range(start + 1, end)
         ]
-        pieces = np.array(rows, np.int64).reshape(-1, 4)
+        # Adjectives may also just follow each other, as in "long narrow face".
+        stacked = mentions[long & (gaps[starts] == 0) & free[starts - 1] & ~self._modifiers[starts - 1]]
+        pieces = np.concatenate([np.array(rows, np.int64).reshape(-1, 4), stacked[:, [0, 0, 3, 3]] - [1, 0, 1, 0]])
         return self._possible(pieces[pieces[:, 1] - pieces[:, 0] + pieces[:, 3] - pieces[:, 2] <= MAX_WORDS])
 
     def _possible(self, pieces: Ints) -> Ints:

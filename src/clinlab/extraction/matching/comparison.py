@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from clinlab.extraction.matching.aliases import GENERIC, IN_CAPITALS, PREFERRED, SHORT_FORM, SHORTENED
+from clinlab.extraction.matching.arrays import combined, first_of_each
 from clinlab.extraction.matching.index import AliasIndex, Floats
+from clinlab.extraction.matching.lexicon import DEPENDENT, MODIFIER, RELATION
 from clinlab.extraction.matching.matches import KINDS
 from clinlab.extraction.matching.phrases import Phrases, describe
 from clinlab.extraction.matching.settings import MatcherSettings
-from clinlab.extraction.matching.tokens import COMMA, JOINED, STOP, WRAPPED, Hashes, Ints, Mask, Tokens
+from clinlab.extraction.matching.tokens import COMMA, HYPHEN, JOINED, LINKED, STOP, WRAPPED, Hashes, Ints, Mask, Tokens
 
 _CONFIDENCE = {
     "exact": 0.9,
@@ -19,84 +21,139 @@ _CONFIDENCE = {
     "synonym": 0.7,
     "skipped": 0.7,
     "coordinated": 0.75,
-    "short_form": 0.6,
+    "short_form": 0.7,
 }
+_GRAMMATICAL = 55
+"""A word that is more frequent than this is seldom a noun."""
 _PRIOR_WEIGHT = 2
 """The confidence without annotations counts as much as this many annotated occurrences."""
 
 
 class Comparisons(NamedTuple):
-    """Pairs of a candidate and an alias that it may match, sorted by candidate, with the best alias first."""
+    """Pairs of a candidate and a concept that it may name, sorted by candidate, with the best concept first."""
 
     candidates: Ints
-    aliases: Ints
+    entries: Ints
+    """The entry of the concept's alias that fits best."""
     kinds: Ints
     confidence: Floats
     frequency: Ints
 
 
+class _Pairs:
+    """Candidates, each beside an alias with its key. Each array has one item for each pair."""
+
+    def __init__(self, tokens: Tokens, pieces: Ints, keys: Hashes, index: AliasIndex) -> None:
+        self.tokens = tokens
+        self.candidates, self.entries = index.entries(keys)
+        self.aliases = index.aliases[self.entries]
+        self.mention: Phrases = describe(tokens, pieces).take(self.candidates)
+        self.alias: Phrases = index.phrases.take(self.aliases)
+        self.start, self.end = pieces[self.candidates, 0], pieces[self.candidates, 3]
+        self.in_two_pieces = pieces[self.candidates, 1] < self.end
+        self.reliability = index.reliability[self.entries]
+        self.same_spelling, self.same_words, self.same_order = (
+            self.mention[name] == self.alias[name] for name in ("spelling", "singulars", "order")
+        )
+        self._traits = index.traits[self.aliases]
+
+    def alias_is(self, traits: int) -> Mask:
+        return (self._traits & traits) > 0
+
+
 def compare(
     tokens: Tokens, pieces: Ints, keys: Hashes, index: AliasIndex, settings: MatcherSettings, kind: str
 ) -> Comparisons:
-    """`kind` is that of candidates in two pieces."""
-    rows, entries = index.entries(keys)
-    aliases, reliability = index.aliases[entries].astype(np.int64), index.reliability[entries]
-    ours, theirs, traits = describe(tokens, pieces).take(rows), index.phrases.take(aliases), index.traits[aliases]
-    start, end = pieces[rows, 0], pieces[rows, 3]
-
-    same = {name: ours[name] == theirs[name] for name in ("spelling", "singulars", "order")}
-    is_short_form = (traits & SHORT_FORM) > 0
-    kinds = np.select([reliability < 1, same["spelling"], same["singulars"], same["order"]], [4, 0, 1, 2], 3)
-    confidence = np.array(list(_CONFIDENCE.values()))[kinds] * reliability**0.5
-    confidence[is_short_form], kinds[is_short_form] = _CONFIDENCE["short_form"], KINDS.index("short_form")
-    in_two_pieces = pieces[rows, 1] < end
-    confidence[in_two_pieces] *= _CONFIDENCE[kind] / _CONFIDENCE["exact"]
-    kinds[in_two_pieces] = KINDS.index(kind)
-    confidence[(traits & SHORTENED) > 0] *= 0.8
-    if settings.drop_everyday:
-        confidence *= _trust(ours, traits, same["singulars"], tokens.ends[end - 1] - tokens.starts[start])
-    confidence = (index.correct[aliases] + _PRIOR_WEIGHT * confidence) / (index.seen[aliases] + _PRIOR_WEIGHT)
-
-    stands_alone = (tokens.gaps[start] & tokens.gaps[end] & STOP) > 0
-    allowed = _keeps_the_meaning(ours, theirs) & _stays_in_one_item(ours, theirs, stands_alone)
-    allowed &= ours["capitals"] | ((traits & (SHORT_FORM | IN_CAPITALS)) == 0)
-    allowed &= same["spelling"] | ~is_short_form
+    """`kind` is that of the candidates in two pieces."""
+    pairs = _Pairs(tokens, pieces, keys, index)
+    allowed = _keeps_the_meaning(pairs) & _stays_in_one_item(pairs) & _has_the_right_case(pairs)
     if not settings.any_order:
-        allowed &= same["order"] | (reliability < 1)
+        allowed &= pairs.same_order | (pairs.reliability < 1)
+    kinds, confidence = _by_kind(pairs, kind)
+    if settings.drop_everyday:
+        confidence *= _trust(pairs)
+    seen, correct = index.seen[pairs.entries], index.correct[pairs.entries]
+    confidence = (correct + _PRIOR_WEIGHT * confidence) / (seen + _PRIOR_WEIGHT)
+
+    # The priority is scaled so that it decides only between confidences that are equal, or nearly so.
     kept = np.flatnonzero(allowed)
-    # The priority is small enough to decide only between equal confidences.
-    merit = confidence[kept] + 1e-3 * index.priority[aliases[kept]]
-    kept = kept[np.lexsort((-merit, rows[kept]))]
-    return Comparisons(rows[kept], aliases[kept], kinds[kept], confidence[kept], ours["frequency"][kept])
+    merit = confidence[kept] + 0.01 * index.priority[pairs.aliases[kept]]
+    kept = kept[np.lexsort((-merit, pairs.candidates[kept]))]
+    kept = kept[np.sort(first_of_each(combined(pairs.candidates[kept], index.concepts[pairs.aliases[kept]])))]
+    candidates, confidence = pairs.candidates[kept], confidence[kept]
+    # Concepts that fit about equally well share the confidence, unless annotations have decided between them.
+    claims = confidence**4 * np.where(pairs.alias_is(PREFERRED)[kept], 4, 1) + 1e-12
+    shares = claims / np.bincount(candidates, claims)[candidates]
+    confidence *= np.where(seen[kept] > 0, 1, shares**0.5)
+    return Comparisons(candidates, pairs.entries[kept], kinds[kept], confidence, pairs.mention["frequency"][kept])
 
 
-def _keeps_the_meaning(ours: Phrases, theirs: Phrases) -> Mask:
+def _by_kind(pairs: _Pairs, kind_in_two_pieces: str) -> tuple[Ints, Floats]:
+    conditions = {
+        "short_form": pairs.alias_is(SHORT_FORM),
+        "synonym": pairs.reliability < 1,
+        "exact": pairs.same_spelling,
+        "inflected": pairs.same_words,
+        "derived": pairs.same_order,
+    }
+    kinds = np.select(list(conditions.values()), list(map(KINDS.index, conditions)), KINDS.index("reordered"))
+    confidence = np.array([_CONFIDENCE.get(kind, 0) for kind in KINDS])[kinds] * np.sqrt(pairs.reliability)
+    confidence[pairs.in_two_pieces] *= _CONFIDENCE[kind_in_two_pieces] / _CONFIDENCE["exact"]
+    kinds[pairs.in_two_pieces] = KINDS.index(kind_in_two_pieces)
+    confidence[pairs.alias_is(SHORTENED)] *= 0.8
+    confidence[_is_cut_short(pairs)] *= 0.5
+    return kinds, confidence
+
+
+def _is_cut_short(pairs: _Pairs) -> Mask:
+    """Whether a reworded mention ends inside a noun phrase, as "abnormality of skeletal" does before "muscle"."""
+    following = pairs.tokens.words.take(pairs.end, mode="clip")
+    goes_on = ((pairs.tokens.gaps[pairs.end] | HYPHEN) == HYPHEN) & (following["family"] != 0)
+    goes_on &= ((following["traits"] & (RELATION | MODIFIER)) == 0) & (following["frequency"] < _GRAMMATICAL)
+    return goes_on & ~pairs.same_words & ((pairs.mention["gaps"] & LINKED) > 0)
+
+
+def _keeps_the_meaning(pairs: _Pairs) -> Mask:
     """False for "right to left shunt" and "left to right shunt", and for "3 breast cancers" and "breast cancer 3"."""
-    relations = (ours["relations"] == theirs["relations"]) | (ours["relations"] == 0) | (theirs["relations"] == 0)
+    ours, theirs = pairs.mention, pairs.alias
     numbers = (ours["before_numbers"] == theirs["before_numbers"]) | (ours["after_numbers"] == theirs["after_numbers"])
-    return relations & numbers
+    return numbers & (ours["relations"] == theirs["relations"])
 
 
-def _stays_in_one_item(ours: Phrases, theirs: Phrases, stands_alone: Mask) -> Mask:
+def _stays_in_one_item(pairs: _Pairs) -> Mask:
     """A mention crosses punctuation, a conjunction or the end of a line only where its alias suggests that."""
-    in_order = ours["order"] == theirs["order"]
-    punctuated_alike = in_order & ((ours["punctuation"] & ~theirs["punctuation"]) == 0)
-    # The alias "Pain, Chest" is not mentioned in "abdominal pain, chest tightness".
-    is_more_than_an_inversion = stands_alone | (ours["words"] > 3) | (ours["before_numbers"] != 0)
+    ours, theirs, gaps = pairs.mention, pairs.alias, pairs.mention["gaps"]
     is_a_list = (theirs["gaps"] & JOINED) > 0
-    punctuation = (ours["punctuation"] == 0) | punctuated_alike & (
-        is_more_than_an_inversion | is_a_list | ((ours["gaps"] & COMMA) == 0)
+    stands_alone = (pairs.tokens.gaps[pairs.start] & pairs.tokens.gaps[pairs.end] & STOP) > 0
+    # The alias "Pain, Chest" is not mentioned in "abdominal pain, chest tightness".
+    may_have_a_comma = is_a_list | stands_alone | (ours["words"] > 3) | (ours["before_numbers"] != 0)
+    punctuated_alike = pairs.same_order & ((ours["punctuation"] & ~theirs["punctuation"]) == 0)
+    return (
+        ((ours["punctuation"] == 0) | punctuated_alike)
+        & (((gaps & COMMA) == 0) | may_have_a_comma)
+        & (((gaps & JOINED) == 0) | is_a_list)
+        & (((gaps & WRAPPED) == 0) | pairs.same_order | ((gaps & LINKED) > 0))
     )
-    return punctuation & (is_a_list | ((ours["gaps"] & JOINED) == 0)) & (in_order | ((ours["gaps"] & WRAPPED) == 0))
 
 
-def _trust(ours: Phrases, traits: Ints, same_word: Mask, characters: Ints) -> Floats:
+def _has_the_right_case(pairs: _Pairs) -> Mask:
+    has_capitals = pairs.mention["capitals"] | ~pairs.alias_is(SHORT_FORM | IN_CAPITALS)
+    return has_capitals & (pairs.same_spelling | ~pairs.alias_is(SHORT_FORM))
+
+
+def _trust(pairs: _Pairs) -> Floats:
     """A factor that is below 1 for mentions that probably have an everyday sense."""
-    zipf, is_short_form = ours["frequency"] / 10, (traits & SHORT_FORM) > 0
-    is_one_word = (ours["words"] == 1) & ~is_short_form
-    # The Zipf frequency at which trust has fallen to a half. It falls from 1 to 0 over a hundredfold frequency.
-    halfway = np.select([~same_word, (traits & PREFERRED) > 0], [3.4, 5.4], 5.0)
-    trust = np.where(is_one_word, (0.5 + (halfway - zipf) / 2).clip(0.02, 1), 1.0)
-    trust[(traits & GENERIC) > 0] *= 0.2
-    trust[characters <= 2] *= 0.4
+    tokens, words = pairs.tokens, pairs.mention["words"]
+    is_one_word = (words == 1) & ~pairs.alias_is(SHORT_FORM)
+    is_shorter = (pairs.reliability < 1) & (words < pairs.alias["words"])
+    # The Zipf frequency at which trust is a half. It falls from 1 to 0 over a hundredfold frequency.
+    halfway = np.select(
+        [is_one_word & ~pairs.same_words, is_one_word & pairs.alias_is(PREFERRED), is_one_word, is_shorter],
+        [3.4, 5.2, 5.0, 4.8],
+        np.inf,
+    )
+    trust = (0.5 + (halfway - pairs.mention["frequency"] / 10) / 2).clip(0.02, 1)
+    trust[is_one_word & ~pairs.same_words & ((tokens.words["traits"][pairs.start] & DEPENDENT) > 0)] *= 0.3
+    trust[pairs.alias_is(GENERIC)] *= 0.2
+    trust[tokens.ends[pairs.end - 1] - tokens.starts[pairs.start] <= 2] *= 0.4
     return trust

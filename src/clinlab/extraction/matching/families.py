@@ -6,14 +6,19 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from clinlab.extraction.matching.aliases import AnalysedAliases
-from clinlab.extraction.matching.lexicon import MAX_ENDING, MIN_ROOT, hash_of
+from clinlab.extraction.matching.arrays import combined, first_of_each
+from clinlab.extraction.matching.lexicon import MAX_ENDING, MIN_ROOT, hash_of, singular_of
 from clinlab.extraction.matching.substitutions import AliasParts, count_outcomes, interchanged, parts_of
+from clinlab.terminology.concepts import Terminology
 
 Pair = tuple[str, str]
 
+_MIN_UNRELATED_USES, _WEIGHT_OF_A_RELATED_USE = 4, 2
 _MIN_EXAMPLES = 3
 """A pair of endings is used for other words if this many pairs of words show it."""
-_MIN_AGREEMENT = 0.8
+_MIN_AGREEMENT = 0.9
+_SMALL_DIFFERENCE = 5
+"""Two words whose endings have more letters between them need the support of two concepts."""
 
 
 def learn_families(
@@ -30,15 +35,44 @@ def learn_families(
     pairs = sorted(pair for pair in seen | guessed.keys() if stems[pair[0]] != stems[pair[1]])
     old, new = (np.array([hash_of(stems[pair[side]]) for pair in pairs], np.uint64) for side in (0, 1))
     support, conflicts = count_outcomes(aliases, parts, old, new)
-    refuted = {pair for pair, is_refuted in zip(pairs, 2 * conflicts > support, strict=True) if is_refuted}
+    refuted = {pair for pair, is_refuted in zip(pairs, 4 * conflicts > support, strict=True) if is_refuted}
     refuted |= {(other, one) for one, other in refuted}
     # "-itis" and "-osis" are sometimes synonyms, but more often they name different diseases.
     against = Counter(guessed[pair] for pair in refuted if pair in guessed)
     endings = known | {each for each in endings if examples[each] >= _MIN_AGREEMENT * (examples[each] + against[each])}
 
-    accepted = [pair for pair in pairs if pair not in refuted and (pair in seen or guessed[pair] in endings)]
+    accepted = [
+        pair
+        for pair, count in zip(pairs, support.tolist(), strict=True)
+        if pair not in refuted
+        and (
+            guessed.get(pair) in endings or count > 1 or (count and len("".join(_endings(*pair))) <= _SMALL_DIFFERENCE)
+        )
+    ]
     families = _merged(set(stems.values()), [(stems[one], stems[other]) for one, other in accepted])
     return families, _by_first(endings)
+
+
+def find_dependent_words(aliases: AnalysedAliases, terminology: Terminology, words: Iterable[str]) -> list[str]:
+    """The singulars that are in the family of a one-word alias, but mostly occur in the aliases of unrelated concepts.
+
+    "Neutrophil" is one, because few aliases with it lie below neutrophilia. Most with "spastic" lie below spasticity.
+    """
+    ids, parts = [concept.id for concept in terminology.concepts], parts_of(aliases, (1,))
+    concepts, singulars = aliases.concepts[parts.aliases], aliases.tokens.words["singular"][parts.starts]
+    is_alone = aliases.lengths[parts.aliases] == 1
+    named = dict(zip(parts.hashes[is_alone].tolist(), concepts[is_alone].tolist(), strict=True))
+    uses = np.flatnonzero(np.isin(parts.hashes, parts.hashes[is_alone]) & ~np.isin(singulars, singulars[is_alone]))
+    uses = uses[first_of_each(combined(singulars[uses], concepts[uses]))]
+    balance: Counter[int] = Counter()
+    for singular, family, concept in zip(
+        *(each[uses].tolist() for each in (singulars, parts.hashes, concepts)), strict=True
+    ):
+        is_below = concept == named[family] or (
+            terminology.has_hierarchy and ids[named[family]] in terminology.ancestors(ids[concept])
+        )
+        balance[singular] += -_WEIGHT_OF_A_RELATED_USE if is_below else 1
+    return sorted({each for each in map(singular_of, words) if balance[hash_of(each)] >= _MIN_UNRELATED_USES})
 
 
 def _seen_pairs(aliases: AnalysedAliases, parts: AliasParts, words: Iterable[str]) -> set[Pair]:

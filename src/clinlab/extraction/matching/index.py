@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from clinlab.core.errors import ClinlabError
-from clinlab.extraction.matching.arrays import join
+from clinlab.extraction.matching.arrays import combined, join
 from clinlab.extraction.matching.phrases import PHRASE, Phrases
 from clinlab.extraction.matching.tokens import Hashes, Ints, Mask
 
@@ -30,16 +30,16 @@ class AliasIndex:
     aliases: NDArray[np.int32]
     reliability: Floats
     """That of the substitution, or 1 if there was none."""
+    seen: Floats
+    """How often its key was matched for its concept in annotated notes."""
+    correct: Floats
+    """How often the annotators agreed."""
     # For each alias:
     phrases: Phrases
     concepts: NDArray[np.int32]
     traits: NDArray[np.uint8]
     priority: Floats
     """Decides between aliases that fit a mention equally well."""
-    seen: Floats
-    """How often it was matched in annotated notes."""
-    correct: Floats
-    """How often the annotators agreed."""
 
     def may_have(self, keys: Hashes) -> Mask:
         """A quick test that rules out nearly all keys without an entry."""
@@ -50,6 +50,11 @@ class AliasIndex:
         places = np.flatnonzero(self.may_have(keys))
         rows, entries = join(keys[places], self.keys, _MOST_ENTRIES)
         return places[rows], entries
+
+    def record(self, seen: Floats, correct: Floats) -> None:
+        """Keep counts for each entry. The entries with one key and one concept share theirs."""
+        groups = np.unique(combined(self.concepts[self.aliases], self.keys), return_inverse=True)[1]
+        self.seen, self.correct = (np.bincount(groups, each)[groups].astype(np.float32) for each in (seen, correct))
 
     def _slots(self, keys: Hashes) -> Ints:
         bits = min(28, len(self.keys).bit_length() + 5)

@@ -7,19 +7,21 @@
 # prefixes:      negate the name that follows, so that it is no mention of its concept
 # modifiers:     may stand inside a name without changing its concept
 # fillers:       end an alias in a classification, and are not written in notes
+# unstemmed:     endings that the stemmer would remove although they change the meaning: retinitis is not retinal
 # endings:       pairs of endings of one word's forms; more are learnt from the terminology
 
 english:
   ignored: the an of in on at his her their its both is are was were been being appear appears appeared became
   conjunctions: and or nor &
-  relations: to from with by for after before during than into
+  relations: to from with by for after before during than into but which that who
   negations: no not non without never neither
   prefixes: non anti
   modifiers: >-
     a left right bilateral unilateral mild moderate severe slight marked very mildly moderately severely slightly
     markedly significantly profoundly relatively somewhat rather quite also bilaterally diffusely grossly extremely
   fillers: unspecified nos
-  endings: ia/ic y/ic sis/tic sia/tic ism/ic um/al um/ar us/al a/al a/ae us/i um/a is/es
+  unstemmed: itis
+  endings: a/c y/ic sis/tic sia/tic ism/ic um/al um/ar us/al /l a/ae us/i um/a is/es ding/sion
 spanish:
   ignored: el la los las un una de del en al su sus ambos ambas es son era eran está están estaba estaban
   conjunctions: y e o u ni
@@ -28,7 +30,7 @@ spanish:
   prefixes: anti
   modifiers: a izquierdo izquierda derecho derecha bilateral leve moderado moderada grave intenso intensa muy
   fillers: saí neom
-  endings: ia/ico ia/ica sis/tico sis/tica
+  endings: a/co a/ca sis/tico sis/tica
 french:
   ignored: le la les un une de du des au aux en dans son sa ses est sont était
   conjunctions: et ou ni

@@ -16,7 +16,7 @@ from clinlab.linking.normalise import ROMAN_NUMERALS, respell
 from clinlab.linking.spelling import usual_spelling
 
 # The bits of a word's `traits`.
-IGNORED, CONJUNCTION, RELATION, NEGATION, PREFIX, MODIFIER, NUMBER, CAPITALS = (1 << bit for bit in range(8))
+IGNORED, CONJUNCTION, RELATION, NEGATION, PREFIX, MODIFIER, NUMBER, CAPITALS, DEPENDENT = (1 << bit for bit in range(9))
 _LISTS = {
     "ignored": IGNORED,
     "conjunctions": CONJUNCTION,
@@ -65,8 +65,8 @@ class Vocabulary:
     """The stem of each word of an alias."""
     endings: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For an ending, those that other forms of the same word have."""
-    modifiers: Sequence[str] = ()
-    """The families that may stand inside a name, besides the language's own list."""
+    dependent: Sequence[str] = ()
+    """Singulars that are related to a one-word alias but do not name its concept: "neutrophil" and "neutrophilia"."""
 
 
 class Lexicon(dict[str, bytes]):
@@ -76,7 +76,8 @@ class Lexicon(dict[str, bytes]):
         self.vocabulary = vocabulary
         # Its own cache is switched off, because this class is one.
         self._stemmer = Stemmer.Stemmer(vocabulary.language, 0)
-        self._modifiers = frozenset(vocabulary.modifiers)
+        self._dependent = frozenset(vocabulary.dependent)
+        self._unstemmed = tuple(word_lists(vocabulary.language)["unstemmed"])
         self._traits: dict[str, int] = {}
         for name, trait in _LISTS.items():
             for word in word_lists(vocabulary.language)[name]:
@@ -88,7 +89,9 @@ class Lexicon(dict[str, bytes]):
         return np.frombuffer(b"".join(map(self.__getitem__, words)), WORD)
 
     def stem(self, word: str) -> str:
-        return self._stemmer.stemWord(word) if self.vocabulary.stemming and len(word) > 3 else word
+        if not self.vocabulary.stemming or len(word) <= 3 or word.endswith(self._unstemmed):
+            return word
+        return self._stemmer.stemWord(word)
 
     def __missing__(self, written: str) -> bytes:
         word, lower = spelling_of(written), written.lower()
@@ -97,10 +100,10 @@ class Lexicon(dict[str, bytes]):
             traits |= NUMBER
         if not written.islower() and (written.isupper() or written[1:] != lower[1:]):
             traits |= CAPITALS
-        if family in self._modifiers:
-            traits |= MODIFIER
+        if (singular := singular_of(word)) in self._dependent:
+            traits |= DEPENDENT
         frequency = self.vocabulary.frequencies.get(lower, 0)
-        hashes = hash_of(word), hash_of(_singular(word)), hash_of(family) if family else 0
+        hashes = hash_of(word), hash_of(singular), hash_of(family) if family else 0
         record = self[written] = _pack(*hashes, traits, frequency)
         return record
 
@@ -111,13 +114,13 @@ class Lexicon(dict[str, bytes]):
             return stem
         if family := vocabulary.families.get(stem):
             return family
-        for cut in range(max(MIN_ROOT + 1, len(word) - MAX_ENDING), len(word)):
+        for cut in range(max(MIN_ROOT + 1, len(word) - MAX_ENDING), len(word) + 1):
             for ending in vocabulary.endings.get(word[cut:], ()):
                 if known := vocabulary.words.get(word[:cut] + ending):
                     return vocabulary.families[known]
         return None
 
 
-def _singular(word: str) -> str:
+def singular_of(word: str) -> str:
     """The same string for a noun and its plural, in the languages that add an s. It need not be a word."""
     return word if len(word) < 4 else word.removesuffix("s").removesuffix("e").removesuffix("i").removesuffix("y")

@@ -1,30 +1,28 @@
 """The matcher: finds a terminology's concepts in text, with no need for annotations."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from clinlab.core.errors import ClinlabError
 from clinlab.core.files import read_json, write_json
 from clinlab.core.records import check_format
-from clinlab.corpus.document import Document
+from clinlab.corpus.document import Document, Span
+from clinlab.extraction.matching.annotations import annotated_aliases, count_agreement
 from clinlab.extraction.matching.building import build_index
 from clinlab.extraction.matching.index import AliasIndex
 from clinlab.extraction.matching.lexicon import Lexicon, Vocabulary
 from clinlab.extraction.matching.matches import Match
-from clinlab.extraction.matching.search import matches_by_text, offsets_of, search
+from clinlab.extraction.matching.search import matches_by_text, search
 from clinlab.extraction.matching.settings import MatcherSettings
 from clinlab.extraction.matching.short_forms import defined_short_forms, places_of_definitions, with_short_forms
-from clinlab.extraction.matching.tokens import tokenize
+from clinlab.extraction.matching.tokens import batches, tokenize
 from clinlab.terminology.concepts import Terminology
 
 FORMAT = 1
 _DESCRIPTION, _INDEX = "matcher.json", "matcher.safetensors"
-_BATCH_CHARACTERS = 200_000
-"""Enough to spread the fixed cost of array operations, and few enough for the arrays to stay in the CPU's cache."""
+_MIN_DEFINITIONS = 2
 
 
 class Matcher:
@@ -45,17 +43,18 @@ class Matcher:
         annotated: Sequence[Document] = (),
     ) -> Self:
         """Learn from the terminology, and from any notes. The codes in `annotated` must be its main ids."""
-        settings = MatcherSettings(
-            **(settings or MatcherSettings()).model_dump(include=set(MatcherSettings.model_fields))
-        )
-        mentions = defaultdict(list)
-        for document in annotated:
-            for span in document.spans:
-                if len(span.codes) == 1:
-                    mentions[span.codes[0]].append(" ".join(document.quote(span).split()))
+        own = (settings or MatcherSettings()).model_dump(include=set(MatcherSettings.model_fields))
+        matcher = cls._fitted(terminology, MatcherSettings(**own), annotated)
+        if matcher.settings.definitions and (definitions := matcher._definitions_in(notes)):
+            return cls._fitted(terminology, matcher.settings, [*annotated, *definitions])
+        return matcher
+
+    @classmethod
+    def _fitted(cls, terminology: Terminology, settings: MatcherSettings, annotated: Sequence[Document]) -> Self:
         codes = [concept.id for concept in terminology.concepts]
-        matcher = cls(settings, codes, *build_index(terminology, settings, mentions))
-        matcher._count_agreement(annotated)
+        matcher = cls(settings, codes, *build_index(terminology, settings, annotated_aliases(annotated)))
+        if annotated:
+            count_agreement(annotated, matcher._lexicon, matcher._index, codes, settings)
         return matcher
 
     def find(self, text: str, *, nested: bool = False, min_confidence: float | None = None) -> list[Match]:
@@ -67,7 +66,10 @@ class Matcher:
     ) -> list[list[Match]]:
         """For each text, its matches by their start. Unless `nested`, only the parts of a coordination overlap."""
         least = self.settings.min_confidence if min_confidence is None else min_confidence
-        return [matches for batch in _batches(texts) for matches in self._find_in_batch(batch, least, nested)]
+        return [
+            with_short_forms(text, matches, defined, nested=nested) if defined else matches
+            for text, matches, defined in self._read(texts, least, nested)
+        ]
 
     def describe(self) -> dict[str, Any]:
         """The figures that a run records about its matcher."""
@@ -100,48 +102,27 @@ class Matcher:
             raise ClinlabError(f"{path} is damaged. Copy its folder again.") from None
         return cls(*parts, AliasIndex.load(folder / _INDEX))
 
-    def _find_in_batch(self, texts: Sequence[str], min_confidence: float, nested: bool) -> Iterator[list[Match]]:
-        tokens = tokenize(texts, self._lexicon)
-        found = search(tokens, self._index, self.settings, min_confidence, nested=nested)
-        by_text = matches_by_text(tokens, found, self._index, self._codes)
-        for text, matches, places in zip(texts, by_text, places_of_definitions(tokens), strict=True):
-            if self.settings.definitions and places and matches:
-                defined = defined_short_forms(text, places, matches)
-                matches = with_short_forms(text, matches, defined, nested=nested) if defined else matches
-            yield matches
+    def _read(
+        self, texts: Iterable[str], min_confidence: float, nested: bool
+    ) -> Iterator[tuple[str, list[Match], dict[str, Match | None]]]:
+        """Each text, with the matches of aliases in it and the short forms that it defines."""
+        for batch in batches(texts):
+            tokens = tokenize(batch, self._lexicon)
+            found = search(tokens, self._index, self.settings, min_confidence, nested=nested)
+            by_text = matches_by_text(tokens, found, self._index, self._codes)
+            for text, matches, places in zip(batch, by_text, places_of_definitions(tokens), strict=True):
+                may_define = self.settings.definitions and places and matches
+                yield text, matches, defined_short_forms(text, places, matches) if may_define else {}
 
-    def _count_agreement(self, documents: Sequence[Document]) -> None:
-        """Count for each alias how often it matches in annotated notes, and how often a gold span has its concept."""
-        index, done = self._index, 0
-        seen, correct = np.zeros_like(index.seen), np.zeros_like(index.seen)
-        for texts in _batches(document.text for document in documents):
-            tokens, batch = tokenize(texts, self._lexicon), documents[done : done + len(texts)]
-            done += len(texts)
-            gold = {
-                (number, edge, code)
-                for number, document in enumerate(batch)
-                for span in document.spans
-                for code in span.codes
-                for edge in (span.start, span.end)
-            }
-            pieces, comparisons, chosen = search(tokens, index, self.settings, 0, nested=False)[0]
-            counted = np.isin(comparisons.candidates, comparisons.candidates[chosen])
-            numbers, offsets = offsets_of(tokens, pieces[comparisons.candidates[counted]])
-            for alias, number, (start, *_, end) in zip(
-                comparisons.aliases[counted].tolist(), numbers.tolist(), offsets.tolist(), strict=True
-            ):
-                code = self._codes[index.concepts[alias]]
-                seen[alias] += 1
-                correct[alias] += (number, start, code) in gold or (number, end, code) in gold
-        index.seen, index.correct = seen, correct
-
-
-def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
-    batch, size = [], 0
-    for text in texts:
-        batch.append(text)
-        if (size := size + len(text) + 1) >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    def _definitions_in(self, notes: Iterable[str]) -> list[Document]:
+        """Each definition that several notes agree on, as an annotated note that holds only the short form."""
+        counts = Counter(
+            (short, long and long.code)
+            for _, _, defined in self._read(notes, self.settings.min_confidence, nested=False)
+            for short, long in defined.items()
+        )
+        return [
+            Document("", short, (Span(0, len(short), codes=(code,)),) if code else ())
+            for short, code in counts.elements()
+            if counts[short, code] >= _MIN_DEFINITIONS
+        ]

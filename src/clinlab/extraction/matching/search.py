@@ -7,28 +7,40 @@ from typing import NamedTuple
 import numpy as np
 
 from clinlab.extraction.matching.aliases import PREFERRED
-from clinlab.extraction.matching.arrays import starts_a_run
+from clinlab.extraction.matching.arrays import combined, starts_a_run
 from clinlab.extraction.matching.candidates import CandidateFinder
 from clinlab.extraction.matching.comparison import Comparisons, compare
-from clinlab.extraction.matching.index import AliasIndex
+from clinlab.extraction.matching.index import AliasIndex, Floats
 from clinlab.extraction.matching.matches import KINDS, Match
 from clinlab.extraction.matching.settings import MatcherSettings
-from clinlab.extraction.matching.tokens import Ints, Mask, Tokens
+from clinlab.extraction.matching.tokens import Hashes, Ints, Mask, Tokens
 
 _COORDINATED = KINDS.index("coordinated")
 
 
 class ChosenCandidates(NamedTuple):
-    """Candidates with their comparisons, and those of the comparisons that are given as matches."""
+    """Candidates with their comparisons, and the places of the comparisons that are given as matches."""
 
     pieces: Ints
     comparisons: Comparisons
     chosen: Ints
 
+    @property
+    def chosen_pieces(self) -> Ints:
+        return self.pieces[self.comparisons.candidates[self.chosen]]
+
+    @property
+    def confidence(self) -> Floats:
+        return self.comparisons.confidence[self.chosen]
+
+    def only(self, kept: Ints | Mask) -> "ChosenCandidates":
+        return self._replace(chosen=self.chosen[kept])
+
 
 def search(
     tokens: Tokens, index: AliasIndex, settings: MatcherSettings, min_confidence: float, *, nested: bool
 ) -> list[ChosenCandidates]:
+    """The mentions that stand alone, and then any that are part of a coordination."""
     finder = CandidateFinder(tokens, index)
 
     def confident(pieces: Ints, kind: str) -> ChosenCandidates:
@@ -37,30 +49,20 @@ def search(
         return ChosenCandidates(pieces, comparisons, np.flatnonzero(best))
 
     skipping = [finder.around_modifiers()] if settings.skip_modifiers else []
-    pieces, comparisons, chosen = confident(np.concatenate([finder.continuous(), *skipping]), "skipped")
-    own = pieces[comparisons.candidates[chosen]]
-    longest = _longest(own[:, 0], own[:, 3], comparisons.confidence[chosen], len(tokens))
-    inner = (
-        _best_of_each(own[:, 0] * (len(tokens) + 1) + own[:, 3], comparisons.confidence[chosen]) if nested else longest
-    )
-    found = [ChosenCandidates(pieces, comparisons, chosen[inner])]
-    if settings.coordination and len(pieces := finder.coordinated(own[longest])):
-        pieces, comparisons, chosen = confident(pieces, "coordinated")
-        own = pieces[comparisons.candidates[chosen]]
+    plain = confident(np.concatenate([finder.continuous(), *skipping]), "skipped")
+    starts, *_, ends = plain.chosen_pieces.T
+    longest = plain.only(_longest(starts, ends, plain.confidence, len(tokens)))
+    found = [plain.only(_best_of_each(combined(starts, ends), plain.confidence)) if nested else longest]
+    if settings.coordination and len(pieces := finder.coordinated(longest.chosen_pieces)):
+        joined = confident(pieces, "coordinated")
+        starts, gap_starts, gap_ends, ends = joined.chosen_pieces.T
         # The readings of one item have the same inner edge, and the one with most words is the most specific.
-        item = np.where(
-            np.isin(own[:, 3], found[0].pieces[found[0].comparisons.candidates[found[0].chosen], 3]),
-            own[:, 1],
-            -own[:, 2],
-        )
-        words = own[:, 1] - own[:, 0] + own[:, 3] - own[:, 2]
-        found.append(
-            ChosenCandidates(pieces, comparisons, chosen[_best_of_each(item, words + comparisons.confidence[chosen])])
-        )
+        items = np.where(np.isin(ends, longest.chosen_pieces[:, 3]), gap_starts, -gap_ends)
+        found.append(joined.only(_best_of_each(items, gap_starts - starts + ends - gap_ends + joined.confidence)))
     return found
 
 
-def _longest(starts: Ints, ends: Ints, confidence: np.ndarray, word_count: int) -> Mask:
+def _longest(starts: Ints, ends: Ints, confidence: Floats, word_count: int) -> Mask:
     """Which mentions remain if the longer of two that overlap wins, or else the more confident one."""
     order = np.lexsort((starts, -confidence, starts - ends))
     taken, kept = bytearray(word_count), np.zeros(len(starts), bool)
@@ -74,7 +76,7 @@ def _longest(starts: Ints, ends: Ints, confidence: np.ndarray, word_count: int) 
     return kept
 
 
-def _best_of_each(groups: Ints, merit: np.ndarray) -> Ints:
+def _best_of_each(groups: Ints | Hashes, merit: Floats) -> Ints:
     order = np.lexsort((-merit, groups))
     return order[starts_a_run(groups[order])]
 
@@ -84,7 +86,7 @@ def matches_by_text(
 ) -> list[list[Match]]:
     """For each text, its matches by their start, with the longer one first."""
     matches = [match for each in found for match in _matches(tokens, each, index, codes)]
-    pieces = np.concatenate([each.pieces[each.comparisons.candidates[each.chosen]] for each in found])
+    pieces = np.concatenate([each.chosen_pieces for each in found])
     order = np.lexsort((-pieces[:, 3], pieces[:, 0]))
     bounds = np.searchsorted(tokens.starts[pieces[order, 0]], np.append(tokens.text_starts, len(tokens.text)))
     matches = [matches[place] for place in order.tolist()]
@@ -100,20 +102,14 @@ def offsets_of(tokens: Tokens, pieces: Ints) -> tuple[Ints, Ints]:
 
 def _matches(tokens: Tokens, found: ChosenCandidates, index: AliasIndex, codes: Sequence[str]) -> list[Match]:
     comparisons, chosen = found.comparisons, found.chosen
-    pieces, concepts = found.pieces[comparisons.candidates[chosen]], index.concepts[comparisons.aliases]
+    pieces, concepts = found.chosen_pieces, index.concepts[index.aliases[comparisons.entries]]
     _, offsets = offsets_of(tokens, pieces)
     best = [codes[concept] for concept in concepts[chosen].tolist()]
 
     tied: list[tuple[str, ...]] = list(zip(best))
-    confidence = comparisons.confidence[chosen]
-    place_of = np.full(len(found.pieces), -1)
-    place_of[comparisons.candidates[chosen]] = np.arange(len(chosen))
-    places = place_of[comparisons.candidates]
-    rivals = np.flatnonzero(places >= 0)
-    rivals = rivals[concepts[rivals] != concepts[chosen[places[rivals]]]]
-    for place, concept in zip(places[rivals].tolist(), concepts[rivals].tolist(), strict=True):
-        if codes[concept] not in tied[place]:
-            tied[place] += (codes[concept],)
+    rival_counts = np.bincount(comparisons.candidates)[comparisons.candidates[chosen]]
+    for place in np.flatnonzero(rival_counts > 1).tolist():
+        tied[place] = tuple(codes[each] for each in concepts[chosen[place] :][: rival_counts[place]].tolist())
 
     fragments: list[tuple[tuple[int, int], ...]] = [()] * len(chosen)
     for place in np.flatnonzero(comparisons.kinds[chosen] == _COORDINATED).tolist():
@@ -123,12 +119,12 @@ def _matches(tokens: Tokens, found: ChosenCandidates, index: AliasIndex, codes: 
         offsets[:, 0].tolist(),
         offsets[:, 3].tolist(),
         best,
-        confidence.round(3).tolist(),
+        found.confidence.round(3).tolist(),
         [KINDS[kind] for kind in comparisons.kinds[chosen].tolist()],
         tied,
         (pieces[:, 1] - pieces[:, 0] + pieces[:, 3] - pieces[:, 2]).tolist(),
         (comparisons.frequency[chosen] / 10).tolist(),
-        ((index.traits[comparisons.aliases[chosen]] & PREFERRED) > 0).tolist(),
+        ((index.traits[index.aliases[comparisons.entries[chosen]]] & PREFERRED) > 0).tolist(),
         fragments,
     )
     return list(map(Match._make, zip(*columns, strict=True)))

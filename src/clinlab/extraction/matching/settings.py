@@ -18,6 +18,8 @@ class MatcherSettings(Settings):
     """Match derived forms, such as "hypotonic" for "hypotonia"."""
     word_synonyms: bool = True
     """Replace words as the terminology's own synonyms do, such as "renal" with "kidney"."""
+    omit_words: bool = True
+    """Match an alias without one of its inner words, if the others fit no other concept."""
     any_order: bool = True
     """Match an alias's words in another order, such as "hypoplasia of the cerebellum"."""
     skip_modifiers: bool = True
@@ -25,7 +27,7 @@ class MatcherSettings(Settings):
     coordination: bool = True
     """Find both concepts in "breast and ovarian cancer"."""
     definitions: bool = True
-    """Read a short form as the note defines it."""
+    """Read a short form as the note defines it, or else as the notes that were learnt from do."""
     drop_everyday: bool = True
     """Distrust aliases that are everyday words or very short forms."""
 

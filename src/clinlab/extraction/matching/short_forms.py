@@ -47,12 +47,10 @@ def defined_short_forms(text: str, places: Sequence[int], matches: Sequence[Matc
         before = next(filter(None, map(by_end.get, range(start - 1, start - _MAX_SIGN - 1, -1))), None)
         after = next(filter(None, map(by_start.get, range(end + 1, end + _MAX_SIGN + 1))), None)
         if before and _defines(
-            text[before.start : end + 1], before.end - before.start, start - before.start, len(short), 0
+            text[before.start : end + 1], (0, before.end - before.start), start - before.start, short
         ):
             defined[_singular(short)] = before
-        elif after and _defines(
-            text[start : after.end + 1], after.end - after.start, 0, len(short), after.start - start
-        ):
+        elif after and _defines(text[start : after.end + 1], (after.start - start, after.end - start), 0, short):
             defined[_singular(short)] = after
         elif short in aliases:
             reader = reader or DefinitionReader(text, ())
@@ -62,10 +60,9 @@ def defined_short_forms(text: str, places: Sequence[int], matches: Sequence[Matc
 
 
 @lru_cache(maxsize=20_000)
-def _defines(passage: str, long_length: int, short_start: int, short_length: int, long_start: int) -> bool:
+def _defines(passage: str, mention: tuple[int, int], short_start: int, short: str) -> bool:
     """Whether a passage with just a mention and a short form defines the one as the other. Notes repeat these."""
-    reader = DefinitionReader(passage, [(long_start, long_start + long_length)])
-    return reader.at(short_start, short_start + short_length) is not None
+    return DefinitionReader(passage, [mention]).at(short_start, short_start + len(short)) is not None
 
 
 def with_short_forms(

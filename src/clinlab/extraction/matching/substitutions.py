@@ -4,18 +4,22 @@
 atrium" name two, which counts against left -> right. A side of a rule is the sum of its words' hashes, as a key is.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clinlab.extraction.matching.aliases import AnalysedAliases
-from clinlab.extraction.matching.arrays import combined, expand, is_among, join, rank_in_run
-from clinlab.extraction.matching.lexicon import NEGATION, NUMBER
-from clinlab.extraction.matching.tokens import Hashes, Ints
+from clinlab.extraction.matching.arrays import combined, expand, first_of_each, is_among, join, rank_in_run
+from clinlab.extraction.matching.lexicon import NUMBER, RELATION
+from clinlab.extraction.matching.tokens import Hashes, Ints, Mask
 
-MIN_SUPPORT = 2
-MIN_RELIABILITY = 0.6
+LONGEST_PART = 3
+_MIN_SUPPORT = 2
+_MIN_RELIABILITY = 0.45
+_DOUBT, _DOUBT_IF_SHORTER = 0.02, 0.1
+"""How much a concept that has a rule's words, but no synonym that follows the rule, counts as a conflict."""
 _MOST_SYNONYMS = 24
 """A part of an alias is paired with this many others at most, so that a concept with many aliases costs little."""
 _MOST_RULES = 12
@@ -37,13 +41,14 @@ class Substitutions(NamedTuple):
     old: Hashes
     new: Hashes
     reliability: NDArray[np.float64]
+    shortens: Mask
 
 
-def parts_of(aliases: AnalysedAliases, lengths: tuple[int, ...]) -> AliasParts:
-    """Each stretch with one of these lengths. None has a number or a negation, since those change the meaning."""
+def parts_of(aliases: AnalysedAliases, lengths: Iterable[int], without: int = NUMBER | RELATION) -> AliasParts:
+    """Each stretch with one of these lengths and none of these traits. By default: those that a rule may change."""
     words, chosen = aliases.tokens.words, aliases.distinct
     sums = np.append(np.uint64(0), np.cumsum(words["family"]))
-    fixed = np.append(0, np.cumsum((words["traits"] & (NUMBER | NEGATION)) > 0))
+    fixed = np.append(0, np.cumsum((words["traits"] & without) > 0))
     columns = []
     for length in lengths:
         counts = (aliases.lengths[chosen] - length + 1).clip(0) if length else np.ones_like(chosen)
@@ -78,36 +83,60 @@ def count_outcomes(aliases: AnalysedAliases, parts: AliasParts, old: Hashes, new
     concepts, rules = aliases.concepts[parts.aliases[places[known]]], order[rules[known]]
     same = is_among(combined(concepts, keys[known]), aliases.sorted_concept_keys)
 
-    def count(chosen: NDArray[np.bool_]) -> Ints:
-        once = np.unique(combined(rules[chosen], concepts[chosen]), return_index=True)[1]
+    def count(chosen: Mask) -> Ints:
+        once = first_of_each(combined(rules[chosen], concepts[chosen]))
         return np.bincount(rules[chosen][once], minlength=len(old))
 
     return count(same), count(~same)
 
 
 def learn_substitutions(aliases: AnalysedAliases, parts: AliasParts) -> Substitutions:
+    first, second, bonus = _proposals(aliases, parts)
+    old, new, shortens = parts.hashes[first], parts.hashes[second], parts.lengths[second] < parts.lengths[first]
+    support, conflicts = count_outcomes(aliases, parts, old, new)
+    # A rule that holds for 3 of the 300 concepts with these words is probably an accident of those 3.
+    old_uses, new_uses = np.split(count_concepts(aliases, parts, np.append(old, new)), 2)
+    unsupported = (np.where(shortens, old_uses, np.minimum(old_uses, new_uses)) - support).clip(0)
+    doubt = 1 + conflicts + unsupported * np.where(shortens, _DOUBT_IF_SHORTER, _DOUBT)
+    reliability = (support + bonus) / (support + bonus + doubt)
+    kept = reliability >= _MIN_RELIABILITY
+    return Substitutions(old[kept], new[kept], reliability[kept], shortens[kept])
+
+
+def _proposals(aliases: AnalysedAliases, parts: AliasParts) -> tuple[Ints, Ints, Mask]:
+    """A pair of parts for each rule with enough support, sorted by the first, and whether both are whole aliases."""
     first, second = interchanged(aliases, parts)
     useful = (parts.lengths[first] > 0) & ~_share_a_word(aliases, parts, first, second)
     first, second = first[useful], second[useful]
     pairs = combined(parts.hashes[first], parts.hashes[second])
-    once = np.unique(combined(aliases.concepts[parts.aliases[first]], pairs), return_index=True)[1]
-    _, examples, support = np.unique(pairs[once], return_index=True, return_counts=True)
-    examples, support = once[examples][support >= MIN_SUPPORT], support[support >= MIN_SUPPORT]
-    old, new = parts.hashes[first[examples]], parts.hashes[second[examples]]
+    once = first_of_each(combined(aliases.concepts[parts.aliases[first]], pairs))
+    distinct, examples, support = np.unique(pairs[once], return_index=True, return_counts=True)
+    # Two whole aliases are synonyms without help from other words, so they count as one more concept.
+    is_whole = is_among(distinct, np.sort(pairs[parts.lengths[first] == aliases.lengths[parts.aliases[first]]]))
+    examples, support = once[examples], support + is_whole
 
-    order = np.lexsort((-support, old))
-    order = order[rank_in_run(old[order]) < _MOST_RULES]
-    old, new = old[order], new[order]
-    support, conflicts = count_outcomes(aliases, parts, old, new)
-    reliability = support / (support + conflicts + 1)
-    kept = reliability >= MIN_RELIABILITY
-    return Substitutions(old[kept], new[kept], reliability[kept])
+    old = parts.hashes[first[examples]]
+    kept = np.flatnonzero(support >= _MIN_SUPPORT)
+    kept = kept[np.lexsort((-support[kept], old[kept]))]
+    kept = kept[rank_in_run(old[kept]) < _MOST_RULES]
+    return first[examples[kept]], second[examples[kept]], is_whole[kept]
 
 
-def _share_a_word(aliases: AnalysedAliases, parts: AliasParts, first: Ints, second: Ints) -> NDArray[np.bool_]:
-    """Whether two parts start or end with a word of the other. A shorter rule then says the same."""
+def count_concepts(aliases: AnalysedAliases, parts: AliasParts, hashes: Hashes) -> Ints:
+    """For each hash, how many concepts have such a part in an alias."""
+    once = first_of_each(combined(aliases.concepts[parts.aliases], parts.hashes))
+    known, counts = np.unique(parts.hashes[once], return_counts=True)
+    found = np.zeros(len(hashes), np.int64)
+    places, matches = join(hashes, known)
+    found[places] = counts[matches]
+    return found
+
+
+def _share_a_word(aliases: AnalysedAliases, parts: AliasParts, first: Ints, second: Ints) -> Mask:
+    """Whether two parts have a word in common. A shorter rule then says the same."""
     family = aliases.tokens.words["family"]
     ours, theirs = (
-        (family[parts.starts[each]], family[parts.starts[each] + parts.lengths[each] - 1]) for each in (first, second)
+        [family[parts.starts[each] + np.minimum(rank, parts.lengths[each] - 1)] for rank in range(LONGEST_PART)]
+        for each in (first, second)
     )
     return np.logical_or.reduce([one == other for one in ours for other in theirs]) & (parts.lengths[second] > 0)

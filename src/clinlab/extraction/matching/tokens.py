@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +37,8 @@ _SPECIAL = {character: bits for characters, bits in _CLASSES_OF.items() for char
 _classes = np.zeros(0x110000, np.uint16)
 """The class of each code point, filled in when it is first seen."""
 
+_BATCH_CHARACTERS = 200_000
+"""Enough to spread the fixed cost of array operations, and few enough for the arrays to stay in the CPU's cache."""
 _BETWEEN_TEXTS = "\n\n"
 # A shorter line was probably ended on purpose, and not by wrapping.
 _END_OF_A_FULL_LINE = re.compile(r"\n(?:(?<=[^\r\n]{40}\n)|(?<=[^\r\n]{40}\r\n))( *)(?=[^\W\d_]+(?![\w).:]))")
@@ -68,6 +70,17 @@ class Tokens:
         return np.searchsorted(self.text_starts, offsets, "right") - 1
 
 
+def batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch, size = [], 0
+    for text in texts:
+        batch.append(text)
+        if (size := size + len(text) + 1) >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
 def tokenize(texts: Sequence[str], lexicon: Lexicon) -> Tokens:
     text = _BETWEEN_TEXTS.join(["", *texts, ""])
     text_starts = np.cumsum([0, *map(len, texts)])[:-1] + len(_BETWEEN_TEXTS) * np.arange(1, len(texts) + 1)
@@ -84,10 +97,11 @@ def tokenize(texts: Sequence[str], lexicon: Lexicon) -> Tokens:
     joins = ((traits & CONJUNCTION) > 0) & ~in_capitals
     links = ((traits & IGNORED) > 0) & ~in_capitals
     # The s of "Crohn's", and the l of "l'oreille".
-    clitics = (lengths == 1) & (
-        (classes[starts - 1] == APOSTROPHE) & (gaps[:-1] == APOSTROPHE) & (starts - np.append(0, ends[:-1]) == 1)
-        | (classes[ends] == APOSTROPHE) & (classes[ends + 1] == _LETTER) & ~capitals
+    follows_an_apostrophe = (
+        (gaps[:-1] == APOSTROPHE) & (classes[starts - 1] == APOSTROPHE) & (classes[starts - 2] == _LETTER)
     )
+    precedes_an_apostrophe = (classes[ends] == APOSTROPHE) & (classes[ends + 1] == _LETTER) & ~capitals
+    clitics = (lengths == 1) & (follows_an_apostrophe | precedes_an_apostrophe)
     gaps[:-1] |= (joins * JOINED + links * LINKED).astype(np.uint16)
     kept = np.flatnonzero(~(joins | links | clitics))
     # The gap before a kept word takes in those of the words that were left out since the last kept one.
