@@ -25,13 +25,17 @@ def join(keys: NDArray[Any], sorted_keys: NDArray[Any], most: int | None = None)
 
 def is_among(keys: NDArray[Any], sorted_keys: NDArray[Any]) -> Mask:
     found = np.zeros(len(keys), bool)
-    found[join(keys, sorted_keys, 1)[0]] = True
+    if len(sorted_keys):
+        order = np.argsort(keys)
+        found[order] = sorted_keys.take(np.searchsorted(sorted_keys, keys[order]), mode="clip") == keys[order]
     return found
 
 
 def first_of_each(values: NDArray[Any]) -> Ints:
     """The place at which each distinct value first occurs."""
-    return np.unique(values, return_index=True)[1]
+    # np.unique would use a stable sort, which takes several times as long.
+    order = np.argsort(values)
+    return np.minimum.reduceat(order, np.flatnonzero(starts_a_run(values[order])))
 
 
 def starts_a_run(values: NDArray[Any]) -> Mask:

@@ -21,7 +21,7 @@ from clinlab.extraction.matching.tokens import (
     Hashes,
     Ints,
     Mask,
-    Tokens,
+    TokenizedTexts,
 )
 
 _MOST_BESIDE_A_MODIFIER = 4
@@ -32,7 +32,7 @@ _ANY_BREAK = STOP | PUNCTUATION | JOINED
 class CandidateFinder:
     """Lists the candidates of one batch of texts."""
 
-    def __init__(self, tokens: Tokens, index: AliasIndex) -> None:
+    def __init__(self, tokens: TokenizedTexts, index: AliasIndex) -> None:
         self._tokens, self._index = tokens, index
         families, traits, gaps = tokens.words["family"], tokens.words["traits"], tokens.gaps
         # These have one more item than there are words, so that the end of a phrase is a valid place.
@@ -120,7 +120,7 @@ class CandidateFinder:
 class _ListReader:
     """Finds the items beside a mention in a list. An item is the start and the end of its words."""
 
-    def __init__(self, tokens: Tokens, free: Mask, in_a_list: Mask) -> None:
+    def __init__(self, tokens: TokenizedTexts, free: Mask, in_a_list: Mask) -> None:
         is_grammar = np.append((tokens.words["traits"] & (RELATION | MODIFIER)) > 0, False)
         ends_a_phrase = ((tokens.gaps & (_ANY_BREAK | LINKED)) > 0) | is_grammar
         # Single items are read from a memoryview much more quickly than from an array.

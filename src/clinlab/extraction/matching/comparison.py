@@ -11,7 +11,18 @@ from clinlab.extraction.matching.lexicon import DEPENDENT, MODIFIER, RELATION
 from clinlab.extraction.matching.matches import KINDS
 from clinlab.extraction.matching.phrases import Phrases, describe
 from clinlab.extraction.matching.settings import MatcherSettings
-from clinlab.extraction.matching.tokens import COMMA, HYPHEN, JOINED, LINKED, STOP, WRAPPED, Hashes, Ints, Mask, Tokens
+from clinlab.extraction.matching.tokens import (
+    COMMA,
+    HYPHEN,
+    JOINED,
+    LINKED,
+    STOP,
+    WRAPPED,
+    Hashes,
+    Ints,
+    Mask,
+    TokenizedTexts,
+)
 
 _CONFIDENCE = {
     "exact": 0.9,
@@ -43,7 +54,7 @@ class Comparisons(NamedTuple):
 class _Pairs:
     """Candidates, each beside an alias with its key. Each array has one item for each pair."""
 
-    def __init__(self, tokens: Tokens, pieces: Ints, keys: Hashes, index: AliasIndex) -> None:
+    def __init__(self, tokens: TokenizedTexts, pieces: Ints, keys: Hashes, index: AliasIndex) -> None:
         self.tokens = tokens
         self.candidates, self.entries = index.entries(keys)
         self.aliases = index.aliases[self.entries]
@@ -62,7 +73,7 @@ class _Pairs:
 
 
 def compare(
-    tokens: Tokens, pieces: Ints, keys: Hashes, index: AliasIndex, settings: MatcherSettings, kind: str
+    tokens: TokenizedTexts, pieces: Ints, keys: Hashes, index: AliasIndex, settings: MatcherSettings, kind: str
 ) -> Comparisons:
     """`kind` is that of the candidates in two pieces."""
     pairs = _Pairs(tokens, pieces, keys, index)

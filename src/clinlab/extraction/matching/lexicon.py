@@ -4,6 +4,7 @@ import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import numpy as np
 import Stemmer
@@ -94,11 +95,11 @@ class Lexicon(dict[str, bytes]):
         return self._stemmer.stemWord(word)
 
     def __missing__(self, written: str) -> bytes:
-        word, lower = spelling_of(written), written.lower()
+        word, lower = spelling_of(written), normalize("NFC", written.lower())
         family, traits = self._family(word), self._traits.get(lower, 0)
         if word.isdigit() or word == "a":
             traits |= NUMBER
-        if not written.islower() and (written.isupper() or written[1:] != lower[1:]):
+        if not written.islower() and (written.isupper() or written[1:] != written[1:].lower()):
             traits |= CAPITALS
         if (singular := singular_of(word)) in self._dependent:
             traits |= DEPENDENT

@@ -13,7 +13,7 @@ from clinlab.extraction.matching.annotations import annotated_aliases, count_agr
 from clinlab.extraction.matching.building import build_index
 from clinlab.extraction.matching.index import AliasIndex
 from clinlab.extraction.matching.lexicon import Lexicon, Vocabulary
-from clinlab.extraction.matching.matches import Match
+from clinlab.extraction.matching.matches import ConceptMatch
 from clinlab.extraction.matching.search import matches_by_text, search
 from clinlab.extraction.matching.settings import MatcherSettings
 from clinlab.extraction.matching.short_forms import defined_short_forms, places_of_definitions, with_short_forms
@@ -57,13 +57,13 @@ class Matcher:
             count_agreement(annotated, matcher._lexicon, matcher._index, codes, settings)
         return matcher
 
-    def find(self, text: str, *, nested: bool = False, min_confidence: float | None = None) -> list[Match]:
+    def find(self, text: str, *, nested: bool = False, min_confidence: float | None = None) -> list[ConceptMatch]:
         """The matches of one text. For many texts, `find_all` is several times as quick."""
         return self.find_all([text], nested=nested, min_confidence=min_confidence)[0]
 
     def find_all(
         self, texts: Iterable[str], *, nested: bool = False, min_confidence: float | None = None
-    ) -> list[list[Match]]:
+    ) -> list[list[ConceptMatch]]:
         """For each text, its matches by their start. Unless `nested`, only the parts of a coordination overlap."""
         least = self.settings.min_confidence if min_confidence is None else min_confidence
         return [
@@ -104,7 +104,7 @@ class Matcher:
 
     def _read(
         self, texts: Iterable[str], min_confidence: float, nested: bool
-    ) -> Iterator[tuple[str, list[Match], dict[str, Match | None]]]:
+    ) -> Iterator[tuple[str, list[ConceptMatch], dict[str, ConceptMatch | None]]]:
         """Each text, with the matches of aliases in it and the short forms that it defines."""
         for batch in batches(texts):
             tokens = tokenize(batch, self._lexicon)

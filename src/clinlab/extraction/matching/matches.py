@@ -9,7 +9,7 @@ from clinlab.corpus.document import Span
 KINDS = ("exact", "inflected", "derived", "reordered", "synonym", "skipped", "coordinated", "short_form", "defined")
 
 
-class Match(NamedTuple):
+class ConceptMatch(NamedTuple):
     """One mention of one concept, with the evidence for it."""
 
     start: int
@@ -29,7 +29,7 @@ class Match(NamedTuple):
     """The two pieces of a coordinated mention."""
 
 
-def to_spans(matches: Iterable[Match], label: str, *, nested: bool = False) -> list[Span]:
+def to_spans(matches: Iterable[ConceptMatch], label: str, *, nested: bool = False) -> list[Span]:
     """A span for each match, in order. Unless `nested`, "breast and ovarian cancer" is one span with two codes."""
     spans: list[Span] = []
     for match in matches:

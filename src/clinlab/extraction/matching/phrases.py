@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from clinlab.extraction.matching.arrays import combined, expand
 from clinlab.extraction.matching.lexicon import NUMBER, RELATION
-from clinlab.extraction.matching.tokens import EVERYDAY, PUNCTUATION, Ints, Tokens
+from clinlab.extraction.matching.tokens import EVERYDAY, PUNCTUATION, Ints, TokenizedTexts
 
 MAX_WORDS = 16
 """A longer alias is not looked for."""
@@ -31,7 +31,7 @@ PHRASE = np.dtype(
 Phrases = NDArray[np.void]
 
 
-def describe(tokens: Tokens, pieces: Ints) -> Phrases:
+def describe(tokens: TokenizedTexts, pieces: Ints) -> Phrases:
     """The PHRASE of each row of `pieces`, which holds four word numbers: the start and the end of two pieces.
 
     The second piece is empty in a continuous phrase.

@@ -11,9 +11,9 @@ from clinlab.extraction.matching.arrays import combined, starts_a_run
 from clinlab.extraction.matching.candidates import CandidateFinder
 from clinlab.extraction.matching.comparison import Comparisons, compare
 from clinlab.extraction.matching.index import AliasIndex, Floats
-from clinlab.extraction.matching.matches import KINDS, Match
+from clinlab.extraction.matching.matches import KINDS, ConceptMatch
 from clinlab.extraction.matching.settings import MatcherSettings
-from clinlab.extraction.matching.tokens import Hashes, Ints, Mask, Tokens
+from clinlab.extraction.matching.tokens import Hashes, Ints, Mask, TokenizedTexts
 
 _COORDINATED = KINDS.index("coordinated")
 
@@ -38,7 +38,7 @@ class ChosenCandidates(NamedTuple):
 
 
 def search(
-    tokens: Tokens, index: AliasIndex, settings: MatcherSettings, min_confidence: float, *, nested: bool
+    tokens: TokenizedTexts, index: AliasIndex, settings: MatcherSettings, min_confidence: float, *, nested: bool
 ) -> list[ChosenCandidates]:
     """The mentions that stand alone, and then any that are part of a coordination."""
     finder = CandidateFinder(tokens, index)
@@ -82,8 +82,8 @@ def _best_of_each(groups: Ints | Hashes, merit: Floats) -> Ints:
 
 
 def matches_by_text(
-    tokens: Tokens, found: Sequence[ChosenCandidates], index: AliasIndex, codes: Sequence[str]
-) -> list[list[Match]]:
+    tokens: TokenizedTexts, found: Sequence[ChosenCandidates], index: AliasIndex, codes: Sequence[str]
+) -> list[list[ConceptMatch]]:
     """For each text, its matches by their start, with the longer one first."""
     matches = [match for each in found for match in _matches(tokens, each, index, codes)]
     pieces = np.concatenate([each.chosen_pieces for each in found])
@@ -93,14 +93,16 @@ def matches_by_text(
     return [matches[start:end] for start, end in pairwise(bounds.tolist())]
 
 
-def offsets_of(tokens: Tokens, pieces: Ints) -> tuple[Ints, Ints]:
+def offsets_of(tokens: TokenizedTexts, pieces: Ints) -> tuple[Ints, Ints]:
     """The number of each candidate's text, and its pieces as offsets in that text."""
     starts, ends = tokens.starts.take(pieces[:, ::2], mode="clip"), tokens.ends[pieces[:, 1::2] - 1]
     texts = tokens.text_of(starts[:, 0])
     return texts, np.stack([starts, ends], axis=2).reshape(-1, 4) - tokens.text_starts[texts, None]
 
 
-def _matches(tokens: Tokens, found: ChosenCandidates, index: AliasIndex, codes: Sequence[str]) -> list[Match]:
+def _matches(
+    tokens: TokenizedTexts, found: ChosenCandidates, index: AliasIndex, codes: Sequence[str]
+) -> list[ConceptMatch]:
     comparisons, chosen = found.comparisons, found.chosen
     pieces, concepts = found.chosen_pieces, index.concepts[index.aliases[comparisons.entries]]
     _, offsets = offsets_of(tokens, pieces)
@@ -127,4 +129,4 @@ def _matches(tokens: Tokens, found: ChosenCandidates, index: AliasIndex, codes: 
         ((index.traits[index.aliases[comparisons.entries[chosen]]] & PREFERRED) > 0).tolist(),
         fragments,
     )
-    return list(map(Match._make, zip(*columns, strict=True)))
+    return list(map(ConceptMatch._make, zip(*columns, strict=True)))

@@ -8,8 +8,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from clinlab.extraction.matching.matches import Match
-from clinlab.extraction.matching.tokens import BRACKET, MARK, Tokens
+from clinlab.extraction.matching.matches import ConceptMatch
+from clinlab.extraction.matching.tokens import BRACKET, MARK, TokenizedTexts
 from clinlab.linking.abbreviations.definitions import DefinitionReader, is_plural
 
 _SHORT_FORM = re.compile(r"[^\W_]{1,10}(?:[-/][^\W_]{1,6}){0,2}")
@@ -17,7 +17,7 @@ _MAX_SIGN = 4
 """The most characters between the two forms, as in " (" or " = "."""
 
 
-def places_of_definitions(tokens: Tokens) -> list[list[int]]:
+def places_of_definitions(tokens: TokenizedTexts) -> list[list[int]]:
     """For each text, the offsets of the words in capitals that stand beside a bracket or a sign."""
     beside = (tokens.gaps & (BRACKET | MARK)) > 0
     offsets = tokens.starts[tokens.in_capitals & (beside[:-1] | beside[1:])]
@@ -29,7 +29,9 @@ def places_of_definitions(tokens: Tokens) -> list[list[int]]:
     return [within[start:end] for start, end in zip(bounds[:-1].tolist(), bounds[1:].tolist(), strict=True)]
 
 
-def defined_short_forms(text: str, places: Sequence[int], matches: Sequence[Match]) -> dict[str, Match | None]:
+def defined_short_forms(
+    text: str, places: Sequence[int], matches: Sequence[ConceptMatch]
+) -> dict[str, ConceptMatch | None]:
     """The match of each defined short form's long form, or None if that is no mention.
 
     A definition is read only where it matters: beside a mention, or for a short form that is an alias.
@@ -37,7 +39,7 @@ def defined_short_forms(text: str, places: Sequence[int], matches: Sequence[Matc
     by_end = {match.end: match for match in reversed(matches)}
     by_start = {match.start: match for match in reversed(matches)}
     aliases = {text[match.start : match.end] for match in matches if match.kind == "short_form"}
-    defined: dict[str, Match | None] = {}
+    defined: dict[str, ConceptMatch | None] = {}
     reader = None
     for start in places:
         found = _SHORT_FORM.match(text, start)
@@ -66,22 +68,22 @@ def _defines(passage: str, mention: tuple[int, int], short_start: int, short: st
 
 
 def with_short_forms(
-    text: str, matches: Sequence[Match], defined: dict[str, Match | None], *, nested: bool
-) -> list[Match]:
+    text: str, matches: Sequence[ConceptMatch], defined: dict[str, ConceptMatch | None], *, nested: bool
+) -> list[ConceptMatch]:
     """The matches, with each defined short form as a mention of its long form's concept and of no other."""
     kept = [
         each for each in matches if each.kind != "short_form" or _singular(text[each.start : each.end]) not in defined
     ]
     starts, reach = [each.start for each in kept], [0, *accumulate((each.end for each in kept), max)]
     added = [
-        Match(start, end, long.code, long.confidence, "defined", long.tied, 1, 0.0, long.preferred)
+        ConceptMatch(start, end, long.code, long.confidence, "defined", long.tied, 1, 0.0, long.preferred)
         for start, end, long in _occurrences(text, defined)
         if nested or reach[bisect_left(starts, end)] <= start
     ]
     return sorted(kept + added, key=lambda match: (match.start, -match.end)) if added else kept
 
 
-def _occurrences(text: str, defined: dict[str, Match | None]) -> Iterator[tuple[int, int, Match]]:
+def _occurrences(text: str, defined: dict[str, ConceptMatch | None]) -> Iterator[tuple[int, int, ConceptMatch]]:
     """Each defined short form that is a whole word. Of two that overlap, as "CKD" and "CKD-MBD" do, the longer."""
     taken = bytearray(len(text))
     for short in sorted(defined, key=len, reverse=True):

@@ -91,20 +91,25 @@ def count_outcomes(aliases: AnalysedAliases, parts: AliasParts, old: Hashes, new
 
 
 def learn_substitutions(aliases: AnalysedAliases, parts: AliasParts) -> Substitutions:
-    first, second, bonus = _proposals(aliases, parts)
+    first, second, support = _proposals(aliases, parts)
     old, new, shortens = parts.hashes[first], parts.hashes[second], parts.lengths[second] < parts.lengths[first]
-    support, conflicts = count_outcomes(aliases, parts, old, new)
     # A rule that holds for 3 of the 300 concepts with these words is probably an accident of those 3.
     old_uses, new_uses = np.split(count_concepts(aliases, parts, np.append(old, new)), 2)
     unsupported = (np.where(shortens, old_uses, np.minimum(old_uses, new_uses)) - support).clip(0)
-    doubt = 1 + conflicts + unsupported * np.where(shortens, _DOUBT_IF_SHORTER, _DOUBT)
-    reliability = (support + bonus) / (support + bonus + doubt)
-    kept = reliability >= _MIN_RELIABILITY
-    return Substitutions(old[kept], new[kept], reliability[kept], shortens[kept])
+    doubt = 1 + unsupported * np.where(shortens, _DOUBT_IF_SHORTER, _DOUBT)
+
+    # Counting conflicts is expensive, so the rules that fail even without any are left out first.
+    kept = np.flatnonzero(support / (support + doubt) >= _MIN_RELIABILITY)
+    kept = kept[np.lexsort((-support[kept], old[kept]))]
+    kept = kept[rank_in_run(old[kept]) < _MOST_RULES]
+    _, conflicts = count_outcomes(aliases, parts, old[kept], new[kept])
+    reliability = support[kept] / (support[kept] + doubt[kept] + conflicts)
+    rules = Substitutions(old[kept], new[kept], reliability, shortens[kept])
+    return Substitutions._make(column[reliability >= _MIN_RELIABILITY] for column in rules)
 
 
-def _proposals(aliases: AnalysedAliases, parts: AliasParts) -> tuple[Ints, Ints, Mask]:
-    """A pair of parts for each rule with enough support, sorted by the first, and whether both are whole aliases."""
+def _proposals(aliases: AnalysedAliases, parts: AliasParts) -> tuple[Ints, Ints, Ints]:
+    """A pair of parts for each rule that enough concepts support, and their number."""
     first, second = interchanged(aliases, parts)
     useful = (parts.lengths[first] > 0) & ~_share_a_word(aliases, parts, first, second)
     first, second = first[useful], second[useful]
@@ -112,14 +117,9 @@ def _proposals(aliases: AnalysedAliases, parts: AliasParts) -> tuple[Ints, Ints,
     once = first_of_each(combined(aliases.concepts[parts.aliases[first]], pairs))
     distinct, examples, support = np.unique(pairs[once], return_index=True, return_counts=True)
     # Two whole aliases are synonyms without help from other words, so they count as one more concept.
-    is_whole = is_among(distinct, np.sort(pairs[parts.lengths[first] == aliases.lengths[parts.aliases[first]]]))
-    examples, support = once[examples], support + is_whole
-
-    old = parts.hashes[first[examples]]
-    kept = np.flatnonzero(support >= _MIN_SUPPORT)
-    kept = kept[np.lexsort((-support[kept], old[kept]))]
-    kept = kept[rank_in_run(old[kept]) < _MOST_RULES]
-    return first[examples[kept]], second[examples[kept]], is_whole[kept]
+    support += is_among(distinct, np.sort(pairs[parts.lengths[first] == aliases.lengths[parts.aliases[first]]]))
+    examples = once[examples[support >= _MIN_SUPPORT]]
+    return first[examples], second[examples], support[support >= _MIN_SUPPORT]
 
 
 def count_concepts(aliases: AnalysedAliases, parts: AliasParts, hashes: Hashes) -> Ints:

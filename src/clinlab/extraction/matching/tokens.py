@@ -47,7 +47,7 @@ EVERYDAY = 40
 
 
 @dataclass(frozen=True)
-class Tokens:
+class TokenizedTexts:
     """The words of a batch of texts, without ignored words and conjunctions. Each array has one item for each word."""
 
     text: str
@@ -81,7 +81,7 @@ def batches(texts: Iterable[str]) -> Iterator[list[str]]:
         yield batch
 
 
-def tokenize(texts: Sequence[str], lexicon: Lexicon) -> Tokens:
+def tokenize(texts: Sequence[str], lexicon: Lexicon) -> TokenizedTexts:
     text = _BETWEEN_TEXTS.join(["", *texts, ""])
     text_starts = np.cumsum([0, *map(len, texts)])[:-1] + len(_BETWEEN_TEXTS) * np.arange(1, len(texts) + 1)
     classes = _classify(text)
@@ -95,6 +95,8 @@ def tokenize(texts: Sequence[str], lexicon: Lexicon) -> Tokens:
     # "WAS" and "AS" are names of diseases, unless the words around them are in capitals too.
     in_capitals = capitals & ~shouted
     joins = ((traits & CONJUNCTION) > 0) & ~in_capitals
+    # A single letter before a full stop joins nothing: "vitamina e".
+    joins &= (lengths > 1) | ((gaps[1:] & (STOP | PUNCTUATION)) == 0)
     links = ((traits & IGNORED) > 0) & ~in_capitals
     # The s of "Crohn's", and the l of "l'oreille".
     follows_an_apostrophe = (
@@ -106,7 +108,7 @@ def tokenize(texts: Sequence[str], lexicon: Lexicon) -> Tokens:
     kept = np.flatnonzero(~(joins | links | clitics))
     # The gap before a kept word takes in those of the words that were left out since the last kept one.
     gaps = np.bitwise_or.reduceat(gaps, np.append(0, kept + 1))
-    return Tokens(text, text_starts, starts[kept], ends[kept], words.take(kept), gaps, in_capitals[kept])
+    return TokenizedTexts(text, text_starts, starts[kept], ends[kept], words.take(kept), gaps, in_capitals[kept])
 
 
 def _classify(text: str) -> NDArray[np.uint16]:

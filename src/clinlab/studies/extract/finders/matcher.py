@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from clinlab.extraction.matching.matcher import Matcher
     from clinlab.terminology.concepts import Terminology
 
-_STAGE_VERSION = 2
+_STAGE_VERSION = 3
 
 
 class MatcherFinder(Finder):
