@@ -77,10 +77,13 @@ def find_dependent_words(aliases: AnalysedAliases, terminology: Terminology, wor
 
 def _seen_pairs(aliases: AnalysedAliases, parts: AliasParts, words: Iterable[str]) -> set[Pair]:
     """The words with a common root that replace each other in the aliases of one concept."""
-    by_hash = {hash_of(word): word for word in words}
-    first, second = (aliases.tokens.words["spelling"][parts.starts[each]] for each in interchanged(aliases, parts))
-    pairs = ((by_hash[one], by_hash[other]) for one, other in set(zip(first.tolist(), second.tolist(), strict=True)))
-    return {pair for pair in pairs if pair[0][:MIN_ROOT] == pair[1][:MIN_ROOT] and _have_one_root(*pair)}
+    words = sorted(words, key=hash_of)
+    hashes, roots = (np.array([hash_of(word[:length]) for word in words], np.uint64) for length in (None, MIN_ROOT))
+    numbers = np.searchsorted(hashes, aliases.tokens.words["spelling"][parts.starts])
+    first, second = (numbers[each] for each in interchanged(aliases, parts))
+    alike = roots[first] == roots[second]
+    pairs = {(words[one], words[other]) for one, other in zip(first[alike], second[alike], strict=True)}
+    return {pair for pair in pairs if _have_one_root(*pair)}
 
 
 def _have_one_root(one: str, other: str) -> bool:

@@ -22,6 +22,8 @@ _DOUBT, _DOUBT_IF_SHORTER = 0.02, 0.1
 """How much a concept that has a rule's words, but no synonym that follows the rule, counts as a conflict."""
 _MOST_SYNONYMS = 24
 """A part of an alias is paired with this many others at most, so that a concept with many aliases costs little."""
+_MOST_APPLICATIONS = 6_000_000
+"""This bounds the memory that the variants of a large terminology need."""
 _MOST_RULES = 12
 """Of the rules that replace the same words, only those with most support are kept."""
 
@@ -102,10 +104,19 @@ def learn_substitutions(aliases: AnalysedAliases, parts: AliasParts) -> Substitu
     kept = np.flatnonzero(support / (support + doubt) >= _MIN_RELIABILITY)
     kept = kept[np.lexsort((-support[kept], old[kept]))]
     kept = kept[rank_in_run(old[kept]) < _MOST_RULES]
+    kept = kept[_within_budget(old[kept], parts, support[kept] / doubt[kept])]
     _, conflicts = count_outcomes(aliases, parts, old[kept], new[kept])
     reliability = support[kept] / (support[kept] + doubt[kept] + conflicts)
     rules = Substitutions(old[kept], new[kept], reliability, shortens[kept])
     return Substitutions._make(column[reliability >= _MIN_RELIABILITY] for column in rules)
+
+
+def _within_budget(old: Hashes, parts: AliasParts, merit: NDArray[np.float64]) -> Ints:
+    """The places, in order, of the best rules that together fit no more than _MOST_APPLICATIONS parts."""
+    hashes = np.sort(parts.hashes)
+    applications = np.searchsorted(hashes, old, "right") - np.searchsorted(hashes, old)
+    order = np.argsort(-merit, kind="stable")
+    return np.sort(order[np.cumsum(applications[order]) <= _MOST_APPLICATIONS])
 
 
 def _proposals(aliases: AnalysedAliases, parts: AliasParts) -> tuple[Ints, Ints, Ints]:

@@ -17,7 +17,7 @@ from clinlab.extraction.matching.substitutions import (
 )
 from clinlab.extraction.matching.tokens import HYPHEN, Hashes, Ints, Mask
 
-_RELIABLE, _MOST_PAIRED = 0.6, 8
+_RELIABLE, _MOST_PAIRED, _MOST_PAIRED_IN_ALL = 0.6, 8, 1_000_000
 """Substitutions are combined in pairs if they are this reliable, and only the best few of each alias."""
 _RELIABILITY_OF_AN_OMISSION = 0.4
 _MORE_USES_OF_AN_OMITTED_WORD = 5
@@ -61,6 +61,7 @@ def _substituted(aliases: AnalysedAliases) -> tuple[Variants, Variants]:
     has_context = aliases.lengths[single.aliases] > needed
 
     best = np.flatnonzero(has_context & (single.reliability >= _RELIABLE))
+    best = best[np.argsort(-single.reliability[best], kind="stable")[:_MOST_PAIRED_IN_ALL]]
     best = best[np.lexsort((-single.reliability[best], single.aliases[best]))]
     best = best[rank_in_run(single.aliases[best]) < _MOST_PAIRED]
     first, second = (best[each] for each in join(single.aliases[best], single.aliases[best]))
