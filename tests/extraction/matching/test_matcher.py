@@ -41,6 +41,13 @@ Acute lymphoblastic leukemia|ALL
 Multiple sclerosis|MS|DMS
 Mitral stenosis
 Cystic fibrosis
+Growth hormone deficiency
+Clubfoot
+Club hand
+Foot drop
+Inactivity
+Activity in sleep
+Synophrys
 Cleft lip and palate
 Essential (primary) hypertension
 Anemia, unspecified
@@ -71,6 +78,9 @@ def matcher():
         ("Her fingers are long.", "fingers are long", "Long fingers", "reordered"),
         ("Has kidney agenesis.", "kidney agenesis", "Renal agenesis", "synonym"),
         ("Cyst of the left kidney.", "Cyst of the left kidney", "Renal cyst", "skipped"),
+        ("Growth hormone (GH) deficiency", "Growth hormone (GH) deficiency", "Growth hormone deficiency", "skipped"),
+        ("A club foot", "club foot", "Clubfoot", "exact"),
+        ("Has synofrys", "synofrys", "Synophrys", "derived"),
         ("Ankle oedema", "oedema", "Edema", "exact"),
         ("Meniere disease", "Meniere disease", "Ménière's disease", "exact"),
         ("Me\u0301nie\u0300re\u2019s disease", "Me\u0301nie\u0300re\u2019s disease", "Ménière's disease", "exact"),
@@ -101,6 +111,8 @@ def test_it_finds_an_alias_in_another_form(matcher, text, quote, code, kind):
         "short\tneck",
         "pain and chest tightness",
         "retinal detachment",
+        "the foot of a club",
+        "normal activity",
         "3 prostate cancers",
         "all is well",
         "ALL QUESTIONS WERE ANSWERED",

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from clinlab.extraction.matching.arrays import combined, first_of_each
+from clinlab.extraction.matching.compounds import Compounds
 from clinlab.extraction.matching.language import word_lists
 from clinlab.extraction.matching.lexicon import Lexicon
 from clinlab.extraction.matching.phrases import MAX_WORDS, continuous, describe
@@ -15,8 +16,11 @@ from clinlab.extraction.matching.tokens import Hashes, Ints, tokenize
 from clinlab.terminology.concepts import Terminology
 
 # The bits of an alias's `traits`.
-PREFERRED, SHORTENED, SHORT_FORM, IN_CAPITALS, ANNOTATED, GENERIC = (1 << bit for bit in range(6))
-"""A SHORT_FORM is all an abbreviation. An alias IN_CAPITALS has a word that must be written in capitals."""
+PREFERRED, SHORTENED, SHORT_FORM, IN_CAPITALS, IN_ORDER, GENERIC = (1 << bit for bit in range(6))
+"""A SHORT_FORM is all an abbreviation. An alias IN_CAPITALS has a word that must be written in capitals.
+
+One IN_ORDER has a compound split or joined, so "heart burn" is heartburn but "burn of the heart" is not.
+"""
 
 _ASIDE = re.compile(r" [(\[][^()\[\]]{3,}[)\]]")
 _ALTERNATIVES = re.compile(r"\b([^\W\d_]{4,})/([^\W\d_]{4,})\b")
@@ -38,14 +42,19 @@ def list_aliases(terminology: Terminology, language: str, annotated: Mapping[str
     names = [concept.name for concept in terminology.concepts]
     house_style = 2 * sum(map(str.isupper, names)) > len(names)
 
+    compounds = Compounds((alias for concept in terminology.concepts for alias in concept.aliases), language)
+
     def aliases() -> Iterator[tuple[str, int, int]]:
         for position, concept in enumerate(terminology.concepts):
             traits = dict.fromkeys(concept.aliases, 0) | {concept.name: PREFERRED}
             for text in annotated.get(concept.id, ()):
-                traits[text] = traits.get(text, 0) | ANNOTATED
+                traits.setdefault(text, 0)
             for text in concept.aliases:
                 for shorter in _shorter_forms(text, fillers):
                     traits.setdefault(shorter, SHORTENED)
+            for text in concept.aliases:
+                for other in compounds.other_spellings(text):
+                    traits.setdefault(other, IN_ORDER)
             for text, own in traits.items():
                 is_a_name = text == concept.name or own == SHORTENED
                 yield text, position, own | SHORT_FORM * _is_a_short_form(text, is_a_name, house_style)
@@ -92,8 +101,8 @@ class AnalysedAliases:
 
     @cached_property
     def distinct(self) -> Ints:
-        """One alias for each set of words that a concept has, without short forms and shortened aliases."""
-        full = np.flatnonzero((self.traits & (SHORT_FORM | SHORTENED)) == 0)
+        """One alias for each set of words that a concept has, without short forms and the aliases that we made."""
+        full = np.flatnonzero((self.traits & (SHORT_FORM | SHORTENED | IN_ORDER)) == 0)
         return full[first_of_each(combined(self.concepts[full], self.keys[full]))]
 
     @cached_property

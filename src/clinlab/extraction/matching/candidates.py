@@ -24,7 +24,7 @@ from clinlab.extraction.matching.tokens import (
     TokenizedTexts,
 )
 
-_MOST_BESIDE_A_MODIFIER = 4
+_MOST_BESIDE_A_MODIFIER = 5
 _MOST_ITEMS, _LONGEST_ITEM = 5, 3
 _ANY_BREAK = STOP | PUNCTUATION | JOINED
 
@@ -61,19 +61,26 @@ class CandidateFinder:
         return np.concatenate(found)
 
     def around_modifiers(self) -> Ints:
-        """The same for runs from whose middle one modifier, or two in a row, are left out."""
+        """The same for runs from whose middle one or two modifiers, or a short form in brackets, are left out."""
         unbroken = (self._tokens.gaps & _ANY_BREAK) == 0
         # The article "a" is also a letter, as in "hepatitis A virus". It is skipped only as in "absence of a thumb".
         is_a_letter = np.append(self._tokens.words["traits"] & NUMBER > 0, False) & (self._tokens.gaps & LINKED == 0)
         skippable = self._modifiers & unbroken & ~is_a_letter
         single = np.flatnonzero(skippable)
         double = single[skippable[single + 1]]
-        gap_starts, gap_ends = np.append(single, double), np.append(single + 1, double + 2)
-        pieces = np.column_stack([gap_starts, gap_starts, gap_ends, gap_ends])
+        gaps = np.column_stack([np.append(single, double), np.append(single + 1, double + 2)])
+        # Each starts with one word on either side of its gap.
+        pieces = np.concatenate([gaps[unbroken[gaps[:, 1]]], self._bracketed_short_forms()])[:, [0, 0, 1, 1]] + [
+            -1,
+            0,
+            0,
+            1,
+        ]
+        pieces = pieces[self._known[pieces[:, 0]] & self._known[pieces[:, 2]]]
 
         def longer(pieces: Ints, column: int, step: int, possible: Mask) -> Ints:
-            grown = []
-            for _ in range(_MOST_BESIDE_A_MODIFIER):
+            grown = [pieces]
+            for _ in range(_MOST_BESIDE_A_MODIFIER - 1):
                 pieces = pieces[possible[pieces[:, column]]]
                 pieces[:, column] += step
                 grown.append(pieces)
@@ -111,6 +118,13 @@ class CandidateFinder:
         stacked = mentions[long & (gaps[starts] == 0) & free[starts - 1] & ~self._modifiers[starts - 1]]
         pieces = np.concatenate([np.array(rows, np.int64).reshape(-1, 4), stacked[:, [0, 0, 3, 3]] - [1, 0, 1, 0]])
         return self._possible(pieces[pieces[:, 1] - pieces[:, 0] + pieces[:, 3] - pieces[:, 2] <= MAX_WORDS])
+
+    def _bracketed_short_forms(self) -> Ints:
+        """The start and the end of "GH" in "growth hormone (GH) deficiency". "G6PD" has two words."""
+        gaps = self._tokens.gaps
+        starts = np.flatnonzero((gaps[:-1] == BRACKET) & self._tokens.in_capitals)
+        ends = starts + 1 + ((gaps[starts + 1] == ATTACHED) | (gaps[starts + 1] == HYPHEN))
+        return np.column_stack([starts, ends])[(gaps[ends] | HYPHEN) == BRACKET | HYPHEN]
 
     def _possible(self, pieces: Ints) -> Ints:
         whole = self._may_start[pieces[:, 0]] & self._may_end[pieces[:, 3]]

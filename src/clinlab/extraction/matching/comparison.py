@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clinlab.extraction.matching.aliases import GENERIC, IN_CAPITALS, PREFERRED, SHORT_FORM, SHORTENED
+from clinlab.extraction.matching.aliases import GENERIC, IN_CAPITALS, IN_ORDER, PREFERRED, SHORT_FORM, SHORTENED
 from clinlab.extraction.matching.arrays import combined, first_of_each
 from clinlab.extraction.matching.index import AliasIndex, Floats
 from clinlab.extraction.matching.lexicon import DEPENDENT, MODIFIER, RELATION
@@ -78,6 +78,7 @@ def compare(
     """`kind` is that of the candidates in two pieces."""
     pairs = _Pairs(tokens, pieces, keys, index)
     allowed = _keeps_the_meaning(pairs) & _stays_in_one_item(pairs) & _has_the_right_case(pairs)
+    allowed &= pairs.same_order | ~pairs.alias_is(IN_ORDER)
     if not settings.any_order:
         allowed &= pairs.same_order | (pairs.reliability < 1)
     kinds, confidence = _by_kind(pairs, kind)
@@ -111,7 +112,7 @@ def _by_kind(pairs: _Pairs, kind_in_two_pieces: str) -> tuple[Ints, Floats]:
     confidence = np.array([_CONFIDENCE.get(kind, 0) for kind in KINDS])[kinds] * np.sqrt(pairs.reliability)
     confidence[pairs.in_two_pieces] *= _CONFIDENCE[kind_in_two_pieces] / _CONFIDENCE["exact"]
     kinds[pairs.in_two_pieces] = KINDS.index(kind_in_two_pieces)
-    confidence[pairs.alias_is(SHORTENED)] *= 0.8
+    confidence[pairs.alias_is(SHORTENED | IN_ORDER)] *= 0.8
     confidence[_is_cut_short(pairs)] *= 0.5
     return kinds, confidence
 
@@ -121,7 +122,9 @@ def _is_cut_short(pairs: _Pairs) -> Mask:
     following = pairs.tokens.words.take(pairs.end, mode="clip")
     goes_on = ((pairs.tokens.gaps[pairs.end] | HYPHEN) == HYPHEN) & (following["family"] != 0)
     goes_on &= ((following["traits"] & (RELATION | MODIFIER)) == 0) & (following["frequency"] < _GRAMMATICAL)
-    return goes_on & ~pairs.same_words & ((pairs.mention["gaps"] & LINKED) > 0)
+    return (
+        goes_on & ~pairs.same_words & (((pairs.mention["gaps"] & LINKED) > 0) | pairs.in_two_pieces & ~pairs.same_order)
+    )
 
 
 def _keeps_the_meaning(pairs: _Pairs) -> Mask:
@@ -160,7 +163,7 @@ def _trust(pairs: _Pairs) -> Floats:
     # The Zipf frequency at which trust is a half. It falls from 1 to 0 over a hundredfold frequency.
     halfway = np.select(
         [is_one_word & ~pairs.same_words, is_one_word & pairs.alias_is(PREFERRED), is_one_word, is_shorter],
-        [3.4, 5.2, 5.0, 4.8],
+        [3.4, 5.2, 5.0, 5.0],
         np.inf,
     )
     trust = (0.5 + (halfway - pairs.mention["frequency"] / 10) / 2).clip(0.02, 1)

@@ -4,6 +4,7 @@ import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from unicodedata import normalize
 
 import numpy as np
@@ -17,7 +18,9 @@ from clinlab.linking.normalise import ROMAN_NUMERALS, respell
 from clinlab.linking.spelling import usual_spelling
 
 # The bits of a word's `traits`.
-IGNORED, CONJUNCTION, RELATION, NEGATION, PREFIX, MODIFIER, NUMBER, CAPITALS, DEPENDENT = (1 << bit for bit in range(9))
+IGNORED, CONJUNCTION, RELATION, NEGATION, PREFIX, MODIFIER, NUMBER, INITIAL, CAPITALS, DEPENDENT = (
+    1 << n for n in range(10)
+)
 _LISTS = {
     "ignored": IGNORED,
     "conjunctions": CONJUNCTION,
@@ -33,6 +36,9 @@ _pack = struct.Struct("<QQQII").pack
 
 MIN_ROOT, MAX_ENDING = 4, 5
 """The forms of one word share at least this many letters, and differ in at most this many."""
+_MIN_MISSPELT = 8
+_SAME_SOUNDS = str.maketrans("ykz", "ics", "h")
+_DOUBLED = re.compile(r"(\D)(?=\1)")
 _MOST_REMEMBERED = 500_000
 _ROMAN = re.compile(r"(x{0,2}(?:i[xv]|v?i{0,3}))([a-d]?)")
 
@@ -99,6 +105,8 @@ class Lexicon(dict[str, bytes]):
         family, traits = self._family(word), self._traits.get(lower, 0)
         if word.isdigit() or word == "a":
             traits |= NUMBER
+        elif len(word) == 1:
+            traits |= INITIAL
         if not written.islower() and (written.isupper() or written[1:] != written[1:].lower()):
             traits |= CAPITALS
         if (singular := singular_of(word)) in self._dependent:
@@ -119,7 +127,19 @@ class Lexicon(dict[str, bytes]):
             for ending in vocabulary.endings.get(word[cut:], ()):
                 if known := vocabulary.words.get(word[:cut] + ending):
                     return vocabulary.families[known]
+        if vocabulary.endings and len(word) >= _MIN_MISSPELT and word not in vocabulary.frequencies:
+            return self._families_by_sound.get(_sound(word))
         return None
+
+    @cached_property
+    def _families_by_sound(self) -> dict[str, str]:
+        words, families = self.vocabulary.words, self.vocabulary.families or {}
+        return {_sound(word): families[stem] for word, stem in words.items() if len(word) >= _MIN_MISSPELT - 1}
+
+
+def _sound(word: str) -> str:
+    """The same string for "synophrys" and "synofris". It keeps apart "dysphasia" and "dysphagia"."""
+    return _DOUBLED.sub("", word.replace("ph", "f").replace("ae", "e").replace("oe", "e").translate(_SAME_SOUNDS))
 
 
 def singular_of(word: str) -> str:

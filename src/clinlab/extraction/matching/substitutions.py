@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from clinlab.extraction.matching.aliases import AnalysedAliases
 from clinlab.extraction.matching.arrays import combined, expand, first_of_each, is_among, join, rank_in_run
-from clinlab.extraction.matching.lexicon import NUMBER, RELATION
+from clinlab.extraction.matching.lexicon import INITIAL, NUMBER, RELATION
 from clinlab.extraction.matching.tokens import Hashes, Ints, Mask
 
 LONGEST_PART = 3
@@ -46,7 +46,9 @@ class Substitutions(NamedTuple):
     shortens: Mask
 
 
-def parts_of(aliases: AnalysedAliases, lengths: Iterable[int], without: int = NUMBER | RELATION) -> AliasParts:
+def parts_of(
+    aliases: AnalysedAliases, lengths: Iterable[int], without: int = NUMBER | INITIAL | RELATION
+) -> AliasParts:
     """Each stretch with one of these lengths and none of these traits. By default: those that a rule may change."""
     words, chosen = aliases.tokens.words, aliases.distinct
     sums = np.append(np.uint64(0), np.cumsum(words["family"]))
