@@ -11,7 +11,7 @@ defaults:
   - _self_
   - kb: file
   - finder: matcher
-  - assertion: none
+  - assertion: rules
   - logger: wandb
   - data: none
   - experiment: null

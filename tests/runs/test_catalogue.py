@@ -65,9 +65,9 @@ def test_every_kind_has_a_file_that_shows_all_its_keys_with_their_defaults(study
 
 @pytest.mark.parametrize("study", STUDIES.built_in)
 def test_a_studys_files_show_every_other_key_with_its_default(study):
-    shown, settings = compose(study, "recipe=best")
+    shown, settings = compose(study, "seed=0")
 
-    in_python = STUDIES.load(study).Settings(**({"kb": {"kind": "hpo"}} if "kb" in shown else {}))
+    in_python = STUDIES.load(study).Settings(**({"kb": {"kind": shown["kb"]["kind"]}} if "kb" in shown else {}))
     off = tuple(f"{group}." for group in shown if getattr(getattr(settings, group), "kind", None) == "none")
     assert settings.model_dump() == in_python.model_dump()
     assert {key for key in flatten(settings.model_dump()) if not key.startswith(off)} <= flatten(shown).keys()

@@ -29,6 +29,7 @@ def test_every_config_file_is_an_option_of_a_study():
 @pytest.mark.parametrize(("study", "option"), OPTIONS)
 def test_every_option_composes_into_valid_settings(study, option):
     needed = ["llm=recorded", "llm.path=answers.tsv"] if not option.startswith("llm=") else ["llm.model=m"]
+    needed = needed if "llm" in Catalogue(study).options else []
     needed += ["llm.path=answers.tsv"] if option == "llm=recorded" else []
     needed += ["llm.allow_remote=true"] if option.startswith("llm=") else []
     if option == "data=files":
@@ -159,3 +160,7 @@ def test_openais_key_is_not_sent_to_azure_by_default():
     azure = ["llm.kind=azure", "llm.model=m", "llm.base_url=http://127.0.0.1:9"]
 
     assert compose_settings("link", ["llm=openai", *azure]).llm.api_key_env == "AZURE_OPENAI_API_KEY"
+
+
+def test_another_studys_group_is_refused_by_its_name(clinlab):
+    assert "clinlab ner has no group kb" in clinlab("ner", "kb=hpo", ok=False).stderr

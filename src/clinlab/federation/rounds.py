@@ -78,7 +78,7 @@ class Federation:
                 f"{start} must return a dict from names to tensors. Write a number as torch.tensor(3.0)."
             )
         given, expected = shapes_of(tensors), shapes_of(like or tensors)
-        if name := next((name for name in expected | given if given.get(name) != expected.get(name)), None):
+        if name := next((name for name in [*expected, *given] if given.get(name) != expected.get(name)), None):
             raise ClinlabError(
                 f"{start} gave {name} the shape {given.get(name)}, but in the model it has {expected.get(name)}. "
                 "It must return each of the model's weights in that weight's shape."

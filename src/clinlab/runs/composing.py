@@ -11,7 +11,7 @@ from omegaconf.errors import InterpolationKeyError, OmegaConfBaseException
 from pydantic import ValidationError
 from yaml import YAMLError
 
-from clinlab.core.errors import ClinlabError
+from clinlab.core.errors import ClinlabError, suggest
 from clinlab.core.nested import value_at, with_values
 from clinlab.core.plugins import STUDIES
 from clinlab.core.records import CONFIG, RESULT, read_result
@@ -71,6 +71,9 @@ class Composer:
                 f"A saved run has its values and no groups, so {group} cannot be chosen with --from. Set the keys "
                 f"under {group} one by one, which `--cfg job` shows, or give the run's own command with this option."
             )
+        for key in last.keys() - self.groups.keys():
+            if (CONF / key).is_dir():  # Hydra would take it for a group, since another study has one of this name.
+                raise ClinlabError(f"clinlab {self.request.study} has no group {key}. {suggest(key, self.groups)}")
         return [normalise(given, self._model, self.groups, sweeping=sweeping) for given in last.values()]
 
     def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:

@@ -146,7 +146,9 @@ def test_the_docs_finder_is_swept_beside_the_matcher_and_its_model_predicts(inst
 
     clinlab("extract", "-m", *files, "finder=names,matcher", "export=true", "output_dir=sweep")
 
-    runs = {result(file.parent)["config"]["finder"]["kind"]: file.parent for file in Path("sweep").glob("*/result.json")}
+    runs = {
+        result(file.parent)["config"]["finder"]["kind"]: file.parent for file in Path("sweep").glob("*/result.json")
+    }
     assert {kind: result(run)["metrics"]["test"]["mention"]["correct"] for kind, run in runs.items()} == {
         "names": 2,
         "matcher": 3,

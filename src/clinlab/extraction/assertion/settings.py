@@ -13,7 +13,7 @@ class AssertionSettings(ComponentSettings):
     group = "assertion"
     plain_kinds = ("none",)
 
-    kind: str = "none"
+    kind: str = "rules"
 
     @property
     def active(self) -> bool:

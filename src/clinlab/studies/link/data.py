@@ -32,7 +32,12 @@ _latest_mentions: dict[bool, dict[Split, list[Mention]]] = {}
 
 
 def hash_inputs(
-    data: LinkDataSettings, kb: TerminologySettings, splits: Collection[Split], cache: StageCache, *, uses_hierarchy: bool = False
+    data: LinkDataSettings,
+    kb: TerminologySettings,
+    splits: Collection[Split],
+    cache: StageCache,
+    *,
+    uses_hierarchy: bool = False,
 ) -> dict[str, str]:
     """Fetch the files that a run reads, and hash each."""
     return _hashes(*_open(data, kb, splits, cache), uses_hierarchy)
@@ -86,7 +91,9 @@ def _open(
 
 def _hashes(dataset: LinkDataset, kb: TerminologySettings, uses_hierarchy: bool) -> dict[str, str]:
     hashes = {name: digest_input(path) for name, path in dataset.files.items()}
-    return hashes | hash_recognised_readers(dataset.files.values()) | hash_terminology(kb, uses_hierarchy=uses_hierarchy)
+    return (
+        hashes | hash_recognised_readers(dataset.files.values()) | hash_terminology(kb, uses_hierarchy=uses_hierarchy)
+    )
 
 
 def _with_settled_codes(corpus: Corpus, terminology: Terminology) -> Corpus:

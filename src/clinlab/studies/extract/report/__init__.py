@@ -30,7 +30,8 @@ class ExtractReport(StudyReport):
         """Add up the notes' counts again, and compare every metric."""
         if not run.has_predictions:
             return super().check(run)
-        scored = {split: score_rows(list(run.predictions(split))) for split in SPLITS if run.get("metrics", split)}
+        splits = [split for split in SPLITS if run.get("metrics", split)]
+        scored: dict[str, Any] = {split: score_rows(list(run.predictions(split))) for split in splits}
         return disagreements("metrics", run.result["metrics"], scored)
 
     def seed_key(self, run: Run) -> str | None:
