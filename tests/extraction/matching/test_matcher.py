@@ -232,11 +232,13 @@ def test_each_part_can_be_switched_off(matcher, switch, text):
     assert len(without.find(text)) == len(matcher.find(text)) - 1
 
 
-def test_everyday_words_and_two_letters_are_matched_only_on_request(matcher):
-    trusting = Matcher.build(terminology(TERMS), MatcherSettings(drop_everyday=False))
+def test_everyday_words_and_two_letters_are_matched_in_a_short_list_or_on_request():
+    terms, text = "Fall|Down\nMyocardial infarction|MI\n", "She went down after an MI."
+    large = terminology(terms + "\n".join(f"Item {n}" for n in range(2000)))
 
-    assert codes(matcher, "She is fitting in. MS is 5.") == []
-    assert codes(trusting, "She is fitting in. MS is 5.") == ["Seizure", "Multiple sclerosis"]
+    assert codes(Matcher.build(large), text) == []
+    assert len(Matcher.build(large, MatcherSettings(drop_everyday=False)).find(text)) == 2
+    assert len(Matcher.build(terminology(terms)).find(text)) == 2
 
 
 def test_an_inner_word_may_be_missing_if_it_says_little():

@@ -20,7 +20,7 @@ def join(keys: NDArray[Any], sorted_keys: NDArray[Any], most: int | None = None)
     order = np.argsort(keys)
     starts, ends = np.empty((2, len(keys)), np.int64)
     starts[order], ends[order] = (np.searchsorted(sorted_keys, keys[order], side) for side in ("left", "right"))
-    return expand(starts, (ends - starts).clip(max=most))
+    return expand(starts, ends - starts if most is None else np.minimum(ends - starts, most))
 
 
 def is_among(keys: NDArray[Any], sorted_keys: NDArray[Any]) -> Mask:

@@ -18,7 +18,7 @@ from clinlab.extraction.matching.language import common_words, detect_language, 
 from clinlab.extraction.matching.lexicon import Lexicon, Vocabulary, spelling_of
 from clinlab.extraction.matching.settings import MatcherSettings
 from clinlab.extraction.matching.substitutions import count_concepts, parts_of
-from clinlab.extraction.matching.tokens import Mask
+from clinlab.extraction.matching.tokens import Hashes, Ints, Mask
 from clinlab.extraction.matching.variants import make_variants
 from clinlab.terminology.concepts import Terminology
 
@@ -36,7 +36,9 @@ def build_index(
     aliases = AnalysedAliases(listed, Lexicon(vocabulary))
     vocabulary = replace(vocabulary, dependent=find_dependent_words(aliases, terminology, vocabulary.words))
 
-    entries = [(aliases.keys, np.arange(len(aliases.keys)), np.ones(len(aliases.keys)))]
+    entries: list[tuple[Hashes, Ints, Floats]] = [
+        (aliases.keys, np.arange(len(aliases.keys)), np.ones(len(aliases.keys)))
+    ]
     if settings.word_synonyms or settings.omit_words:
         variants = make_variants(aliases, substitutions=settings.word_synonyms, omissions=settings.omit_words)
         entries.append((variants.keys, variants.aliases, variants.reliability))

@@ -36,6 +36,8 @@ _CONFIDENCE = {
 }
 _GRAMMATICAL = 55
 """A word that is more frequent than this is seldom a noun."""
+_FEW_ALIASES = 2000
+"""A terminology with fewer was probably written for its purpose, so "MI" or "fall" is in it to be found."""
 _PRIOR_WEIGHT = 2
 """The confidence without annotations counts as much as this many annotated occurrences."""
 
@@ -83,7 +85,7 @@ def compare(
         allowed &= pairs.same_order | (pairs.reliability < 1)
     kinds, confidence = _by_kind(pairs, kind)
     if settings.drop_everyday:
-        confidence *= _trust(pairs)
+        confidence *= _trust(pairs, is_curated=len(index.concepts) < _FEW_ALIASES)
     seen, correct = index.seen[pairs.entries], index.correct[pairs.entries]
     confidence = (correct + _PRIOR_WEIGHT * confidence) / (seen + _PRIOR_WEIGHT)
 
@@ -155,19 +157,20 @@ def _has_the_right_case(pairs: _Pairs) -> Mask:
     return has_capitals & (pairs.same_spelling | ~pairs.alias_is(SHORT_FORM))
 
 
-def _trust(pairs: _Pairs) -> Floats:
+def _trust(pairs: _Pairs, is_curated: bool) -> Floats:
     """A factor that is below 1 for mentions that probably have an everyday sense."""
     tokens, words = pairs.tokens, pairs.mention["words"]
     is_one_word = (words == 1) & ~pairs.alias_is(SHORT_FORM)
-    is_shorter = (pairs.reliability < 1) & (words < pairs.alias["words"])
     # The Zipf frequency at which trust is a half. It falls from 1 to 0 over a hundredfold frequency.
     halfway = np.select(
-        [is_one_word & ~pairs.same_words, is_one_word & pairs.alias_is(PREFERRED), is_one_word, is_shorter],
-        [3.4, 5.2, 5.0, 5.0],
+        [is_one_word & ~pairs.same_words, is_one_word & pairs.alias_is(PREFERRED), is_one_word, pairs.reliability < 1],
+        [3.4, 5.2, 5.0, 5.2],
         np.inf,
     )
     trust = (0.5 + (halfway - pairs.mention["frequency"] / 10) / 2).clip(0.02, 1)
     trust[is_one_word & ~pairs.same_words & ((tokens.words["traits"][pairs.start] & DEPENDENT) > 0)] *= 0.3
+    if is_curated:
+        trust[pairs.same_words] = np.maximum(trust[pairs.same_words], 0.5)
     trust[pairs.alias_is(GENERIC)] *= 0.2
-    trust[tokens.ends[pairs.end - 1] - tokens.starts[pairs.start] <= 2] *= 0.4
+    trust[tokens.ends[pairs.end - 1] - tokens.starts[pairs.start] <= 2] *= 0.7 if is_curated else 0.4
     return trust

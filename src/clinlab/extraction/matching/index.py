@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +73,7 @@ class AliasIndex:
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            arrays = load_file(path)
+            arrays: dict[str, Any] = load_file(path)
             return cls(**arrays | {"phrases": arrays["phrases"].view(PHRASE)})
         except (OSError, SafetensorError, KeyError, TypeError, ValueError):
             raise ClinlabError(f"{path} is missing or damaged. Copy its folder again.") from None

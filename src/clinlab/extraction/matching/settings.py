@@ -10,7 +10,7 @@ class MatcherSettings(Settings):
 
     language: str = "auto"
     """The name or code of a language with a Snowball stemmer. With auto, it is that of the terminology."""
-    min_confidence: float = Field(0.4, ge=0, le=1)
+    min_confidence: float = Field(default=0.4, ge=0, le=1)
     """A match with a lower confidence is left out."""
     stemming: bool = True
     """Match inflected forms, such as "seizures"."""

@@ -148,7 +148,7 @@ def _gaps(classes: NDArray[np.uint16], starts: Ints, ends: Ints) -> NDArray[np.u
     previous_ends = np.append(0, ends)
     found = np.bitwise_or.reduceat(classes, previous_ends)
     widths = np.append(starts, len(classes)) - previous_ends
-    gaps = found & _GAP_BITS
+    gaps = found & np.uint16(_GAP_BITS)
     # The point in "2.5", "E. coli" and "St. Louis" ends no sentence, but only an alias that has it too may cross it.
     periods, is_inner = (found & _PERIOD) > 0, (widths == 1) | (np.append(0, ends - starts) <= 2)
     gaps[periods & is_inner] |= MARK

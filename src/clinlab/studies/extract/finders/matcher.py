@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from clinlab.extraction.matching.matcher import Matcher
     from clinlab.terminology.concepts import Terminology
 
-_STAGE_VERSION = 4
+_STAGE_VERSION = 5
 
 
 class MatcherFinder(Finder):
