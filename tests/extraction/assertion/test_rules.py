@@ -55,6 +55,17 @@ def test_sections_and_lists_can_be_switched_off():
     assert flags(note, rules(lists=False)) == ["HO", ""]
 
 
+FINDINGS_WITHOUT_COMMAS = """seizures ataxia hypotonia microcephaly nystagmus strabismus scoliosis spasticity dystonia
+chorea tremor myoclonus dysarthria dysphagia ptosis cataract glaucoma retinopathy deafness cardiomyopathy hepatomegaly
+splenomegaly anemia thrombocytopenia neutropenia eczema alopecia syndactyly polydactyly clinodactyly obesity"""
+DRUGS_WITHOUT_COMMAS = """aspirin 81 mg daily metoprolol succinate 50 mg daily atorvastatin 40 mg nightly lisinopril
+10 mg daily furosemide 20 mg twice metformin 500 mg bid insulin glargine units bedtime omeprazole capsule sertraline
+tablet gabapentin tid albuterol inhaler puffs tiotropium warfarin levothyroxine prednisone taper allopurinol no rash"""
+SWAHILI = """Mgonjwa alilazwa hospitalini kwa sababu ya maumivu ya kifua yaliyodumu siku tatu. Hana homa wala kikohozi.
+Hapo awali alitibiwa ugonjwa wa kisukari na anatumia dawa kila siku bila kukosa. Wakati wa uchunguzi alikuwa macho na
+mapigo ya moyo yalikuwa sawa kabisa huku tumbo likiwa laini."""
+
+
 @pytest.mark.parametrize(
     ("language", "text"),
     [
@@ -72,6 +83,14 @@ def test_sections_and_lists_can_be_switched_off():
         ("unknown", "Лихорадки нет, кашель есть."),
         ("en", "Known Sjögren syndrome"),
         ("unknown", "患者无发热。"),
+        ("en", "von Willebrand disease, van der Woude syndrome"),
+        ("en", "Guillain-Barré, Sjögren, Behçet; no rash"),
+        ("en", "la dilated, lv ef 55, no pe"),
+        ("en", FINDINGS_WITHOUT_COMMAS),
+        ("en", DRUGS_WITHOUT_COMMAS),
+        ("es", "No cefalea, no mareo"),
+        ("es", "anemia ferropenica, no melenas"),
+        ("unknown", SWAHILI),
     ],
 )
 def test_the_language_of_a_note_is_recognised(language, text):
@@ -199,7 +218,9 @@ def test_any_spans_get_one_assertion_each_whatever_their_order(text, data, langu
     assert classifier.classify(replace(note, spans=note.spans[::-1])) == found[::-1]
 
 
-@pytest.mark.parametrize("unit", ["no {fever} ", "{fever} and was absent ", "( {fever}, mild ", "- {fever}\n"])
+@pytest.mark.parametrize(
+    "unit", ["no {fever} ", "{fever} and was absent ", "( {fever}, mild ", "- {fever}\n", "man with {gout} presents "]
+)
 def test_a_long_note_without_full_stops_takes_little_time(unit):
     note, classifier = marked_note(unit * 10_000), rules(language="en")
     started = time.process_time()

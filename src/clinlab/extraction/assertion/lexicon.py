@@ -24,9 +24,10 @@ _AROUND_HEADING = [((), (":",)), *product([(START,)], [(":",), (END,), ("-",), (
 
 
 class Cue(NamedTuple):
-    """What a phrase does. Each of the first ten fields holds the flags that have the phrase in that list."""
+    """What a phrase does. Each of the first thirteen fields holds the flags that have the phrase in that list."""
 
     before: int = 0
+    before_until_comma: int = 0
     near_before: int = 0
     just_before: int = 0
     after: int = 0
@@ -34,6 +35,8 @@ class Cue(NamedTuple):
     until: int = 0
     until_unless_or: int = 0
     until_next_item: int = 0
+    between: int = 0
+    between_and: int = 0
     headings: int = 0
     section_until: int = 0
     is_heading: bool = False
@@ -142,4 +145,5 @@ def _cue(roles: Roles, length: int) -> Cue:
     for role, bits in roles:
         flags[role] |= bits
     flags.pop("ignore", None)
+    flags["before"] |= flags["before_until_comma"]
     return Cue(**flags, is_heading="headings" in flags, length=length if _takes_words(roles) else 1)

@@ -14,8 +14,9 @@ from clinlab.extraction.assertion.words import PLACEHOLDERS, words_in
 
 Phrase = tuple[str, ...]
 
-TRIGGERS = ("before", "near_before", "just_before", "after", "just_after")
-FLAG_LISTS = (*TRIGGERS, "until", "until_unless_or", "until_next_item", "headings", "section_until")
+TRIGGERS = ("before", "before_until_comma", "near_before", "just_before", "after", "just_after")
+_ENDS = ("until", "until_unless_or", "until_next_item")
+FLAG_LISTS = (*TRIGGERS, *_ENDS, "between", "between_and", "headings", "section_until")
 """The lists under each flag."""
 OTHER_LISTS = ("ignore", "until", "headings", "remove", "common_words")
 MOST_PHRASES = 50_000

@@ -26,9 +26,12 @@ class SentenceScopes:
         """The place of the word after the last heading, if there is one."""
         self._lexicon, self._cues = lexicon, lexicon.cues(words)
         self._clause, self._paused, self._near = inherited, 0, 0
+        self._until_comma = 0
         self._anchor = self._near_limit = self._trigger_end = 0
         self._outside_brackets: list[int] = []
         self._ends: dict[int, int] = {}
+        self._awaited, self._awaited_from = 0, 0
+        """The flags of a `between` phrase whose `between_and` has not come yet, and the place of that phrase."""
         self._leading: dict[int, str] = {}
         """The first word of each phrase that does not belong to a finding before it, by the place where it ends."""
 
@@ -60,6 +63,9 @@ class SentenceScopes:
         if mark == ",":
             if self._paused and self._list_goes_on(number, self._paused, self._lexicon.conjunctions):
                 self._clause |= self._paused
+            ending = self._clause & self._until_comma
+            if ending and not self._list_goes_on(number, ending, self._lexicon.or_words):
+                self._clause &= ~ending
             self._anchor, self._paused, self._near = place, 0, 0
         elif mark == ":":
             self._anchor = place
@@ -92,19 +98,34 @@ class SentenceScopes:
             self._paused = (self._paused | (self._clause & cue.until_next_item)) & ~until
             self._clause, self._near, self._ends[place] = self._clause & ~ended, self._near & ~ended, ended
         self.section &= ~cue.section_until
+        if self._awaited or cue.between:
+            self._flag_between(place, cue)
 
         if forward:
             self._anchor = self._trigger_end = end
             self._clause |= cue.before
+            self._until_comma = (self._until_comma & ~cue.before) | cue.before_until_comma
             if cue.near_before or cue.just_before:
                 self._near = (self._near if place <= self._near_limit else 0) | cue.near_before | cue.just_before
                 self._near_limit = end + (NEAR_REACH if cue.near_before else 0)
+
+    def _flag_between(self, place: int, cue: Cue) -> None:
+        """In "a man with gout who presents with fever", only the second phrase shows that the gout is background."""
+        if confirmed := self._awaited & cue.between_and:
+            for each in range(self._awaited_from, place):
+                if each in self.flags:
+                    self.flags[each] |= confirmed
+        self._awaited &= ~(cue.until | cue.between_and)
+        if cue.between and not self._awaited:
+            self._awaited, self._awaited_from = cue.between, place
 
     def _list_goes_on(self, number: int, flags: int, conjunctions: set[str]) -> bool:
         """Whether one of these words comes before the next trigger or end of these flags."""
         start = self._cues[number][0]
         ahead = self._cues[number + 1 : number + LIST_REACH]
         stop = next((place for place, cue in ahead if (cue.until | cue.before) & flags), len(self.words))
+        # The Spanish "ni" is a trigger and a conjunction at once.
+        stop += not self._lexicon.or_words.isdisjoint(self.words[stop : stop + 1])
         return not conjunctions.isdisjoint(self.words[start : min(stop, start + LIST_REACH)])
 
     def _flag_backwards(self, trigger: int, after: int, just_after: int) -> None:

@@ -11,16 +11,27 @@ es:
     excluded: [descartado, descartada, descartados, descartadas]
     suspected: [sospechado, sospechada, sospechados, sospechadas, presunto, presunta, posible, dudoso, dudosa]
     previous: [previo, previa, previos, previas, antiguo, antigua, antiguos, antiguas, resuelto, resuelta, pasado, pasada]
+    known: [conocido, conocida, conocidos, conocidas]
+    month: [enero, febrero, marzo, abril, mayo, junio, julio, agosto, septiembre, octubre, noviembre, diciembre]
+    date: ['(el|el año|) <year>', <month> (de|del|) <year>]
+    # Verbs whose object is absent when they are negated. That is not so in "no cedía el dolor".
+    finds: [encontramos, encontró, encontraron, hallamos, halló, detectó, detectaron, detectamos, objetivamos, objetivaba,
+      evidenciamos, evidenciaba, evidenciaron, mostraban, mostrando, revela, revelaba, revelaron, demuestra, demostraron,
+      palpamos, identificó, identificamos, manifiesta, manifestaba, manifestó, padece, padecía, padecer, padezca, padezcan,
+      sufre, sufría, sufrió, sufrir, tener, tenga, tengan, tienen, tenían, presente, presenten, presentaban, presentaron,
+      haber, haya, hayan, habiendo, habían, existiendo, existían, existió, exista, existan, desarrolló, aparecieron,
+      apareció, recuerda, recordaba, reconoce, notó, experimentó, asociando, asoció, constaban, estar, impresiona de,
+      acompañado de, acompañada de, (llegó|volvió|vuelve) a (presentar|tener|desarrollar|sufrir)]
     says: [refiere, refieren, refería, refirió, comenta, comentan, relata, cuenta, explica, aqueja, describe, dice]
     presents: [acude, acudió, acuden, ingresa, ingresó, ingresado, ingresada, consulta por, consultó, remitido, remitida,
       derivado, derivada, traído, traída]
-    relative: [madre, padre, padres, mamá, papá, hermano, hermana, hermanos, hermanas, hijo, hija, hijos, hijas, abuelo,
+    relative: [madre, padre, padres, su papá, la mamá (tiene|tuvo|padece), hermano, hermana, hermanos, hermanas, hijo, hija, hijos, hijas, abuelo,
       abuela, abuelos, tío, tía, tíos, tías, primo, prima, primos, sobrino, sobrina, nieto, nieta, esposo, esposa, marido,
       pareja, su mujer, familiares, un familiar, progenitores, conviviente, convivientes, compañero, compañera, donante]
 
   # These end the scope of every trigger.
-  until: [pero, aunque, sino, sin embargo, no obstante, mientras que, si bien, ;, 'sí (,|.|<end>)',
-    aunque sí, pero sí <finding>]
+  until: [pero, aunque, sino, sin embargo, no obstante, mientras que, si bien, 'sí (,|.|<end>)',
+    aunque sí, pero sí (de|con|) <finding>]
 
   # These hold a trigger or the end of a scope, and are neither.
   ignore:
@@ -40,18 +51,25 @@ es:
     - (padres|hermanos|progenitores) (sanos|consanguíneos|no consanguíneos)
     - (hijo|hija|madre|padre) de
     - factores de riesgo
-    - (aunque sí|pero sí <finding>)
+    - (afectado|afectada|afectados|afectadas) por
+    - (aunque sí|pero sí (de|con|) <finding>)
     - <history> (personales|médicos|patológicos|familiares|) (de interés|relevantes|destacables)
     - (sin|no) (conseguir|lograr|especificar|se consigue|se logra|se consiguió|se logró)
     - (previo|previa) (a|al)
-    - <says> (su|sus|la|el|los) <relative>
+    - (<says>|notar|observar|notaron|observan|refieren) (su|sus|la|el|los) <relative>
+    - (madre|padre) de <count> (hijo|hija|hijos|hijas)
+    - (ni|o|y) familiares (de interés|relevantes|destacables)
     - (célula|células|solución) madre
     - no (controlado|controlada|controlados|tratado|tratada|complicado|complicada|especificado|especificada|filiado|filiada|irradiado|productiva|invasivo|invasiva)
     - no (resecable|operable|curable|reciente|disponible)
     - ', <finding> (,|.|<end>|<and>|<or>)'
     - \(+\)
     - <separator> (sí|presente|positivo|positiva) <stop>
-    - (lo antes|si es) posible
+    - (lo antes|si es|fue|es|era|siendo) posible
+    - (causa|origen|etiología|bien|también) <known>
+    - (una|de) pareja (no|sana|joven|consanguínea)
+    - (primer|primera|segundo|segunda|tercer|tercera|único|única) (hijo|hija)
+    - <relative> (y|e) (padece|presenta|consulta|acude)
 
   # These headings end the section before them, and set no flag.
   headings:
@@ -66,13 +84,24 @@ es:
   negated:
     before:
       - no (se|<finding>|hay|había|hubo|existe|existen|existía|ha|han|signos|datos|evidencia|otros|otras|otra|síntomas|asocia|asociaba|consta|constan|debe|deben|reveló|evidenció|objetivó|demostró|aqueja|aquejaba|observamos|apreciamos|muestran|mostraba|mostraron|tuvo|presentan|presentando|observándose|apreciándose|evidenciándose)
-      - (sin|ni|nunca|jamás|tampoco|ningún|ninguna|ninguno)
+      - no <finds>
+      - no (fue posible|se (pudo|logró|consiguió)) (demostrar|detectar|objetivar|identificar|evidenciar|confirmar)
+      - (en ningún momento|nunca|tampoco) (se|ha|había|) (presenta|presentó|presentaba|presentado|<says>)
+      - (permitió|permitieron|permite|permitiendo|pudo|pudimos) (descartar|excluir)
+      - tras descartar
+      - (se excluyó|se excluyeron|descartamos|descartaba|descartaban)
+      - sin (signos|datos|evidencia|evidencias|síntomas|presencia|clínica) de
+      - no (puso|pone|pusieron) de manifiesto
+      - (no hay|sin) (evidencia|datos|signos) de que
+      - (inexistencia de|<negative> en la prueba de|prueba <negative> de|no (ser|es|era) (portador|portadora) de|no (esté|estén|aparecen|aparece))
+      - (nunca|jamás|tampoco|ningún|ninguna|ninguno)
       - (niega|niegan|negó|negaba|negando)
       - (ausencia|libre|libres|exento|exenta|carece) de
-      - (fue|fueron|es|son|resultó|resultaron|) <negative> (para|a|frente a)
+      - (fue|fueron|es|son|resultó|resultaron|siendo|) <negative> (para|a|frente a)
       - (se|) (descarta|descartan|descartó|descartaron|descartando|descartándose|descarte|<excluded>)
       - (no|sin|ni|niega) (se|) (ha|han|había|) (presenta|presentaba|presentó|presentado|presentar|tiene|tenía|tenido|<says>|observa|observan|observó|aprecia|aprecian|muestra|mostró|evidencia)
       - '\(-\)'
+    before_until_comma: [sin, ni, sin haber (presentado|tenido)]
     near_before: [no, excluyendo, (distinto|distinta) (de|del), en lugar de, en vez de]
     just_before: ['[ ]']
     after:
@@ -85,11 +114,12 @@ es:
       - <separator> (no|niega|ninguno|ninguna|nunca|ausente|ausentes|<negative>) <stop>
       - no (<end>|.)
     until:
-      - (excepto|salvo|(a|con) (la|) excepción (de|del)|aparte de|a pesar de|pese a|solo|únicamente|además de)
+      - (;|excepto|salvo|(a|con) (la|) excepción (de|del)|aparte de|a pesar de|pese a|solo|únicamente|además de)
       - (porque|ya que|debido a|por lo que|dado|dada|hasta|mientras|según)
       - (que|quien|cual|cuyo|cuya|donde|:|actualmente|ahora|el paciente|la paciente)
       - (<says>|<presents>|presenta|presentaba|presentó|presentando|persiste|persistía|destaca|destacaba|+|\(+\)|[x])
       - (,|y) (con|su|sus|se|tiene|tenía|es|está|fue|muestra|mostró|observándose|apreciándose|comienza|inicia|continúa|sí|en)
+      - (,|y) (mostraba|refiriendo|manteniéndose|manteniendo|encontrándose|evidenciándose|objetivándose|mostrando|siendo|estando|quedando)
       - '(,|y) <finding> (:|presente)'
     until_unless_or:
       - ','
@@ -105,18 +135,29 @@ es:
       - <history> (personal|personales) (<and>|<or>) (familiar|familiares) (de|)
       - (ap|diagnóstico previo de|episodio previo de|episodios previos de|historia previa)
       - (intervenido|intervenida|operado|operada) (de|por)
-      - (padeció|había (tenido|padecido|sufrido|presentado))
+      - (padeció|(había|haber|haya|hayan) (tenido|padecido|sufrido|presentado))
+      - (había sido|fue|) (diagnosticado|diagnosticada) (previamente|hace <count> (años|meses)|en <date>) de
+      - (previamente|había sido) (diagnosticado|diagnosticada|tratado|tratada) (de|por)
+      - (en seguimiento|en tratamiento crónico) por
+      - (en <date>|a los <count> años (de edad|)|a la edad de <count> años) (,|) (fue (diagnosticado|diagnosticada|intervenido|intervenida)|se le diagnosticó|sufrió|tuvo)
+      - <start> <count> años (antes|atrás)
       - (en la infancia|en el pasado|hace <count> años)
-    near_before: [<previous>, ex]
+    near_before: [<previous>, ex, (desaparición|resolución) (de|del)]
     after:
       - (en la infancia|en su infancia|en la juventud|en el pasado|de niño|de niña|en remisión)
       - hace (<count>|más de <count>|) (año|años|meses)
-      - en (el|el año|) <year>
+      - (en|desde) <date>
+      - (<known>|desde la infancia|a los <count> años (de edad|<stop>)|<count> años (antes|atrás))
+      - (durante|en) el (último año|año anterior|año previo)
       - en los (últimos <count> (años|meses)|<count> (años|meses) (anteriores|previos))
-    just_after: [<previous>, '\( <year> \)', ya <previous>]
+    between: ['<number> años (de edad|) (,|con|diagnosticado|diagnosticada|afecto|afecta)']
+    between_and: ['(que|quien) (es|fue|) (<presents>|consulta|presenta|presentó|comienza|comenzó)', <presents>]
+    just_after: [<previous>, previamente, '\( <year> \)', ya <previous>]
     until:
       - (<presents>|actualmente|ahora|hoy|actual|en la actualidad|reciente|recientemente|desde hace)
       - (que|quien|y|,) (presenta|presentó|presentaba|consulta|comienza|comenzó|inicia|inició|debuta|desarrolla|desarrolló|<says>)
+      - ; (el|la|se|en|no|presenta|<says>)
+      - (en|durante|) (los|las|la) (últimos|últimas|última) (<count>|) (días|horas|semana)
       - (de evolución|se (solicita|solicitó|realiza|realizó|decide|decidió)|es (valorado|valorada|atendido|atendida))
     headings:
       - antecedentes (personales|médicos|patológicos|quirúrgicos|médico quirúrgicos|personales patológicos|de interés|)
@@ -132,10 +173,12 @@ es:
       - (sugestivo|sugestiva|sugestivos|sugestivas|sugerente|sugerentes|sospechoso|sospechosa) de
       - (para|a|) descartar
       - no (se|) (puede|pudo|permite|pudiendo|es posible) (descartar|excluir)
+      - no (es|siendo) descartable
       - (no (se|) (descarta|descartan|descarte|descartó|excluye)|sin (poder|) descartar)
-      - (podría|podrían|pudiera|puede|pueden) (ser|tratarse de|corresponder a|causar|producir|provocar|aparecer|presentar)
+      - (podría|podrían|pudiera|puede|pueden|pueda|puedan) (ser|tratarse de|corresponder a|causar|producir|provocar|aparecer|presentar)
       - (conocido|confirmado) o <suspected> de
       - (vigilar|prevenir|evitar)
+      - (sospecha o (evidencia|diagnóstico|confirmación)|diagnóstico (de presunción|presuntivo|de sospecha)) de
     near_before: [<suspected>, posibles, posiblemente, potencialmente, quizá, quizás, versus, vs, ¿]
     after:
       - no (se|) (puede|pudo) (descartar|descartarse|excluir) <stop>
@@ -144,9 +187,9 @@ es:
       - (,|) (conocido|conocida|confirmado|confirmada) o <suspected>
     just_after: [<suspected>, '?', versus, vs]
     until:
-      - (porque|ya que|debido a|por lo que|dado|dada|<presents>|en (pacientes|participantes|personas|sujetos|mujeres|hombres|niños|adultos)|se confirmó|mostró)
+      - (;|que (confirma|confirmó|muestra)|porque|ya que|debido a|por lo que|dado|dada|<presents>|en (pacientes|participantes|personas|sujetos|mujeres|hombres|niños|adultos)|se confirmó|mostró)
       - (,|y) (debe|deberá|se|iniciar|tomar)
-      - (se (realiza|realizó|solicita|solicitó|inicia|inició|decide|decidió|remite|confirma)|además)
+      - (se (realiza|realizó|solicita|solicitó|solicitaron|inicia|inició|decide|decidió|remite|confirma|practica|practicó|indica|indicó)|donde|la cual|evidenciándose|estando|además)
     until_unless_or: [con]
     headings: [diagnóstico diferencial, (signos|síntomas) de alarma]
 
@@ -156,14 +199,18 @@ es:
       - <history> (familiar|familiares) (de|)
       - (con|de|a) (su|sus|) <relative> (,|) (que|quien)
       - (hijo|hija) de (madre|padre|padres) con
-      - contacto con
+      - contacto con (<finding>|(un|una|) (paciente|pacientes|persona|personas|enfermo|enfermos|caso|casos|niño|niños))
+      - (madre|padre) de <number> años
     after:
       - en (su|sus|la|el|un|una|dos|ambos|) <relative>
       - en (la|su) familia
     just_after: ['\( <relative>', '(-|:) <relative> <stop>']
     until:
-      - ((el|la|nuestro|nuestra) paciente|el niño|la niña|el lactante|personales|ella)
+      - (;|(el|la|nuestro|nuestra) paciente|el recién nacido|el neonato|el receptor|el niño|la niña|el lactante|personales|ella)
+      - <history> personales (de|)
+      - (referían|refirieron|relatan|apreciaron|acudieron|consultaron|que (comenzó|comienza|consulta))
       - (<says>|<presents>|niega|niegan|nota|notó|notan|notaron|observa|observó|observaron|trae|traen|consultan)
+      - (lo|la|le) (encontró|encuentra|encuentran|encontraron|ve|vio|lleva|llevó|acompaña)
       - (al nacer|al nacimiento|(a|en) la exploración)
     headings: [(antecedentes (familiares|heredofamiliares)|historia familiar|af|ahf)]
     section_until: [<start> (actualmente|ahora|hoy), <presents>, (a|en) la exploración, <start> (el|la) paciente]
