@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from clinlab.core.errors import ClinlabError as ClinlabError
-    from clinlab.extraction.summaries import summarise as summarise
     from clinlab.corpus.document import Assertion as Assertion
     from clinlab.corpus.document import Corpus as Corpus
     from clinlab.corpus.document import Document as Document
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from clinlab.corpus.reading import read_documents as read_documents
     from clinlab.corpus.statistics import describe as describe
     from clinlab.corpus.writing import write_documents as write_documents
+    from clinlab.extraction.summaries import summarise as summarise
     from clinlab.report.build import write_report as write_report
     from clinlab.runs.plan import compose_settings as compose_settings
     from clinlab.studies.extract.extractor import Extractor as Extractor

@@ -22,7 +22,7 @@ from clinlab.corpus.input_files import InputFiles
 from clinlab.corpus.labels import refuse_text_as_labels
 from clinlab.corpus.passages import check_padding
 from clinlab.corpus.reader_errors import as_raw_document, describe_failure, iterable_output
-from clinlab.corpus.readers.base import READERS, READERS, Match, Reader, ReaderOutput
+from clinlab.corpus.readers.base import READERS, Match, Reader, ReaderOutput
 from clinlab.corpus.sources import Readable, SourceFile
 from clinlab.corpus.text import is_too_long, too_long
 from clinlab.corpus.unsupported import why_not_a_note
