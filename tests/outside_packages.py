@@ -11,35 +11,30 @@ import pytest
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-@pytest.fixture
-def install(monkeypatch):
+def install_package(folder, monkeypatch, groups=None):
     """Put a folder on the import path, with entry points given as {group: {kind: "module:Class"}}.
 
     Without any, they are read from the folder's pyproject.toml.
     """
-    installed = set()
+    groups = groups or tomllib.loads((folder / "pyproject.toml").read_text())["project"]["entry-points"]
+    modules = sorted({re.split("[.:]", place)[0] for points in groups.values() for place in points.values()})
+    record = folder / f"{modules[0]}-1.dist-info"
+    record.mkdir(parents=True, exist_ok=True)
+    (record / "METADATA").write_text(f"Name: {modules[0]}\nVersion: 1\n")
+    with (record / "entry_points.txt").open("w") as file:
+        for group, points in groups.items():
+            print(f"[{group}]", *(f"{kind} = {place}" for kind, place in points.items()), sep="\n", file=file)
+    monkeypatch.syspath_prepend(folder)
+    # An earlier test may have had a module of the same name.
+    own = {path.stem for path in [*folder.glob("*.py"), *(file.parent for file in folder.glob("*/__init__.py"))]}
+    for module in [name for name in sys.modules if name.partition(".")[0] in own]:
+        del sys.modules[module]
+    return folder
 
-    def forget():
-        for module in [name for name in sys.modules if name.partition(".")[0] in installed]:
-            del sys.modules[module]
 
-    def install_folder(folder, groups=None):
-        groups = groups or tomllib.loads((folder / "pyproject.toml").read_text())["project"]["entry-points"]
-        modules = sorted({re.split("[.:]", place)[0] for points in groups.values() for place in points.values()})
-        record = folder / f"{modules[0]}-1.dist-info"
-        record.mkdir(parents=True, exist_ok=True)
-        (record / "METADATA").write_text(f"Name: {modules[0]}\nVersion: 1\n")
-        sections = (
-            f"[{group}]\n" + "".join(f"{kind} = {place}\n" for kind, place in points.items())
-            for group, points in groups.items()
-        )
-        (record / "entry_points.txt").write_text("".join(sections))
-        installed.update(modules)
-        monkeypatch.syspath_prepend(folder)
-        return folder
-
-    yield install_folder
-    forget()
+@pytest.fixture
+def install(monkeypatch):
+    return lambda folder, groups=None: install_package(folder, monkeypatch, groups)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """A linking task that takes a moment, for tests of what surrounds a study."""
 
 import json
-import sys
 
 CONCEPTS = {"C1": "headache", "C2": "heart attack", "C3": "heartburn", "C4": "fever", "C5": "hay fever"}
 MENTIONS = [("headaches", "C1"), ("heart atack", "C2"), ("heart burn", "C3"), ("fevers", "C4"), ("hayfever", "C5")]
@@ -37,15 +36,3 @@ def results_under(folder):
 
 def metrics_under(folder):
     return {name: result["metrics"] for name, result in results_under(folder).items()}
-
-
-def install_plugin(folder, monkeypatch, module, entry_points):
-    """Make a module or package in the folder look installed. `entry_points` maps each group to its names."""
-    record = folder / f"{module}-1.dist-info"
-    record.mkdir()
-    (record / "METADATA").write_text(f"Name: {module}\nVersion: 1\n")
-    with (record / "entry_points.txt").open("w") as file:
-        for group, points in entry_points.items():
-            print(f"[{group}]", *(f"{name} = {target}" for name, target in points.items()), sep="\n", file=file)
-    monkeypatch.syspath_prepend(folder)
-    sys.modules.pop(module, None)

@@ -1,13 +1,13 @@
 import gzip
 import re
 import subprocess
-import sys
 import tomllib
 import zipfile
 from pathlib import Path
 from textwrap import dedent, indent
 
 import pytest
+from outside_packages import install_package
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus import checks, formats
@@ -27,24 +27,13 @@ from clinlab.corpus.readers.base import Match, Reader
 QUOTES = {"n1": ["high fever"], "n2": ["cough", "rash"]}
 
 
-def install(folder, groups, monkeypatch):
-    """Leave the record of entry points that installing the package would."""
-    (folder / "mine-1.dist-info").mkdir()
-    (folder / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
-    lines = [f"[{group}]\n{name} = {place}\n" for group, points in groups.items() for name, place in points.items()]
-    (folder / "mine-1.dist-info/entry_points.txt").write_text("".join(lines))
-    monkeypatch.syspath_prepend(folder)
-    for module in folder.glob("*.py"):
-        monkeypatch.delitem(sys.modules, module.stem, raising=False)
-
-
 @pytest.fixture
 def example(tmp_path, monkeypatch):
     """The package and the files that the page of the docs writes."""
     script = "".join(re.findall(r"^```bash\n(.*?)^```$", PAGE.read_text(), re.MULTILINE | re.DOTALL))
     subprocess.run(["bash", "-eu", "-c", script], cwd=tmp_path, check=True)
     project = tomllib.loads((tmp_path / "bracketlab/pyproject.toml").read_text())["project"]
-    install(tmp_path / "bracketlab", project["entry-points"], monkeypatch)
+    install_package(tmp_path / "bracketlab", monkeypatch, project["entry-points"])
     return tmp_path / "ward"
 
 
@@ -57,7 +46,7 @@ def add_reader(tmp_path, monkeypatch):
             (tmp_path / name).mkdir()
         code = f"{IMPORTS}\nclass Mine(Reader):\n    suffixes = ('.mine',)\n{indent(dedent(body), '    ')}"
         (tmp_path / "package/outside_reader.py").write_text(code)
-        install(tmp_path / "package", {"clinlab.readers": {"mine": "outside_reader:Mine"}}, monkeypatch)
+        install_package(tmp_path / "package", monkeypatch, {"clinlab.readers": {"mine": "outside_reader:Mine"}})
         return tmp_path / "data"
 
     return add

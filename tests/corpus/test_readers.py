@@ -4,6 +4,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from outside_packages import install_package
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.alignment import RawDocument, RawSpan, align
@@ -253,9 +254,7 @@ def test_an_installed_package_adds_a_format(tmp_path, monkeypatch):
         "from clinlab.corpus.document import Document, Span\n"
         "def read(path):\n    yield Document('d1', path.read_text(), (Span(0, 5, 'Sign'),))\n"
     )
-    about = {"mine-1.dist-info/METADATA": "Name: mine\nVersion: 1\n"}
-    points = {"mine-1.dist-info/entry_points.txt": "[clinlab.readers]\nmine = my_reader:read\n"}
-    path = write(tmp_path, {"a.mine": "fever", "my_reader.py": code, **about, **points})
-    monkeypatch.syspath_prepend(tmp_path)
+    path = write(tmp_path, {"a.mine": "fever", "my_reader.py": code})
+    install_package(tmp_path, monkeypatch, {"clinlab.readers": {"mine": "my_reader:read"}})
 
     assert quotes(read_documents(path, "mine")) == [("fever", "Sign")]

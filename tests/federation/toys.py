@@ -1,6 +1,7 @@
 """Sites that fit a line with momentum: small enough to check by hand, and with state of their own to lose."""
 
 import torch
+from outside_packages import install_package
 
 from clinlab.core.hashing import derive_seed
 from clinlab.federation.hooks import LocalStep
@@ -99,8 +100,4 @@ def value(weights):
 
 def install_strategies(folder, monkeypatch, **classes):
     """Make `folder` look like an installed package with these strategies, each given as "module:Class"."""
-    (info := folder / "outside-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: outside\nVersion: 1\n")
-    points = "".join(f"{kind} = {location}\n" for kind, location in classes.items())
-    (info / "entry_points.txt").write_text(f"[clinlab.strategies]\n{points}")
-    monkeypatch.syspath_prepend(folder)
+    install_package(folder, monkeypatch, {"clinlab.strategies": classes})

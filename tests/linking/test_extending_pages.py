@@ -6,7 +6,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from small_linking import install_plugin, write_task
+from outside_packages import install_package
+from small_linking import write_task
 
 from clinlab.core.files import read_json
 from clinlab.studies.link.linker import Linker
@@ -20,7 +21,7 @@ def install_example(tmp_path, monkeypatch):
         (script,) = re.findall(r"^```bash\n(.*?)^```$", (PAGES / page).read_text(), re.MULTILINE | re.DOTALL)
         subprocess.run(["bash", "-euc", script], cwd=tmp_path, check=True)
         project = tomllib.loads((tmp_path / package / "pyproject.toml").read_text())["project"]
-        install_plugin(tmp_path / package, monkeypatch, package, project["entry-points"])
+        install_package(tmp_path / package, monkeypatch, project["entry-points"])
         return ["--config-dir", tmp_path / package / package / "conf/link", *write_task(tmp_path / "task")]
 
     return install

@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 import pytest
+from outside_packages import install_package
 from pydantic import ValidationError
-from small_linking import install_plugin
 
 from clinlab.core.effects import effective_values, inactive_keys
 from clinlab.core.errors import ClinlabError
@@ -54,7 +54,7 @@ class Cosine(Retriever):
 def plugins(tmp_path, monkeypatch):
     (tmp_path / "some_retrievers.py").write_text(PLUGINS)
     points = {name.lower(): f"some_retrievers:{name}" for name in ("Given", "Shallow", "Cosine")}
-    install_plugin(tmp_path, monkeypatch, "some_retrievers", {"clinlab.retrievers": points})
+    install_package(tmp_path, monkeypatch, {"clinlab.retrievers": points})
 
 
 def link(text, **candidates):

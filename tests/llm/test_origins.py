@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from llm_fixtures import chat_with, requests, texts
+from outside_packages import install_package
 from pydantic import ValidationError
 
 from clinlab.core.cache import StageCache
@@ -74,10 +75,7 @@ class Mine:
 
 
 def test_a_plug_in_whose_code_changed_is_asked_anew_unless_it_is_said_to_be_the_same(tmp_path, monkeypatch):
-    (tmp_path / "mine-1.dist-info").mkdir()
-    (tmp_path / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
-    (tmp_path / "mine-1.dist-info/entry_points.txt").write_text("[clinlab.llms]\nmine = my_backend:Mine\n")
-    monkeypatch.syspath_prepend(tmp_path)
+    install_package(tmp_path, monkeypatch, {"clinlab.llms": {"mine": "my_backend:Mine"}})
 
     def ask(reply, **changes):
         (tmp_path / "my_backend.py").write_text(BACKEND.format(reply))

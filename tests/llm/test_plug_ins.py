@@ -4,11 +4,12 @@ import json
 import re
 import shlex
 import subprocess
-import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 from llm_fixtures import requests, texts
+from outside_packages import install_package
 from pydantic import ValidationError
 
 from clinlab.core.cache import StageCache
@@ -36,15 +37,9 @@ def package(tmp_path, monkeypatch):
     subprocess.run(["bash", "-eu", "-c", re.search(r"```bash\n(.*?)```", PAGE, re.DOTALL)[1]], check=True)
     folder = tmp_path / "mybackend"
     (folder / "more_backends.py").write_text(MORE_BACKENDS)
-    point = re.search(r'"clinlab.llms"\]\n(.*)', PAGE)[1].replace('"', "")
-    (folder / "mybackend-0.1.dist-info").mkdir()
-    (folder / "mybackend-0.1.dist-info/METADATA").write_text("Name: mybackend\nVersion: 0.1\n")
-    (folder / "mybackend-0.1.dist-info/entry_points.txt").write_text(
-        f"[clinlab.llms]\n{point}\nbare = more_backends:Bare\nown = more_backends:Own\n"
-    )
-    monkeypatch.syspath_prepend(folder)
-    for module in ("mybackend", "more_backends"):
-        monkeypatch.delitem(sys.modules, module, raising=False)
+    points = tomllib.loads((folder / "pyproject.toml").read_text())["project"]["entry-points"]
+    points["clinlab.llms"] |= {"bare": "more_backends:Bare", "own": "more_backends:Own"}
+    install_package(folder, monkeypatch, points)
 
 
 def test_the_example_in_the_docs_tags_notes(clinlab, tmp_path):

@@ -1,6 +1,7 @@
 """The checks that all model folders share, tried on a kind of model that clinlab does not have."""
 
 import pytest
+from outside_packages import install_package
 
 from clinlab.core.errors import ClinlabError
 from clinlab.core.model_folder import ModelFormat
@@ -27,13 +28,9 @@ def test_a_new_kind_of_model_opens_once_its_plug_in_is_installed(tmp_path, monke
     folder = save(tmp_path / "run/model", "fever")
     with pytest.raises(ClinlabError, match="install the plug-in"):
         load(folder)
-    metadata = tmp_path / "site/word_list-1.dist-info"
-    metadata.mkdir(parents=True)
-    (metadata / "METADATA").write_text("Name: word-list\nVersion: 1\n")
-    (metadata / "entry_points.txt").write_text("[clinlab.models]\nword_list = word_list_plugin:Loader\n")
-    (metadata.parent / "word_list_plugin.py").write_text(PLUGIN)
+    (tmp_path / "word_list_plugin.py").write_text(PLUGIN)
 
-    monkeypatch.syspath_prepend(metadata.parent)
+    install_package(tmp_path, monkeypatch, {"clinlab.models": {"word_list": "word_list_plugin:Loader"}})
 
     assert find_model(tmp_path / "run") == (folder, "word_list")
     assert load(tmp_path / "run") == ("en", "fever")

@@ -1,8 +1,7 @@
 """A study from another package gets a whole report from a few lines."""
 
-import sys
-
 import pytest
+from outside_packages import install_package
 from report.report_records import column, link_run, links, ner_run, notes, table, write_run
 
 from clinlab.core.errors import ClinlabError
@@ -52,14 +51,8 @@ class Find:
 def installed(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("site")
     (folder / "outside_studies.py").write_text(MODULE)
-    (info := folder / "outside_studies-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: outside-studies\nVersion: 1\n")
-    (info / "entry_points.txt").write_text(
-        "[clinlab.studies]\nguess=outside_studies:Guess\nfind=outside_studies:Find\n"
-    )
-    monkeypatch.syspath_prepend(folder)
-    yield
-    sys.modules.pop("outside_studies", None)
+    studies = {"guess": "outside_studies:Guess", "find": "outside_studies:Find"}
+    install_package(folder, monkeypatch, {"clinlab.studies": studies})
 
 
 def study_run(folder, study, lines, metrics, **given):

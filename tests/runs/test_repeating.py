@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from outside_packages import install_package
 from small_linking import write_task
 
 from clinlab.studies.ner import settings as ner_settings
@@ -89,11 +90,8 @@ class Fixed(Retriever):
 
 def test_a_plugin_whose_code_has_changed_is_run_anew(clinlab, tmp_path, monkeypatch):
     code = tmp_path / "code"
-    (code / "mine-1.dist-info").mkdir(parents=True)
-    (code / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
-    (code / "mine-1.dist-info/entry_points.txt").write_text("[clinlab.retrievers]\nfixed = my_retriever:Fixed\n")
+    install_package(code, monkeypatch, {"clinlab.retrievers": {"fixed": "my_retriever:Fixed"}})
     (code / "my_retriever.py").write_text(RETRIEVER)
-    monkeypatch.syspath_prepend(code)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     overrides = [*write_task(tmp_path / "data"), "candidates.kind=fixed", "candidates.train_aliases=false"]
 

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from small_linking import install_plugin
+from outside_packages import install_package
 
 from clinlab.core.files import read_json, read_jsonl
 from clinlab.corpus.document import Document, Span
@@ -123,7 +123,7 @@ def firsts(linker, *items):
 def plug_in(tmp_path, monkeypatch):
     """A retriever named first, which gives the first alias the highest score for any mention."""
     (tmp_path / "first_alias.py").write_text(BLIND_RETRIEVER)
-    install_plugin(tmp_path, monkeypatch, "first_alias", {"clinlab.retrievers": {"first": "first_alias:First"}})
+    install_package(tmp_path, monkeypatch, {"clinlab.retrievers": {"first": "first_alias:First"}})
 
 
 @pytest.mark.parametrize("kind", ["tfidf", "dense", "ensemble", "first"])
