@@ -2,6 +2,8 @@
 # SympTEMIST (Lima-López et al. 2023): Spanish case reports linked to SNOMED CT. Set data.root to your copy.
 defaults:
   - override /kb: symptemist
+  - override /encoder: multilingual_minilm
+  - override /backbone: multilingual_minilm
 
 data:
   kind: symptemist

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from lightning.pytorch import Trainer
+from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
 from clinlab.corpus.document import Document, Span
@@ -17,6 +18,7 @@ from clinlab.modeling.lightning_internals import allow_one_more_epoch
 from clinlab.modeling.settings import TrainerSettings
 from clinlab.modeling.trainer import KeepOnDevice, make_predictor, make_trainer
 from clinlab.ner.examples import TrainingWindow
+from clinlab.ner.lattice import SpanLattice
 from clinlab.ner.module import LocalFit, TaggerModule
 from clinlab.ner.tokenizer import TaggerTokenizer
 from clinlab.ner.tokens import Tokens, in_chunks
@@ -60,6 +62,17 @@ class TaggerRuntime:
 
     def tag_tokens(self, texts: Sequence[Tokens]) -> list[list[Span]]:
         """The predicted spans of each text."""
+        return [self.tokenizer.spans(text, scores) for text, scores in zip(texts, self._logits(texts), strict=True)]
+
+    def lattices(self, documents: Iterable[Document]) -> Iterator[SpanLattice]:
+        """For each document, the probability of every span that it could have."""
+        for chunk in in_chunks(documents):
+            texts = self.tokenizer.tokenize(chunk)
+            for text, logits in zip(texts, self._logits(texts), strict=True):
+                yield SpanLattice(text, logits, self.tokenizer.labels)
+
+    def _logits(self, texts: Sequence[Tokens]) -> list[NDArray[np.float32]]:
+        """(tokens, tags) for each text."""
         cutter = self.tokenizer.cutter
         logits = [np.empty((len(text.ids), self.module.network.num_labels), dtype=np.float32) for text in texts]
         windows = [(number, window) for number, text in enumerate(texts) for window in cutter.cut(len(text.ids))]
@@ -71,7 +84,7 @@ class TaggerRuntime:
             rows = output.numpy()
             for number, (_, first, last, _) in group:
                 logits[number][first:last], rows = rows[: last - first], rows[last - first :]
-        return [self.tokenizer.spans(text, scores) for text, scores in zip(texts, logits, strict=True)]
+        return logits
 
     def _predict(self, batches: list[WindowBatch]) -> list[Any]:
         if len(batches) > 1:

@@ -15,3 +15,11 @@ class FinderSettings(ComponentSettings):
     kind: str = "matcher"
     nested: bool = False
     """Also give the mentions that lie inside longer ones."""
+
+    @property
+    def uses_linker(self) -> bool:
+        return bool(FINDERS.load(self.kind).uses_linker)
+
+    @property
+    def uses_tagger(self) -> bool:
+        return bool(FINDERS.load(self.kind).uses_tagger)

@@ -1,16 +1,44 @@
 """The config of `clinlab extract`."""
 
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
 from clinlab.core.components import default_kind
+from clinlab.core.effects import ActiveIf
 from clinlab.extraction.assertion.settings import AssertionSettings
+from clinlab.linking.settings import CandidateSettings, EncoderSettings
+from clinlab.modeling.settings import ModelSettings, TrainerSettings
+from clinlab.ner.settings import TaggerSettings
 from clinlab.studies.base import StudySettings
 from clinlab.studies.extract.data_settings import ExtractDataSettings
 from clinlab.studies.extract.finder_settings import FinderSettings
 from clinlab.studies.link.data_settings import KnownTerminology
+from clinlab.studies.ner.settings import TaggerOptimizerSettings
 from clinlab.terminology.settings import TerminologySettings
+
+_IF_LINKING = ActiveIf(lambda own: own.finder.uses_linker, "finder={finder.kind}")
+_IF_ENCODING = ActiveIf(lambda own: own.candidates.uses_encoder, "candidates={candidates.kind}")
+_IF_TAGGING = ActiveIf(lambda own: own.tags, "no tagger is trained: finder={finder.kind}, or no labels are used")
+_IF_TRAINING = ActiveIf(lambda own: own.tags or own.adapts, "no tagger is trained, and encoder.adapt=false")
+_IF_DECODING = ActiveIf(lambda own: own.finder.kind == "chain", "finder={finder.kind}", ("decoding", "margin"))
+_FOR_SITES = ActiveIf(lambda own: False, "it is for `clinlab ner`", ("finetune_rounds", "validation_sample"))
+_EPOCHS_UNUSED = ActiveIf(lambda own: False, "rounds sets the length of training", ("max_epochs",))
+
+
+class FinderTaggerSettings(TaggerSettings):
+    """The keys under `tagger`. The defaults get the most out of a few minutes on a CPU."""
+
+    window: Annotated[int, Field(ge=8)] = 128
+    """The most tokens that the model reads at once, special tokens included. The backbone's own limit caps it."""
+    overlap: NonNegativeInt = 16
+    """The tokens that two neighbouring windows share. Each tags its own half of them."""
+    dropout: Annotated[float, Field(ge=0, lt=1)] | None = 0.0
+    """One rate for all of the backbone's dropout. None keeps the backbone's own rates."""
 
 
 class ExtractSettings(StudySettings):
-    """The settings of `clinlab extract`."""
+    """The settings of `clinlab extract`. Some keys of every study are repeated here, to say when they are read."""
 
     data: ExtractDataSettings = default_kind()
     """The annotated corpus, if there is one, and any notes without annotations."""
@@ -20,3 +48,30 @@ class ExtractSettings(StudySettings):
     """How mentions are found and coded."""
     assertion: AssertionSettings = default_kind()
     """How it is decided whether a finding is negated, historical, hypothetical or about another person."""
+    candidates: Annotated[CandidateSettings, _IF_LINKING] = default_kind()
+    """How the linker finds each mention's candidate concepts."""
+    encoder: Annotated[EncoderSettings, _IF_LINKING, _IF_ENCODING] = EncoderSettings()
+    """The model that turns strings into vectors, for the retrievers that use one."""
+    backbone: Annotated[ModelSettings, _IF_TAGGING] = ModelSettings()
+    """The pretrained model that the tagger starts from."""
+    rounds: Annotated[PositiveInt, _IF_TAGGING] = 85
+    """The number of rounds for which the tagger is trained."""
+    steps_per_round: Annotated[PositiveInt, _IF_TAGGING] = 10
+    """The optimizer's steps in a round."""
+    batch_size: Annotated[PositiveInt, _IF_TAGGING] = 4
+    """The windows of text in one step."""
+    optimizer: Annotated[TaggerOptimizerSettings, _IF_TAGGING] = TaggerOptimizerSettings()
+    tagger: Annotated[FinderTaggerSettings, _IF_TAGGING, _IF_DECODING, _FOR_SITES] = FinderTaggerSettings()
+    trainer: Annotated[TrainerSettings, _EPOCHS_UNUSED] = TrainerSettings()
+    seed: Annotated[NonNegativeInt, _IF_TRAINING] = 0
+    """The seed for training the tagger and for adapting the encoder."""
+
+    @property
+    def tags(self) -> bool:
+        """Whether the run may train a tagger."""
+        return self.finder.uses_tagger
+
+    @property
+    def adapts(self) -> bool:
+        """Whether the run fine-tunes the encoder."""
+        return self.finder.uses_linker and self.candidates.uses_encoder and self.encoder.adapt

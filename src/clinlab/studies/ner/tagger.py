@@ -12,6 +12,7 @@ from clinlab.corpus.document import Corpus, Document
 from clinlab.federation.settings import StrategySettings
 from clinlab.modeling.settings import TrainerSettings
 from clinlab.ner.folder import load_tagger, save_tagger
+from clinlab.ner.lattice import SpanLattice
 from clinlab.ner.runtime import TaggerRuntime
 from clinlab.ner.site import TaggerSite
 from clinlab.studies.ner.labels import choose_labels, keep_labels
@@ -51,6 +52,10 @@ class Tagger:
         given = [documents] if isinstance(documents, str | Document) else documents
         notes = (Document(str(place), note) if isinstance(note, str) else note for place, note in enumerate(given))
         return (replace(note, spans=tuple(spans)) for note, spans in self._runtime.tag(notes))
+
+    def lattices(self, documents: Iterable[Document]) -> Iterator[SpanLattice]:
+        """Yield, for each document, the probability of every span that it could have."""
+        return self._runtime.lattices(documents)
 
     def save(self, folder: Path | str) -> None:
         """Write a model folder. Only an empty folder or an earlier model is replaced."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from clinlab.corpus.document import Document, Span
 
@@ -31,6 +31,11 @@ class TrainingData:
 
 class Finder(ABC):
     """Finds the mentions of a terminology's concepts in notes, and codes them. Subclass this and write `find`."""
+
+    uses_linker: ClassVar[bool] = False
+    """Whether it reads the keys under `candidates` and `encoder`."""
+    uses_tagger: ClassVar[bool] = False
+    """Whether it reads `backbone`, and the keys for training a tagger."""
 
     def __init__(self, run_settings: "ExtractSettings", terminology: "Terminology") -> None:
         self.run_settings, self.terminology = run_settings, terminology

@@ -1,0 +1,116 @@
+"""The linker and the tagger as parts of a finder, with their settings taken from the extraction run."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clinlab.core.errors import ClinlabError
+from clinlab.corpus.document import NO_CODE, Document, Span
+from clinlab.studies.extract.finders.base import LABEL, Finder
+
+if TYPE_CHECKING:
+    from clinlab.core.cache import StageCache
+    from clinlab.studies.extract.settings import ExtractSettings
+    from clinlab.studies.link.linker import Linker
+    from clinlab.studies.link.links import Link
+    from clinlab.studies.ner.tagger import Tagger
+
+log = logging.getLogger(__name__)
+
+LINKER, TAGGER, MATCHER = "linker", "tagger", "matcher"
+"""The folders in which a finder saves its parts."""
+_TAGGER_STAGE_VERSION = 1
+
+
+class LinkingFinder(Finder):
+    """A finder that has a linker, which also codes the spans that a user gives."""
+
+    uses_linker = True
+
+    linker: "Linker"
+
+    def code(self, documents: Sequence[Document]) -> list[list[Span]]:
+        links = iter(self.linker.link(documents) if any(document.spans for document in documents) else ())
+        return [[with_link(span, next(links)) for span in document.spans] for document in documents]
+
+    def save(self, folder: Path) -> None:
+        self.linker.save(folder / LINKER)
+
+    def load(self, folder: Path) -> None:
+        from clinlab.studies.link.linker import Linker
+
+        self.linker = Linker.load(folder / LINKER, trainer=self.run_settings.trainer.model_dump())
+
+    def fit_linker(
+        self,
+        cache: "StageCache",
+        train: Sequence[Document] = (),
+        validation: Sequence[Document] = (),
+        *,
+        validation_aliases: bool = False,
+    ) -> None:
+        from clinlab.studies.link.linker import Linker
+        from clinlab.studies.link.settings import LinkSettings
+
+        run = self.run_settings
+        candidates = run.candidates.model_copy(update={"validation_aliases": validation_aliases})
+        settings = LinkSettings(candidates=candidates, encoder=run.encoder, trainer=run.trainer, seed=run.seed)
+        self.linker = Linker(settings, cache).fit(self.terminology, train, validation)
+        if settings.adapts:
+            self.details["seed"] = run.seed
+
+
+def with_link(span: Span, link: "Link") -> Span:
+    """The span with the link's codes and confidence."""
+    return replace(span, codes=tuple(code for code in link.codes if code != NO_CODE), confidence=link_confidence(link))
+
+
+def link_confidence(link: "Link") -> float:
+    """The link's calibrated confidence. A linker that had too few labels for that gives its best score."""
+    return best_score(link) if link.confidence is None else link.confidence
+
+
+def best_score(link: "Link") -> float:
+    return min(1.0, max(0.0, link.scores[0])) if link.scores else 0.0
+
+
+def running_text(documents: Iterable[Document]) -> list[Document]:
+    """The documents that are more than a bare mention. A list of mentions would teach a tagger to tag every word."""
+    return [each for each in documents if all(each.quote(span).strip() != each.text.strip() for span in each.spans)]
+
+
+def fit_tagger(run: "ExtractSettings", documents: Sequence[Document], cache: "StageCache") -> "Tagger":
+    """A tagger for the documents' spans, as a stage. It sees no validation notes, so they stay new to it."""
+    from clinlab.modeling.fitting import TrainingContext
+    from clinlab.modeling.hub import locate
+    from clinlab.ner.examples import digest_documents
+    from clinlab.studies.ner.settings import NerSettings
+    from clinlab.studies.ner.tagger import Tagger
+
+    labelled = [
+        replace(document, spans=tuple(replace(span, label=span.label or LABEL) for span in document.spans))
+        for document in running_text(documents)
+    ]
+    if not any(document.spans for document in labelled):
+        raise ClinlabError(
+            f"finder={run.finder.kind} trains a tagger, which needs whole notes with annotated spans. "
+            "Give them as data.train, or set finder=auto."
+        )
+    training = run.model_dump(include={"rounds", "steps_per_round", "batch_size", "optimizer", "tagger"})
+    settings = NerSettings(**training, backbone=run.backbone, trainer=run.trainer, seed=run.seed)
+
+    def build(folder: Path) -> None:
+        log.info("Training the tagger for %d steps on %d notes.", run.rounds * run.steps_per_round, len(labelled))
+        Tagger(settings, cache).fit(labelled).save(folder / TAGGER)
+
+    context = TrainingContext(cache, run.trainer, run.seed)
+    key = (digest_documents(labelled), locate(run.backbone).key, training, context.key)
+    return load_tagger_in(cache.stage("tagger", _TAGGER_STAGE_VERSION, key, build), run)
+
+
+def load_tagger_in(folder: Path, run: "ExtractSettings") -> "Tagger":
+    from clinlab.studies.ner.tagger import Tagger
+
+    return Tagger.load(folder / TAGGER, run.trainer)

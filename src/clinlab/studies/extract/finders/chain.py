@@ -1,0 +1,39 @@
+"""`finder=chain`: a tagger, and then a linker for each of its spans."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clinlab.corpus.document import Document, Span
+from clinlab.studies.extract.finders._parts import TAGGER, LinkingFinder, fit_tagger, load_tagger_in
+from clinlab.studies.extract.finders.base import TrainingData
+
+if TYPE_CHECKING:
+    from clinlab.core.cache import StageCache
+    from clinlab.studies.ner.tagger import Tagger
+
+
+class ChainFinder(LinkingFinder):
+    """The usual pipeline, as a baseline. It links every span that the tagger finds, and gives no nested ones."""
+
+    kind = "chain"
+    uses_tagger = True
+
+    tagger: "Tagger"
+
+    def fit(self, data: TrainingData, cache: "StageCache") -> None:
+        run = self.run_settings
+        self.tagger = fit_tagger(run, data.train, cache)
+        self.fit_linker(cache, data.train, data.validation, validation_aliases=run.candidates.validation_aliases)
+        self.details |= {"kind": self.kind, "seed": run.seed}
+
+    def find(self, documents: Sequence[Document]) -> list[list[Span]]:
+        return self.code(list(self.tagger.predict(documents)))
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        self.tagger.save(folder / TAGGER)
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self.tagger = load_tagger_in(folder, self.run_settings)
