@@ -52,3 +52,19 @@ def test_a_key_that_repeats_on_the_rows_of_synonyms_is_not_the_code(aliases):
 def test_row_numbers_beside_icd_9_or_loinc_codes_are_refused(aliases, codes):
     with pytest.raises(ClinlabError, match="seems to number the rows, and the codes may be in dx"):
         aliases("id,term,dx", f"1,fever,{codes[0]}", f"2,cough,{codes[1]}")
+
+
+@pytest.mark.parametrize("heading", ["sinónimos", "AKA", "Also known as", "Synonyme"])
+def test_synonyms_are_found_under_their_other_headings(tmp_path, heading):
+    (tmp_path / "terms.csv").write_text(f"código;término;{heading}\nI10;Hipertensión;HTA\n", encoding="utf-8")
+
+    assert read_terminology(tmp_path / "terms.csv").concepts[0].synonyms == ("HTA",)
+
+
+def test_synonyms_that_commas_may_separate_get_a_message_with_the_key(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr("clinlab.terminology.readers._rows.logger.handlers", [caplog.handler])
+    (tmp_path / "terms.csv").write_text('code,term,synonyms\nR50,Fever,"pyrexia, febrile"\n')
+
+    read_terminology(tmp_path / "terms.csv")
+
+    assert 'kb.separator=","' in caplog.text

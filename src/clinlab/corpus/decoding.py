@@ -79,4 +79,5 @@ def _not_text(where: object) -> ClinlabError:
 
 @cache
 def _warn_of_windows_1252(folder: PurePath) -> None:
-    logger.warning("Text in %s that is not UTF-8 is read as Windows-1252. If it is neither, save it as UTF-8.", folder)
+    place = folder if folder.name else "this folder"
+    logger.warning("Text in %s that is not UTF-8 is read as Windows-1252. If it is neither, save it as UTF-8.", place)

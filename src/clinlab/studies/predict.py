@@ -9,7 +9,7 @@ from clinlab.acuity.labels import ACUITY_LABEL
 from clinlab.acuity.normalise import Notation, to_logmar
 from clinlab.core.errors import ClinlabError, suggest
 from clinlab.core.settings import user_path
-from clinlab.corpus.batches import in_batches
+from clinlab.corpus.batches import given_documents, in_batches
 from clinlab.corpus.document import Document, Span
 from clinlab.corpus.loading import OnError
 from clinlab.studies.inputs import read_input
@@ -55,10 +55,7 @@ def predict(
         raise ClinlabError("notes is one string. Give Path(name) for a file, or [text] for one note.")
     if isinstance(notes, Path):
         notes = read_input(user_path(notes), needs_spans=keep_spans or not (tagger or extractor), on_error=on_error)
-    documents: Iterator[Document] = (
-        Document(str(place), note, (Span(0, len(note)),)) if isinstance(note, str) else note
-        for place, note in enumerate(notes)
-    )
+    documents = given_documents(notes, as_mentions=True)
     if extractor:
         documents = extractor.predict(documents, keep_spans=keep_spans)
     if tagger:

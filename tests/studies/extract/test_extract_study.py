@@ -154,3 +154,14 @@ def test_the_docs_finder_is_swept_beside_the_matcher_and_its_model_predicts(inst
         "matcher": 3,
     }
     assert [span.codes for note in api.load(runs["names"]).predict("A FEVER.") for span in note.spans] == [("R50",)]
+
+
+def test_an_empty_cell_of_a_data_frame_is_a_note_without_findings():
+    extractor = api.Extractor(api.compose_settings("extract", ["finder=matcher"]))
+    extractor.fit(api.Terminology([api.Concept("R05", "Cough")]))
+
+    found = api.predict(["A cough.", None, float("nan")], extractor=extractor)
+
+    assert [len(note.spans) for note in found] == [1, 0, 0]
+    with pytest.raises(api.ClinlabError, match="Note 0 is a int"):
+        list(api.predict([3], extractor=extractor))

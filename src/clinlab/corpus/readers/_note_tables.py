@@ -12,7 +12,23 @@ from clinlab.corpus.tables import InputRow, InputTable, find_table, open_table
 
 _COLUMNS = {
     "id": ["id", "note_id", "document_id", "doc_id", "document", "filename", "report_id"],
-    "text": ["text", "note_text", "document_text", "note", "report", "content", "body"],
+    "text": [
+        "text",
+        "note_text",
+        "document_text",
+        "note",
+        "report",
+        "content",
+        "body",
+        "report_text",
+        "note_body",
+        "note_content",
+        "clinical_note",
+        "letter_text",
+        "narrative",
+        "texto",
+        "nota",
+    ],
 }
 
 

@@ -10,7 +10,8 @@ from clinlab.core.cache import StageCache
 from clinlab.core.errors import ClinlabError
 from clinlab.core.records import Split
 from clinlab.core.settings import user_path
-from clinlab.corpus.document import Document, Span
+from clinlab.corpus.batches import given_documents
+from clinlab.corpus.document import Document
 from clinlab.linking.from_documents import extract_mentions
 from clinlab.linking.mentions import Mention
 from clinlab.llm.chat import Chat
@@ -53,10 +54,7 @@ class Linker:
 
     def link(self, items: Iterable[Document | str] | Document | str) -> list[Link]:
         """A link for each span of the documents, in order. A string is one mention, without context."""
-        documents = [
-            Document(str(number), item, (Span(0, len(item)),)) if isinstance(item, str) else item
-            for number, item in enumerate([items] if isinstance(items, Document | str) else items)
-        ]
+        documents = list(given_documents(items, as_mentions=True))
         return self._fitted.answer(self._fitted.rank(self._mentions(documents, self.terminology, "test")))
 
     def predict(self, documents: Iterable[Document]) -> list[Document]:

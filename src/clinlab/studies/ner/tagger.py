@@ -8,6 +8,7 @@ from typing import Self
 from clinlab.core.cache import StageCache
 from clinlab.core.errors import ClinlabError
 from clinlab.core.settings import user_path
+from clinlab.corpus.batches import given_documents
 from clinlab.corpus.document import Corpus, Document
 from clinlab.federation.settings import StrategySettings
 from clinlab.modeling.settings import TrainerSettings
@@ -49,8 +50,7 @@ class Tagger:
 
     def predict(self, documents: Iterable[Document | str]) -> Iterator[Document]:
         """Yield each document with the predicted spans in place of its own. A string gets its position as its id."""
-        given = [documents] if isinstance(documents, str | Document) else documents
-        notes = (Document(str(place), note) if isinstance(note, str) else note for place, note in enumerate(given))
+        notes = given_documents(documents)
         return (replace(note, spans=tuple(spans)) for note, spans in self._runtime.tag(notes))
 
     def lattices(self, documents: Iterable[Document]) -> Iterator[SpanLattice]:

@@ -21,7 +21,8 @@ HEADINGS = {
     "term": ["term", "name", "canonical_name", "preferred_term", "preferred_name", "preferred_label", "concept_name",
              "label", "display", "title", "description", "long_description", "text", "alias", "synonym", "término",
              "descripción", "bezeichnung", "libellé", "long_common_name"],
-    "synonyms": ["synonyms", "aliases", "synonym", "alias"],
+    "synonyms": ["synonyms", "aliases", "synonym", "alias", "sinónimos", "sinonimos", "synonyme", "synonymes",
+                 "sinonimi", "sinônimos", "synoniemen"],
     "type": ["semantic_tag", "semantic_type", "semantic_types", "type", "types", "type_ids"],
     "preferred": ["mainterm", "preferred", "is_preferred", "name_status"],
     "alternative_ids": ["alternative_ids", "alt_ids", "alt_id"],
@@ -37,6 +38,7 @@ _CODE = re.compile(r"[A-Za-z]{1,8}[:_]?\d[\w.:-]*|\d{6,}|\d{3}\.\d\d?|\d{3,5}-\d
 _DATE = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
 _FURTHER_SYNONYMS = re.compile(
     r"(?:synonyms?|alias|syn|abbreviations?|abbrev|abbr|acronyms?)\d*|aliases|(?:mesh|ctdcurated)synonyms|"
+    r"aka|alsoknownas|alsocalled|abreviaturas?|siglas?|abr[ée]viations?|abkürzung(?:en)?|sin[oóô]nimo\d*|"
     r"(?:alt|alternative|alternate|other)(?:name|term|label)s?\d*"
 )
 _FURTHER_NAME = re.compile(r"(?:preferred|short|long|full|display|common)(?:name|term|description|desc)")

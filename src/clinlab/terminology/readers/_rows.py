@@ -1,5 +1,6 @@
 """Turning the rows of a table of codes and terms into concepts."""
 
+import logging
 import re
 import warnings
 from ast import literal_eval
@@ -22,6 +23,8 @@ from clinlab.terminology.status import StatusColumn, is_yes, says_if_in_use
 _PREFERRED = ("preferred", "p", "pt", "pn")
 _NO_CODE = ("", "NULL", "\\N")
 _LIST = re.compile(r"""\[(?:\s*+(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\s*+(?:,|(?=\])))*+\]""")
+
+logger = logging.getLogger(__name__)
 
 
 def collect_rows(
@@ -137,8 +140,18 @@ def synonym_reader(table: InputTable, sample: Sequence[InputRow], separator: str
     if not places:
         return lambda _: []
     # Where no cell of a column of several synonyms has a bar, semicolons stand between them.
-    is_plural = "synonyms" in table.places and plain_name(table.heading("synonyms")) in ("synonyms", "aliases")
+    is_plural = "synonyms" in table.places and plain_name(table.heading("synonyms")) not in ("synonym", "alias")
     has_no_bars = bool(sample) and is_plural and separator == "|" and not any("|" in row["synonyms"] for row in sample)
+    filled = [cell for row in sample for place in places if (cell := cell_at(row, place).strip())]
+    if separator == "|" and not any(re.search(r"[|;\n\[]", cell) for cell in filled):
+        for mark, name in {",": "commas", "/": "slashes"}.items():
+            if any(mark in cell for cell in filled):
+                # Either may also be a part of one name, as in "Cancer, Breast" or "nausea/vomiting".
+                logger.warning(
+                    "%s: each cell of synonyms is read as one name, but some hold %s. If those separate names, set "
+                    """'kb.separator="%s"'.""",
+                    *(table.source, name, mark),
+                )
     # R writes NA for an empty cell. If only one concept has it, it is an abbreviation.
     with_na = {row["code"] for row in sample for place in places if cell_at(row, place).strip() == "NA"}
     empty = "NA" if len(with_na) > 1 else ""
