@@ -11,7 +11,7 @@ defaults:
   - retrieval
   - _self_
   - kb: file
-  - finder: matcher
+  - finder: auto
   - candidates: ensemble
   - encoder: minilm
   - backbone: minilm

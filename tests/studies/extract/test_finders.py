@@ -11,6 +11,7 @@ from clinlab.core.effects import inactive_keys
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.document import NO_CODE, Document, Span
 from clinlab.studies.extract.extractor import Extractor
+from clinlab.studies.extract.finders._proposals import without_overlaps
 from clinlab.studies.extract.settings import ExtractSettings
 from clinlab.terminology.concepts import Concept, Terminology
 
@@ -44,6 +45,8 @@ def notes(prefix, count):
 
 
 TRAIN, VALIDATION = notes("t", 42), notes("v", 28)
+UNLABELLED = [replace(note(f"u{n}", ["pyrexia", "dyspnoea"][n % 2], "dog"), spans=()) for n in range(20)]
+SELF_TRAINING = {"kind": "checked", "self_training_rounds": 1, "self_training_matches": 20}
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +56,7 @@ def cache(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def fit(tiny_bert, cache):
-    def fitted(train=TRAIN, validation=VALIDATION, *, candidates=None, seed=0, **finder):
+    def fitted(train=TRAIN, validation=VALIDATION, notes=(), *, candidates=None, seed=0, **finder):
         settings = ExtractSettings(
             kb={"kind": "hpo"},
             finder=finder,
@@ -67,7 +70,7 @@ def fit(tiny_bert, cache):
             batch_size=8,
             seed=seed,
         )
-        return Extractor(settings, cache).fit(TERMS, train, validation)
+        return Extractor(settings, cache).fit(TERMS, train, validation, notes)
 
     return fitted
 
@@ -109,9 +112,18 @@ def test_a_threshold_of_one_keeps_the_spans_and_gives_no_codes(fit):
     assert found(fit(kind="hybrid", threshold=1), "n1: has cough.") == [("cough", ())]
 
 
-@pytest.mark.parametrize("kind", ["chain", "hybrid"])
-def test_a_loaded_model_gives_the_same_spans_and_each_has_a_confidence(fit, kind, tmp_path):
-    extractor = fit(kind=kind)
+@pytest.mark.parametrize(
+    "finder",
+    [
+        {"kind": "chain"},
+        {"kind": "auto", "training_mentions": 50},
+        {"kind": "auto"},
+        {"kind": "checked"},
+        SELF_TRAINING,
+    ],
+)
+def test_a_loaded_model_gives_the_same_spans_and_each_has_a_confidence(fit, finder, tmp_path):
+    extractor = fit(notes=UNLABELLED, **finder)
     extractor.save(tmp_path / "saved")
     shutil.move(tmp_path / "saved", tmp_path / "moved")
     texts = [*VALIDATION[:7], "", " \n", "😷 has cough.\r\nhas pyrexia."]
@@ -170,9 +182,70 @@ def test_a_tagger_is_not_trained_without_annotated_notes(fit, train):
         fit(train, kind="hybrid")
 
 
-@pytest.mark.parametrize(("kind", "models"), [("matcher", set()), ("hybrid", {"encoder", "backbone"})])
-def test_a_finder_needs_only_the_models_that_it_uses(kind, models):
-    settings = ExtractSettings(kb={"kind": "hpo"}, finder={"kind": kind})
+def test_the_self_trained_tagger_rejects_a_match_that_is_unlike_those_it_learnt(fit):
+    text = "n1: has pyrexia. has dog. has shortness of breath."
+    notes = [replace(note(f"u{n}", "pyrexia", "dog", "shortness of beans"), spans=()) for n in range(20)]
 
-    assert settings.models.keys() == models
-    assert ("seed" in inactive_keys(settings)) == ("backbone" not in models)
+    checked, unchecked = fit(notes=notes, **SELF_TRAINING), fit(notes=notes, **SELF_TRAINING, min_coverage=0)
+
+    assert found(checked, text) == [("pyrexia", ("R50",))] and checked.finder.details["seed"] == 0
+    assert len(found(unchecked, text)) == 2 and "seed" not in unchecked.finder.details
+
+
+def test_the_linker_rejects_only_inexact_matches(fit):
+    text = "Pyrexia. Her breath is short."
+
+    assert [codes for _, codes in found(fit(kind="checked", min_similarity=0), text)] == [("R50",), ("R06",)]
+    assert found(fit(kind="checked", min_similarity=1), text) == [("Pyrexia", ("R50",))]
+
+
+@pytest.mark.parametrize(
+    ("train", "keys", "kind"),
+    [
+        (TRAIN, {"training_mentions": 50}, "hybrid"),
+        (TRAIN, SELF_TRAINING, "matcher"),
+        (TRAIN, SELF_TRAINING | {"training_mentions": 50, "use_labels": False}, "checked"),
+        ((), SELF_TRAINING, "checked"),
+        ((), {}, "matcher"),
+    ],
+)
+def test_the_default_finder_suits_the_labels_and_notes_at_hand(fit, train, keys, kind):
+    assert fit(train, notes=UNLABELLED, **keys | {"kind": "auto"}).finder.details["kind"] == kind
+
+
+@pytest.mark.parametrize("finder", [{"kind": "auto", "use_labels": False}, {"kind": "checked"}])
+def test_labels_can_be_left_unlearnt(fit, finder):
+    assert found(fit(kind="auto"), "He is puffed.") == [("puffed", ("R06",))]
+    assert found(fit(**finder), "He is puffed.") == []
+
+
+@pytest.mark.parametrize(
+    ("finder", "data", "learns"),
+    [
+        ({"kind": "matcher"}, {"kind": "ncbi_disease"}, False),
+        ({"kind": "hybrid"}, {}, True),
+        ({}, {}, False),
+        ({}, {"notes": "notes.csv"}, True),
+        ({}, {"kind": "files", "validation": "a.jsonl"}, False),
+        ({}, {"kind": "files", "train": "a.jsonl"}, True),
+        ({}, {"kind": "ncbi_disease"}, True),
+        ({"use_labels": False}, {"kind": "ncbi_disease"}, False),
+    ],
+)
+def test_a_run_needs_pretrained_models_and_a_seed_only_if_it_can_use_them(finder, data, learns):
+    settings = ExtractSettings(kb={"kind": "hpo"}, finder=finder, data=data)
+
+    assert settings.models.keys() == ({"encoder", "backbone"} if learns else set())
+    assert ("seed" not in inactive_keys(settings)) == learns
+
+
+def test_a_nested_mention_is_kept_only_on_request_and_only_with_another_code():
+    outer, inner, same, crossing = (
+        Span(0, 10, "", ("R07",)),
+        Span(6, 10, "", ("R52",)),
+        Span(0, 5, "", ("R07",)),
+        Span(8, 14, "", ("R05",)),
+    )
+
+    assert without_overlaps([outer, inner, same, crossing], nested=False) == [outer]
+    assert without_overlaps([inner, outer, same, crossing], nested=True) == [outer, inner]

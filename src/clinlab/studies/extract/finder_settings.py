@@ -12,14 +12,6 @@ class FinderSettings(ComponentSettings):
     registry = FINDERS
     group = "finder"
 
-    kind: str = "matcher"
+    kind: str = "auto"
     nested: bool = False
     """Also give the mentions that lie inside longer ones."""
-
-    @property
-    def uses_linker(self) -> bool:
-        return bool(FINDERS.load(self.kind).uses_linker)
-
-    @property
-    def uses_tagger(self) -> bool:
-        return bool(FINDERS.load(self.kind).uses_tagger)

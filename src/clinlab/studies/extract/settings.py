@@ -12,15 +12,16 @@ from clinlab.modeling.settings import ModelSettings, TrainerSettings
 from clinlab.ner.settings import TaggerSettings
 from clinlab.studies.base import StudySettings
 from clinlab.studies.extract.data_settings import ExtractDataSettings
-from clinlab.studies.extract.finder_settings import FinderSettings
+from clinlab.studies.extract.finder_settings import FINDERS, FinderSettings
 from clinlab.studies.link.data_settings import KnownTerminology
 from clinlab.studies.ner.settings import TaggerOptimizerSettings
 from clinlab.terminology.settings import TerminologySettings
 
-_IF_LINKING = ActiveIf(lambda own: own.finder.uses_linker, "finder={finder.kind}")
+_IF_LINKING = ActiveIf(lambda own: "linker" in own.parts, "with this data, finder={finder.kind} has no linker")
 _IF_ENCODING = ActiveIf(lambda own: own.candidates.uses_encoder, "candidates={candidates.kind}")
-_IF_TAGGING = ActiveIf(lambda own: own.tags, "no tagger is trained: finder={finder.kind}, or no labels are used")
-_IF_TRAINING = ActiveIf(lambda own: own.tags or own.adapts, "no tagger is trained, and encoder.adapt=false")
+_IF_TAGGING = ActiveIf(lambda own: "tagger" in own.parts, "with this data, finder={finder.kind} has no tagger")
+_IF_TRAINING = ActiveIf(lambda own: own.trains, "with this data, finder={finder.kind} trains nothing")
+_IF_SUPERVISED = ActiveIf(lambda own: own.finder.kind != "checked", "finder.self_training_rounds takes its place")
 _IF_DECODING = ActiveIf(lambda own: own.finder.kind == "chain", "finder={finder.kind}", ("decoding", "margin"))
 _FOR_SITES = ActiveIf(lambda own: False, "it is for `clinlab ner`", ("finetune_rounds", "validation_sample"))
 _EPOCHS_UNUSED = ActiveIf(lambda own: False, "rounds sets the length of training", ("max_epochs",))
@@ -54,7 +55,7 @@ class ExtractSettings(StudySettings):
     """The model that turns strings into vectors, for the retrievers that use one."""
     backbone: Annotated[ModelSettings, _IF_TAGGING] = ModelSettings()
     """The pretrained model that the tagger starts from."""
-    rounds: Annotated[PositiveInt, _IF_TAGGING] = 85
+    rounds: Annotated[PositiveInt, _IF_TAGGING, _IF_SUPERVISED] = 85
     """The number of rounds for which the tagger is trained."""
     steps_per_round: Annotated[PositiveInt, _IF_TAGGING] = 10
     """The optimizer's steps in a round."""
@@ -67,11 +68,13 @@ class ExtractSettings(StudySettings):
     """The seed for training the tagger and for adapting the encoder."""
 
     @property
-    def tags(self) -> bool:
-        """Whether the run may train a tagger."""
-        return self.finder.uses_tagger
+    def parts(self) -> frozenset[str]:
+        """Which of the linker and the tagger the run's finder may use."""
+        return frozenset(FINDERS.load(self.finder.kind).parts_used(self))
 
     @property
-    def adapts(self) -> bool:
-        """Whether the run fine-tunes the encoder."""
-        return self.finder.uses_linker and self.candidates.uses_encoder and self.encoder.adapt
+    def trains(self) -> bool:
+        """Whether the run may train a tagger, or fine-tune the encoder."""
+        return "tagger" in self.parts or (
+            "linker" in self.parts and self.candidates.uses_encoder and self.encoder.adapt
+        )

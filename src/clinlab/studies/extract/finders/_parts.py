@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 from clinlab.core.errors import ClinlabError
 from clinlab.corpus.document import NO_CODE, Document, Span
+from clinlab.modeling.settings import MINILM
 from clinlab.studies.extract.finders.base import LABEL, Finder
 
 if TYPE_CHECKING:
     from clinlab.core.cache import StageCache
+    from clinlab.extraction.matching.matcher import Matcher
     from clinlab.studies.extract.settings import ExtractSettings
     from clinlab.studies.link.linker import Linker
     from clinlab.studies.link.links import Link
@@ -20,14 +22,14 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 LINKER, TAGGER, MATCHER = "linker", "tagger", "matcher"
-"""The folders in which a finder saves its parts."""
+"""The names of a finder's parts, and of the folders in which it saves them."""
 _TAGGER_STAGE_VERSION = 1
 
 
 class LinkingFinder(Finder):
-    """A finder that has a linker, which also codes the spans that a user gives."""
+    """A finder with a tagger and a linker. The linker also codes the spans that a user gives."""
 
-    uses_linker = True
+    parts = frozenset({LINKER, TAGGER})
 
     linker: "Linker"
 
@@ -61,6 +63,14 @@ class LinkingFinder(Finder):
         if settings.adapts:
             self.details["seed"] = run.seed
 
+    def warn_if_not_english(self, matcher: "Matcher") -> None:
+        """The default models know only English. They still work on another language, and silently do worse."""
+        run, language = self.run_settings, matcher.describe()["language"]
+        english_only = [key for key, model in run.models.items() if model.name == MINILM]
+        if language != "english" and english_only:
+            fix = " ".join(f"{key}=multilingual_minilm" for key in english_only)
+            log.warning("The terminology is in %s, and MiniLM knows only English. Add %s.", language.title(), fix)
+
 
 def with_link(span: Span, link: "Link") -> Span:
     """The span with the link's codes and confidence."""
@@ -78,7 +88,7 @@ def best_score(link: "Link") -> float:
 
 def running_text(documents: Iterable[Document]) -> list[Document]:
     """The documents that are more than a bare mention. A list of mentions would teach a tagger to tag every word."""
-    return [each for each in documents if all(each.quote(span).strip() != each.text.strip() for span in each.spans)]
+    return [each for each in documents if each.text.strip() not in (each.quote(s).strip() for s in each.spans)]
 
 
 def fit_tagger(run: "ExtractSettings", documents: Sequence[Document], cache: "StageCache") -> "Tagger":

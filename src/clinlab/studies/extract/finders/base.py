@@ -32,16 +32,19 @@ class TrainingData:
 class Finder(ABC):
     """Finds the mentions of a terminology's concepts in notes, and codes them. Subclass this and write `find`."""
 
-    uses_linker: ClassVar[bool] = False
-    """Whether it reads the keys under `candidates` and `encoder`."""
-    uses_tagger: ClassVar[bool] = False
-    """Whether it reads `backbone`, and the keys for training a tagger."""
+    parts: ClassVar[frozenset[str]] = frozenset()
+    """With "linker" it reads `candidates` and `encoder`, and with "tagger" `backbone` and the keys for training."""
 
     def __init__(self, run_settings: "ExtractSettings", terminology: "Terminology") -> None:
         self.run_settings, self.terminology = run_settings, terminology
         self.settings: Any = run_settings.finder
         self.details: dict[str, Any] = {}
         """Counts and fitted values for the run's result. They must not quote a note."""
+
+    @classmethod
+    def parts_used(cls, run: "ExtractSettings") -> frozenset[str]:
+        """The parts that it may use in this run. The others' keys are no part of the run's identity."""
+        return cls.parts
 
     def fit(self, data: TrainingData, cache: "StageCache") -> None:  # noqa: B027
         """Get ready to find mentions."""

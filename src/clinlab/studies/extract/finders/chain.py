@@ -17,7 +17,6 @@ class ChainFinder(LinkingFinder):
     """The usual pipeline, as a baseline. It links every span that the tagger finds, and gives no nested ones."""
 
     kind = "chain"
-    uses_tagger = True
 
     tagger: "Tagger"
 

@@ -46,7 +46,6 @@ class HybridFinder(LinkingFinder):
     """The best finder for annotated notes. It abstains on a mention whose code it doubts."""
 
     kind = "hybrid"
-    uses_tagger = True
 
     class Settings(MatcherSettings):
         threshold: Literal["auto"] | Annotated[float, Field(ge=0, le=1)] = "auto"
@@ -80,6 +79,7 @@ class HybridFinder(LinkingFinder):
         self.threshold = self._best_threshold(notes, proposals) if given == "auto" else given
         if validation and (held_out or run.candidates.validation_aliases):
             self._learn_wordings(TrainingData(train, validation, data.notes), cache, from_validation=True)
+        self.warn_if_not_english(self.matcher)
         self.details |= {
             "kind": self.kind,
             "seed": run.seed,
