@@ -9,7 +9,8 @@ BULLET = r"(?:[-*+–—−>o][ \t]|[•·▪◦●○■‣⁃\uf0b7\uf0a7]|[-*
 
 _CANDIDATE = re.compile(r"[.!?…。！？\n\r\f\v\x85\u2028\u2029][.!?…]*[\"'”’»)\]]*\s*")
 _LINE_BREAK = re.compile(r"\r\n|[\n\r\f\v\x85\u2028\u2029]")
-_NEW_ITEM = re.compile(rf"(?!o\s){BULLET}|[(\[][-+−xX ][)\]]|[^\W\d][\w/&'()-]*(?: [\w/&'()-]+){{0,4}} ?:(?!\d)")
+_BOX = r"[☐☑☒□]|[(\[][-+−xX ][)\]]"
+_NEW_ITEM = re.compile(rf"(?!o\s){BULLET}|{_BOX}|[^\W\d][\w/&'()-]*(?: [\w/&'()-]+){{0,4}} ?:(?!\d)")
 _ITEM_NUMBER = re.compile(r"\s*\(?(?:\d{1,2}|[a-zA-Z])")
 _WORD = re.compile(r"\S{0,30}")
 

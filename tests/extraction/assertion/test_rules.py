@@ -202,6 +202,8 @@ PIECES = [
     "mother ",
     "- ",
     "if ",
+    *"\t☐☑+0",
+    " No",
 ]
 
 
@@ -219,7 +221,11 @@ def test_any_spans_get_one_assertion_each_whatever_their_order(text, data, langu
 
 
 @pytest.mark.parametrize(
-    "unit", ["no {fever} ", "{fever} and was absent ", "( {fever}, mild ", "- {fever}\n", "man with {gout} presents "]
+    "unit",
+    [
+        *("no {fever} ", "{fever} and was absent ", "( {fever}, mild ", "- {fever}\n", "man with {gout} presents "),
+        *("{fever} no ", "☐ {fever}, ", "-{fever}, "),
+    ],
 )
 def test_a_long_note_without_full_stops_takes_little_time(unit):
     note, classifier = marked_note(unit * 10_000), rules(language="en")

@@ -57,7 +57,8 @@ class AssertionLexicon:
             for name, patterns in rules.words.items():
                 words[name] = [*words.get(name, ()), *patterns]
         self._expander = PatternExpander(words)
-        named = {name: self._expander.named(f"<{name}>", "") for name in words}
+        named = self.named = {name: self._expander.named(f"<{name}>", "") for name in words}
+        """The phrases of each list under `words`."""
         self.or_words = {phrase[0] for phrase in named["or"]}
         self.conjunctions = self.or_words | {phrase[0] for phrase in named["and"]}
 

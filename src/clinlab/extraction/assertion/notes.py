@@ -1,17 +1,18 @@
 """Applying one language's rules to a note: its sentences in order, with the section and the list that each is in."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from clinlab.corpus.sentences import BULLET, split_sentences
+from clinlab.extraction.assertion.forms import FormMarks
 from clinlab.extraction.assertion.lexicon import BITS, AssertionLexicon
 from clinlab.extraction.assertion.scopes import SentenceScopes
-from clinlab.extraction.assertion.words import END, FINDING, START, words_in
-
-Offsets = tuple[int, int]
+from clinlab.extraction.assertion.words import END, FINDING, START, Offsets, words_in
 
 _BULLET = re.compile(rf"(?![oO] [a-z]|-ve\b){BULLET}")
 _LABEL = re.compile(r"[#* ]*([^\W\d][\w /&'-]{0,40}?)[* ]*:[* ]*")
+_FAMILY_HISTORY = BITS["historical"] | BITS["other_person"]
 _LONGEST_HEADING = 60
 _LONGEST_ANSWER = 10
 _LONGEST_GAP = 2000
@@ -22,10 +23,29 @@ def flag_spans(
     text: str, spans: Sequence[Offsets], lexicon: AssertionLexicon, *, sections: bool, lists: bool
 ) -> dict[Offsets, int]:
     """The set of flags of each span."""
+    sentences = list(_sentences(text))
+    marks = FormMarks(text, spans, {end for _, end in sentences}, lexicon)
+    flags = _flag_by_triggers(marks.remaining_text(), sentences, spans, lexicon, sections=sections, lists=lists)
+    ordered = sorted(spans)
+    for (start, end), marked in marks.flags():
+        for span in ordered[bisect_left(ordered, (start,)) : bisect_left(ordered, (end,))]:
+            flags[span] |= marked
+    return flags
+
+
+def _flag_by_triggers(
+    text: str,
+    sentences: Sequence[Offsets],
+    spans: Sequence[Offsets],
+    lexicon: AssertionLexicon,
+    *,
+    sections: bool,
+    lists: bool,
+) -> dict[Offsets, int]:
     waiting = sorted(set(spans), key=lambda span: (-span[0], span[1]))
     flags = dict.fromkeys(waiting, 0)
     layout, previous_end = _Layout(), 0
-    for start, end in _sentences(text):
+    for start, end in sentences:
         if not waiting:
             break
         own = []
@@ -37,7 +57,11 @@ def flag_spans(
         bullet = _BULLET.match(sentence)
         if layout.section or layout.introduced:
             label = _LABEL.match(sentence)
-            is_heading = label and not (own and own[0][0] < start + label.end()) and _is_heading(label, lexicon)
+            is_heading = (
+                label
+                and not (own and own[0][0] < start + label.end())
+                and _is_heading(label, lexicon, any_label=layout.runs_on and gap[-1:] in ("\r", "\n"))
+            )
             layout.enter(gap, is_item=bool(bullet), is_heading=bool(is_heading), has_label=bool(label))
         first = start + bullet.end() if bullet else start
         for layer in reversed(_layers(text, own, lexicon)):
@@ -48,7 +72,8 @@ def flag_spans(
         # What follows depends on the reading with the longest spans, which came last.
         layout.section = reading.section
         if reading.heading_end is not None:
-            layout.open_section(has_text=reading.heading_end < len(words) - 1)
+            rest = tuple(word for word in words[reading.heading_end : -1] if word not in ".,")
+            layout.open_section(has_text=bool(rest), is_complete=rest in lexicon.named.get("nothing_to_report", ()))
         if words[-2] == ":" and lists:
             layout.open_list(reading.unfinished)
         elif not bullet and sentence[-1] == "." and not layout.has_bullets:
@@ -62,9 +87,12 @@ class _Layout:
     def __init__(self) -> None:
         self.section = self.introduced = 0
         self.has_bullets = False
+        self.runs_on = False
+        """Whether the section goes on in the next lines, though its heading's line has text. A family history does."""
         self._section_is_empty = self._list_is_empty = self._heading_is_inline = False
 
-    def open_section(self, *, has_text: bool) -> None:
+    def open_section(self, *, has_text: bool, is_complete: bool) -> None:
+        self.runs_on = has_text and not is_complete and self.section == _FAMILY_HISTORY
         self._section_is_empty, self._heading_is_inline, self.introduced = not has_text, has_text, 0
 
     def open_list(self, flags: int) -> None:
@@ -75,7 +103,7 @@ class _Layout:
         line_ends = gap.count("\n") or gap.count("\r")
         is_flush = line_ends and gap[-1] in "\r\n" and not is_item
         new_paragraph = line_ends > 1 and not is_item and not self._section_is_empty
-        if is_heading or new_paragraph or (self._heading_is_inline and is_flush):
+        if is_heading or new_paragraph or (self._heading_is_inline and is_flush and not self.runs_on):
             self.section = 0
         if self._list_is_empty:
             self.has_bullets = is_item
@@ -86,9 +114,9 @@ class _Layout:
         self._section_is_empty = self._list_is_empty = False
 
 
-def _is_heading(label: re.Match[str], lexicon: AssertionLexicon) -> bool:
+def _is_heading(label: re.Match[str], lexicon: AssertionLexicon, *, any_label: bool) -> bool:
     """Whether words with a colon, which no rule lists, start a new section. "Mother:" does not."""
-    if not (label[1].isupper() or label.end() == len(label.string)):
+    if not (any_label or label[1].isupper() or label.end() == len(label.string)):
         return False
     return not any(cue.before for _, cue in lexicon.cues([START, *words_in(label.string, *label.span(1)), END]))
 

@@ -1,6 +1,7 @@
 """The rules of all languages: those that ship with clinlab, and a user's own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
@@ -12,6 +13,7 @@ from clinlab.core.errors import ClinlabError
 from clinlab.core.files import write_text
 from clinlab.corpus.decoding import decode
 from clinlab.corpus.document import Assertion, Document
+from clinlab.extraction.assertion.given_spans import without_triggers
 from clinlab.extraction.assertion.languages import LanguageDetector
 from clinlab.extraction.assertion.lexicon import BITS, AssertionLexicon
 from clinlab.extraction.assertion.notes import flag_spans
@@ -92,6 +94,14 @@ class Rulebook:
         spans = [(span.start, span.end) for span in document.spans]
         flags = flag_spans(document.text, spans, self._lexicon(language), sections=sections, lists=lists)
         return [_ASSERTIONS[flags[span]] for span in spans]
+
+    def without_triggers(self, document: Document, language: str, aliases: Sequence[Sequence[str]]) -> Document:
+        spans = []
+        for span, own in zip(document.spans, aliases, strict=True):
+            start, end = without_triggers(document.text, (span.start, span.end), own, self._lexicon(language))
+            is_whole = (start, end) == (span.start, span.end)
+            spans.append(span if is_whole else replace(span, start=start, end=end, fragments=()))
+        return replace(document, spans=tuple(spans))
 
     def _lexicon(self, language: str) -> AssertionLexicon:
         if language not in self._lexicons:

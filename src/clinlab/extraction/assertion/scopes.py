@@ -97,7 +97,8 @@ class SentenceScopes:
         if ended := until | cue.until_next_item:
             self._paused = (self._paused | (self._clause & cue.until_next_item)) & ~until
             self._clause, self._near, self._ends[place] = self._clause & ~ended, self._near & ~ended, ended
-        self.section &= ~cue.section_until
+        if self.section & cue.section_until:
+            self.section = 0
         if self._awaited or cue.between:
             self._flag_between(place, cue)
 

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+Offsets = tuple[int, int]
+
 FINDING, NUMBER, YEAR, START, END = PLACEHOLDERS = ("<finding>", "<number>", "<year>", "<start>", "<end>")
 
 # A number, a run of letters with their accents and vowel signs, or a mark. Marks of emphasis are left out.
@@ -18,6 +20,11 @@ _PLAIN_MARKS = str.maketrans("’‘`´–—−‐‑", "''''-----")
 def words_in(text: str, start: int, end: int) -> list[str]:
     """The words and punctuation marks between two offsets, each in its plain form."""
     return list(map(_plain, _WORD.findall(text, start, end)))
+
+
+def offsets_of_words(text: str, start: int, end: int) -> list[Offsets]:
+    """Where each word that `words_in` gives starts and ends."""
+    return [word.span() for word in _WORD.finditer(text, start, end)]
 
 
 @lru_cache(maxsize=1 << 14)

@@ -71,16 +71,19 @@ class Extractor:
         """Yield each note with its findings. With `keep_spans`, the note's own spans are coded and qualified."""
         finder = self.finder
         return (
-            self.qualify(replace(document, spans=tuple(map(self._named, spans))))
+            self.qualify(replace(document, spans=tuple(map(self._named, spans))), given=keep_spans)
             for batch in in_batches(_as_documents(notes))
             for document, spans in zip(batch, finder.code(batch) if keep_spans else finder.find(batch), strict=True)
         )
 
-    def qualify(self, document: Document) -> Document:
-        """The document with the predicted assertion on each of its spans."""
+    def qualify(self, document: Document, *, given: bool = False) -> Document:
+        """The document with the predicted assertion on each span. A `given` span may hold its own trigger."""
         if not document.spans:
             return document
-        assertions = self._classifier.classify(document) if self._classifier else [None] * len(document.spans)
+        read = document
+        if given and self._classifier:
+            read = self._classifier.without_triggers(document, [self._aliases(span) for span in document.spans])
+        assertions = self._classifier.classify(read) if self._classifier else [None] * len(document.spans)
         spans = (replace(span, assertion=each) for span, each in zip(document.spans, assertions, strict=True))
         return replace(document, spans=tuple(spans))
 
@@ -110,6 +113,10 @@ class Extractor:
         if extractor._classifier:
             extractor._classifier.load(place / _ASSERTION)
         return extractor
+
+    def _aliases(self, span: Span) -> list[str]:
+        concepts, positions = self.terminology.concepts, self.terminology.positions
+        return [alias for code in span.codes if code in positions for alias in concepts[positions[code]].aliases]
 
     def _named(self, span: Span) -> Span:
         return replace(span, extra={**(span.extra or {}), "name": self.terminology.names_of(span.codes)})

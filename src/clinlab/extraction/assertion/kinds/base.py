@@ -21,6 +21,13 @@ class AssertionClassifier(ABC):
     def classify(self, document: Document) -> Sequence[Assertion | None]:
         """The assertion of each of the document's spans, in order. None says that it cannot be told."""
 
+    def without_triggers(self, document: Document, aliases: Sequence[Sequence[str]]) -> Document:
+        """The document to classify when its spans were given, and may hold a trigger, as "no fever" does.
+
+        `aliases` has those of each span's concepts. By default the spans stay as they are.
+        """
+        return document
+
     def save(self, folder: Path) -> None:  # noqa: B027
         """Write all that `load` needs into an empty folder, as JSON, YAML or safetensors."""
 

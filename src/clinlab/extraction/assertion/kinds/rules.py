@@ -65,6 +65,12 @@ class RuleClassifier(AssertionClassifier):
         language = self.language_of(document)
         return self.apply_rules(document, language) or self.leave_unqualified(document, language)
 
+    def without_triggers(self, document: Document, aliases: Sequence[Sequence[str]]) -> Document:
+        language = self.language_of(document)
+        if language not in self.rulebook.languages:
+            return document
+        return self.rulebook.without_triggers(document, language, aliases)
+
     def save(self, folder: Path) -> None:
         self.rulebook.save(folder)
 

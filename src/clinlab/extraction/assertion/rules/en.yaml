@@ -28,6 +28,22 @@ en:
       tells]
     presents: [presents, presented, presenting, p/w, admitted, readmitted, referred, brought, transferred, comes, came,
       attends, attended, arrives, arrived, hospitalized, hospitalised, (is|was) (seen|evaluated|here), returns]
+    # The answers of a form, and the labels of a line in which a dash is a minus.
+    answer_yes: [yes, y]
+    answer_no: [no, n, none, nil, never, denies, denied, absent, negative, neg, false, n/a, not applicable]
+    answer_unknown: [unknown, unk, unsure, not sure, not known, "don't know", not assessed, not asked, y/n, yes/no]
+    review: [ros, review of systems, systems review, symptoms, sx, exam, o/e]
+    # After one of these, a family history on the line of its heading is complete.
+    nothing_to_report: [none, nil, no, negative, neg, unknown, n/a, nc, n/c, noncontributory, non contributory,
+      unremarkable, not (significant|relevant|known|contributory), (nil|none|nothing) (of note|significant|relevant|known),
+      adopted, reviewed, (reviewed|) (and|) noncontributory]
+    # These may come before the trigger of a given span.
+    opener: [patient, pt, he, she, the, a, an, has, had, have, is, was, with, there, his, her, known, any, and, ':']
+    risks: [risks, risks (and|&|/) (benefits|complications), 'risks , benefits (,|) (and|) alternatives',
+      (possible|potential) complications, (possible|potential) side effects]
+    discussed: [discussed, explained, reviewed, outlined]
+    help: [<number>, an ambulance, ems, emergency services, (your|the|) (doctor|physician|provider|surgeon|gp|pcp|md|nurse),
+      (the|our|) (office|clinic), us]
     # Parents are mostly named as informants, so that word is a trigger only in phrases such as "her parents have".
     kin: [<relative>, parents]
     relative: [mother, father, mom, mum, dad, parent, brother, brothers, sister, sisters, sibling, siblings, sib,
@@ -100,6 +116,10 @@ en:
     - (may|march) (<number>|<year>)
     - (in|of|since|<number>) may
     - risk factors
+    - but (are|is|) not limited to
+    - <discussed> (in detail|at length|) with
+    - (had|decided|needed|him|her|them) to (call|dial|phone) <number> for
+    - consented (for|to) <finding> (repair|surgery|excision|removal|resection|drainage|ablation|treatment|fixation)
 
   # These headings end the section before them, and set no flag.
   headings:
@@ -150,7 +170,7 @@ en:
       - '\(-\)'
     near_before: [nor, (absence|lack) of, rather than, instead of, no to, <not> (a|an|due to|in|from)]
     just_before: [<not>, <not> (been|clinically|overtly|acutely|appear|look|feeling|<clearly>), ø, ', - <finding>',
-      non, absent, negative, neg, -ve, '[ ]']
+      non, absent, negative, neg, -ve]
     after:
       - <be> (all|also|both|notably|) (absent|negative|denied|excluded|ruled out|lacking)
       - (not|never|(isn|wasn|aren|weren)'t) (been|) (<clearly>|) <seen>
@@ -172,7 +192,7 @@ en:
       - (who|which|whose|whom|where|then|now|:|, (making|suggesting|indicating|confirming))
       - <finding> (has|had) (a|) <finding>
       - (he|she|they|i|we|the <patient>|pt)
-      - (<says>|<presents>|positive|+|+ve|\(+\)|[x]|continues|remains|remained)
+      - (<says>|<presents>|positive|+|+ve|\(+\)|[x]|☑|☒|continues|remains|remained)
       - (,|and) (also|subsequently|later|) (has|had|have|is|was|does|did|shows|showed|developed|develops|revealed|feels|felt|there|it|started|takes|treated|diagnosed|just)
       - (,|and) (the|) <finding> (is|was|has|had|persists|persisted|continues|improved|improving|worsened|worsening|remains|began|started|present|:)
       - (,|and) (<their>|the|this|gets|became|becomes|appears)
@@ -276,6 +296,17 @@ en:
       - (to prevent|to avoid|prophylaxis (for|against)|(vaccinated|vaccine|vaccination|immunized) (for|against))
       - (warned|counseled|counselled|educated) (about|of|on|regarding)
       - (risks|side effects|complications) (include|including|such as)
+      - <risks> (of (the|this|) (procedure|surgery|operation)|) (were|have been|) <discussed> (with|)
+      - <risks> (of (the|this|) (procedure|surgery|operation)|) (,|) (include|including|such as)
+      - (<discussed>|understands|accepts|accepted) (the|) risks
+      - (side effects|complications) (were|) <discussed> (,|) (including|such as|:)
+      - consented for
+      - (call|dial|phone|ring|contact|notify|page|see|tell) <help> (immediately|right away|) (for|with|about any)
+      - (go|come|report|proceed) to (the|) (nearest|) (er|ed|a&e|emergency department|emergency room|hospital|urgent care) (for|with) any
+      - go to (the|) (nearest|) (er|ed|a&e|emergency department|emergency room|hospital|urgent care) (for|with)
+      - (return|er|ed|safety) precautions (were|) (given|<discussed>|) (for|including|:)
+      - (safety netted|safety netting|safety net advice) (given|) (for|about|regarding|re)
+      - (at the first (sign|signs) of|be alert (for|to)|look out for|report any)
       - (as needed|prn) for
       - (,|:|<start>) question
     near_before: [possible, possibly, perhaps, maybe, questionable, query, potential, equivocal, doubt, doubtful, impending,
@@ -287,7 +318,7 @@ en:
       - (to|should|must) be (ruled out|excluded|considered)
       - <be> (also|strongly|initially|) (suspected|possible|considered|unlikely|less likely|questionable|uncertain|a possibility)
       - (may|might|could|can) (be present|occur)
-    just_after: ['?', '\(?\)', suspected, suspect, unlikely, versus, vs, vs ., prophylaxis, prevention, precautions, screening,
+    just_after: ['?', '\(?\)', suspected, suspect, unlikely, versus, vs, vs ., prophylaxis, prevention, precautions, screening, screen (:|<end>),
       risk, vaccine, vaccination, immunization]
     until:
       - (;|because|due to|secondary to|given|since|so|therefore|who|which|despite|<presents>|in (a|this) patient|in patients)
@@ -332,5 +363,5 @@ en:
       - (at birth|was born|on (exam|examination))
     headings: [(family (medical|and social|) <history>|fh|fhx|fam hx|family)]
     section_until: [<start> (now|today|currently), (presents|presented|presenting) (with|today|to), on (exam|examination),
-      now has, <start> (he|she) (complains|now|currently|is here), personal history,
+      <start> (c/o|complains|complaining), now has, <start> (he|she) (complains|now|currently|is here), personal history,
       <start> (the|) <patient> (is|was|has|had|reports|complains)]

@@ -25,6 +25,18 @@ es:
     says: [refiere, refieren, refería, refirió, comenta, comentan, relata, cuenta, explica, aqueja, describe, dice]
     presents: [acude, acudió, acuden, ingresa, ingresó, ingresado, ingresada, consulta por, consultó, remitido, remitida,
       derivado, derivada, traído, traída]
+    # The answers of a form, and the labels of a line in which a dash is a minus.
+    answer_yes: [sí, s]
+    answer_no: [no, n, niega, nunca, ninguno, ninguna, ausente, ausentes, <negative>, n/a, no aplica, no procede]
+    answer_unknown: [desconocido, desconocida, se desconoce, no sabe, no consta, ns/nc, s/n, sí/no]
+    review: [síntomas, revisión por sistemas, anamnesis por aparatos, exploración]
+    # After one of these, a family history on the line of its heading is complete.
+    nothing_to_report: [no, ninguno, niega, negativos, negados, desconocidos, n/a, sin (interés|importancia|relevancia),
+      no (relevantes|refiere|constan|conocidos|de interés), sin antecedentes (de interés|)]
+    # These may come before the trigger of a given span.
+    opener: [paciente, el, la, un, una, con, su, tiene, presenta, y, ':']
+    risks: [riesgos, riesgos y (beneficios|complicaciones), posibles (complicaciones|efectos (secundarios|adversos))]
+    help: [al <number>, a (urgencias|emergencias|una ambulancia), (a|con) su médico, al (médico|hospital)]
     relative: [madre, padre, padres, su papá, la mamá (tiene|tuvo|padece), hermano, hermana, hermanos, hermanas, hijo, hija, hijos, hijas, abuelo,
       abuela, abuelos, tío, tía, tíos, tías, primo, prima, primos, sobrino, sobrina, nieto, nieta, esposo, esposa, marido,
       pareja, su mujer, familiares, un familiar, progenitores, conviviente, convivientes, compañero, compañera, donante]
@@ -103,7 +115,6 @@ es:
       - '\(-\)'
     before_until_comma: [sin, ni, sin haber (presentado|tenido)]
     near_before: [no, excluyendo, (distinto|distinta) (de|del), en lugar de, en vez de]
-    just_before: ['[ ]']
     after:
       - (fue|fueron|es|son|resultó|resultaron|siendo|quedó|queda) (<negative>|<excluded>)
       - (está|están|estaba|estaban) (ausente|ausentes)
@@ -117,7 +128,7 @@ es:
       - (;|excepto|salvo|(a|con) (la|) excepción (de|del)|aparte de|a pesar de|pese a|solo|únicamente|además de)
       - (porque|ya que|debido a|por lo que|dado|dada|hasta|mientras|según)
       - (que|quien|cual|cuyo|cuya|donde|:|actualmente|ahora|el paciente|la paciente)
-      - (<says>|<presents>|presenta|presentaba|presentó|presentando|persiste|persistía|destaca|destacaba|+|\(+\)|[x])
+      - (<says>|<presents>|presenta|presentaba|presentó|presentando|persiste|persistía|destaca|destacaba|+|\(+\)|[x]|☑|☒)
       - (,|y) (con|su|sus|se|tiene|tenía|es|está|fue|muestra|mostró|observándose|apreciándose|comienza|inicia|continúa|sí|en)
       - (,|y) (mostraba|refiriendo|manteniéndose|manteniendo|encontrándose|evidenciándose|objetivándose|mostrando|siendo|estando|quedando)
       - '(,|y) <finding> (:|presente)'
@@ -178,6 +189,11 @@ es:
       - (podría|podrían|pudiera|puede|pueden|pueda|puedan) (ser|tratarse de|corresponder a|causar|producir|provocar|aparecer|presentar)
       - (conocido|confirmado) o <suspected> de
       - (vigilar|prevenir|evitar)
+      - (explica|explican|explicó|explicaron|explicados|comentan|informa de|informado de|informada de|acepta|comprende|entiende) (los|las|) <risks>
+      - <risks> (explicados|comentados|informados|incluyen|como|:)
+      - <risks> (,|) (incluyendo|incluidos|entre ellos|tales como)
+      - (llame|llamar|acuda|acudir|acudirá|vuelva|volver|consulte|consultar|avise|avisar) (<help>|) (de inmediato|) ante
+      - (llame|acuda|vuelva|consulte|avise|<start> (llamar|acudir|volver|avisar)) <help> (de inmediato|) por
       - (sospecha o (evidencia|diagnóstico|confirmación)|diagnóstico (de presunción|presuntivo|de sospecha)) de
     near_before: [<suspected>, posibles, posiblemente, potencialmente, quizá, quizás, versus, vs, ¿]
     after:
