@@ -1,6 +1,5 @@
 """The strings that are looked for: a terminology's aliases, and shorter forms of them."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +8,9 @@ import numpy as np
 
 from clinlab.extraction.matching.arrays import combined, first_of_each
 from clinlab.extraction.matching.compounds import Compounds
-from clinlab.extraction.matching.language import word_lists
 from clinlab.extraction.matching.lexicon import Lexicon
 from clinlab.extraction.matching.phrases import MAX_WORDS, continuous, describe
+from clinlab.extraction.matching.shorter_forms import shorter_forms
 from clinlab.extraction.matching.tokens import Hashes, Ints, tokenize
 from clinlab.terminology.concepts import Terminology
 
@@ -22,8 +21,6 @@ PREFERRED, SHORTENED, SHORT_FORM, IN_CAPITALS, IN_ORDER, GENERIC = (1 << bit for
 One IN_ORDER has a compound split or joined, so "heart burn" is heartburn but "burn of the heart" is not.
 """
 
-_ASIDE = re.compile(r" [(\[][^()\[\]]{3,}[)\]]")
-_ALTERNATIVES = re.compile(r"\b([^\W\d_]{4,})/([^\W\d_]{4,})\b")
 _LONGEST_SHORT_FORM = 6
 
 
@@ -38,7 +35,7 @@ class AliasList:
 
 def list_aliases(terminology: Terminology, language: str, annotated: Mapping[str, Sequence[str]]) -> AliasList:
     """`annotated` gives further aliases for a concept's id."""
-    fillers = re.compile(rf",? (?:{'|'.join(word_lists(language)['fillers']) or '(?!)'})$", re.IGNORECASE)
+    shorter = shorter_forms(terminology, language)
     names = [concept.name for concept in terminology.concepts]
     house_style = 2 * sum(map(str.isupper, names)) > len(names)
 
@@ -49,9 +46,8 @@ def list_aliases(terminology: Terminology, language: str, annotated: Mapping[str
             traits = dict.fromkeys(concept.aliases, 0) | {concept.name: PREFERRED}
             for text in annotated.get(concept.id, ()):
                 traits.setdefault(text, 0)
-            for text in concept.aliases:
-                for shorter in _shorter_forms(text, fillers):
-                    traits.setdefault(shorter, SHORTENED)
+            for text in shorter[position]:
+                traits.setdefault(text, SHORTENED)
             for text in concept.aliases:
                 for other in compounds.other_spellings(text):
                     traits.setdefault(other, IN_ORDER)
@@ -62,13 +58,6 @@ def list_aliases(terminology: Terminology, language: str, annotated: Mapping[str
     rows = list(aliases())
     concepts, traits = (np.array([row[column] for row in rows], np.int64) for column in (1, 2))
     return AliasList([row[0] for row in rows], concepts, traits)
-
-
-def _shorter_forms(alias: str, fillers: re.Pattern[str]) -> list[str]:
-    """Without "(primary)" and ", unspecified", and with each half of "aplasia/hypoplasia"."""
-    bare = fillers.sub("", _ASIDE.sub("", alias))
-    halves = [_ALTERNATIVES.sub(half, bare) for half in (r"\1", r"\2")] if "/" in bare and " " in bare else []
-    return [bare, *halves]
 
 
 def _is_a_short_form(alias: str, is_a_name: bool, house_style: bool) -> bool:

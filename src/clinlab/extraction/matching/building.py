@@ -12,6 +12,7 @@ from clinlab.extraction.matching.aliases import (
     AnalysedAliases,
     list_aliases,
 )
+from clinlab.extraction.matching.contradictions import learn_contradictions
 from clinlab.extraction.matching.families import find_dependent_words, learn_families
 from clinlab.extraction.matching.index import AliasIndex, Floats
 from clinlab.extraction.matching.language import common_words, detect_language, word_lists
@@ -40,7 +41,9 @@ def build_index(
         (aliases.keys, np.arange(len(aliases.keys)), np.ones(len(aliases.keys)))
     ]
     if settings.word_synonyms or settings.omit_words:
-        variants = make_variants(aliases, substitutions=settings.word_synonyms, omissions=settings.omit_words)
+        variants = make_variants(
+            aliases, terminology, substitutions=settings.word_synonyms, omissions=settings.omit_words
+        )
         entries.append((variants.keys, variants.aliases, variants.reliability))
     keys, sources, reliability = map(np.concatenate, zip(*entries, strict=True))
     priority = _priorities(terminology, aliases)
@@ -55,6 +58,7 @@ def build_index(
         aliases.concepts.astype(np.int32),
         (aliases.traits | GENERIC * _is_generic(aliases, len(terminology.concepts))).astype(np.uint8),
         priority,
+        learn_contradictions(aliases, terminology),
     )
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from clinlab.extraction.matching.aliases import GENERIC, IN_CAPITALS, IN_ORDER, PREFERRED, SHORT_FORM, SHORTENED
 from clinlab.extraction.matching.arrays import combined, first_of_each
+from clinlab.extraction.matching.contradictions import ends_with_a_number, is_contradicted
 from clinlab.extraction.matching.index import AliasIndex, Floats
-from clinlab.extraction.matching.lexicon import DEPENDENT, MODIFIER, RELATION
+from clinlab.extraction.matching.lexicon import CAPITALS, DEPENDENT, MODIFIER, NUMBER, RELATION
 from clinlab.extraction.matching.matches import KINDS
 from clinlab.extraction.matching.phrases import Phrases, describe
 from clinlab.extraction.matching.settings import MatcherSettings
@@ -16,6 +17,7 @@ from clinlab.extraction.matching.tokens import (
     HYPHEN,
     JOINED,
     LINKED,
+    PUNCTUATION,
     STOP,
     WRAPPED,
     Hashes,
@@ -36,6 +38,8 @@ _CONFIDENCE = {
 }
 _GRAMMATICAL = 55
 """A word that is more frequent than this is seldom a noun."""
+_AFTER_AN_ARTICLE = 50
+"""A word this frequent, such as "year" or "few", more probably follows the article than the letter A."""
 _FEW_ALIASES = 2000
 """A terminology with fewer was probably written for its purpose, so "MI" or "fall" is in it to be found."""
 _PRIOR_WEIGHT = 2
@@ -81,6 +85,9 @@ def compare(
     pairs = _Pairs(tokens, pieces, keys, index)
     allowed = _keeps_the_meaning(pairs) & _stays_in_one_item(pairs) & _has_the_right_case(pairs)
     allowed &= pairs.same_order | ~pairs.alias_is(IN_ORDER)
+    allowed &= ~_ends_with_the_article(pairs)
+    concepts = index.concepts[pairs.aliases].astype(np.int64)
+    allowed &= ~is_contradicted(tokens, pairs.start, pairs.end, concepts, pairs.alias["key"], index.contradictions)
     if not settings.any_order:
         allowed &= pairs.same_order | (pairs.reliability < 1)
     kinds, confidence = _by_kind(pairs, kind)
@@ -93,7 +100,7 @@ def compare(
     kept = np.flatnonzero(allowed)
     merit = confidence[kept] + 0.01 * index.priority[pairs.aliases[kept]]
     kept = kept[np.lexsort((-merit, pairs.candidates[kept]))]
-    kept = kept[np.sort(first_of_each(combined(pairs.candidates[kept], index.concepts[pairs.aliases[kept]])))]
+    kept = kept[np.sort(first_of_each(combined(pairs.candidates[kept], concepts[kept])))]
     candidates, confidence = pairs.candidates[kept], confidence[kept]
     # Concepts that fit about equally well share the confidence, unless annotations have decided between them.
     claims = confidence**4 * np.where(pairs.alias_is(PREFERRED)[kept], 4, 1) + 1e-12
@@ -136,6 +143,16 @@ def _keeps_the_meaning(pairs: _Pairs) -> Mask:
     return numbers & (ours["relations"] == theirs["relations"])
 
 
+def _ends_with_the_article(pairs: _Pairs) -> Mask:
+    """True for "hepatitis a year ago" and "hepatitis is a concern", where the alias is "hepatitis A"."""
+    tokens, last = pairs.tokens, pairs.end - 1
+    traits, following = tokens.words["traits"][last], tokens.words.take(pairs.end, mode="clip")
+    goes_on = ((tokens.gaps[pairs.end] | WRAPPED) == WRAPPED) & ((following["traits"] & RELATION) == 0)
+    # In a passage in capitals, only the next word can tell.
+    goes_on &= ((traits & CAPITALS) == 0) | ~tokens.in_capitals[last] & (following["frequency"] >= _AFTER_AN_ARTICLE)
+    return ((traits & (NUMBER | MODIFIER)) == NUMBER | MODIFIER) & (goes_on | ((tokens.gaps[last] & LINKED) > 0))
+
+
 def _stays_in_one_item(pairs: _Pairs) -> Mask:
     """A mention crosses punctuation, a conjunction or the end of a line only where its alias suggests that."""
     ours, theirs, gaps = pairs.mention, pairs.alias, pairs.mention["gaps"]
@@ -144,8 +161,15 @@ def _stays_in_one_item(pairs: _Pairs) -> Mask:
     # The alias "Pain, Chest" is not mentioned in "abdominal pain, chest tightness".
     may_have_a_comma = is_a_list | stands_alone | (ours["words"] > 3) | (ours["before_numbers"] != 0)
     punctuated_alike = pairs.same_order & ((ours["punctuation"] & ~theirs["punctuation"]) == 0)
+    # "Diabetes, type 1" has its subtype after a comma.
+    has_a_subtype_appended = (
+        (ours["punctuation"] == 1 << (ours["words"].astype(np.int64) - 2).clip(0))
+        & ((gaps & PUNCTUATION) == COMMA)
+        & (ours["before_numbers"] == theirs["before_numbers"])
+        & ends_with_a_number(pairs.tokens, pairs.end)
+    )
     return (
-        ((ours["punctuation"] == 0) | punctuated_alike)
+        ((ours["punctuation"] == 0) | punctuated_alike | has_a_subtype_appended)
         & (((gaps & COMMA) == 0) | may_have_a_comma)
         & (((gaps & JOINED) == 0) | is_a_list)
         & (((gaps & WRAPPED) == 0) | pairs.same_order | ((gaps & LINKED) > 0))
@@ -162,11 +186,13 @@ def _trust(pairs: _Pairs, is_curated: bool) -> Floats:
     tokens, words = pairs.tokens, pairs.mention["words"]
     is_one_word = (words == 1) & ~pairs.alias_is(SHORT_FORM)
     # The Zipf frequency at which trust is a half. It falls from 1 to 0 over a hundredfold frequency.
-    halfway = np.select(
-        [is_one_word & ~pairs.same_words, is_one_word & pairs.alias_is(PREFERRED), is_one_word, pairs.reliability < 1],
-        [3.4, 5.2, 5.0, 5.2],
-        np.inf,
-    )
+    halfway_if = {
+        3.4: is_one_word & ~pairs.same_words,
+        4.6: is_one_word & pairs.alias_is(SHORTENED) & (not is_curated),
+        5.0: is_one_word & ~pairs.alias_is(PREFERRED),
+        5.2: is_one_word | (pairs.reliability < 1),
+    }
+    halfway = np.select(list(halfway_if.values()), list(halfway_if), np.inf)
     trust = (0.5 + (halfway - pairs.mention["frequency"] / 10) / 2).clip(0.02, 1)
     trust[is_one_word & ~pairs.same_words & ((tokens.words["traits"][pairs.start] & DEPENDENT) > 0)] *= 0.3
     if is_curated:

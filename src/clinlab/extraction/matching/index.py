@@ -1,6 +1,6 @@
 """The arrays in which phrases are looked up."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -40,6 +40,8 @@ class AliasIndex:
     traits: NDArray[np.uint8]
     priority: Floats
     """Decides between aliases that fit a mention equally well."""
+    contradictions: Hashes = field(default_factory=lambda: np.empty(0, np.uint64))
+    """What `is_contradicted` looks up."""
 
     def may_have(self, keys: Hashes) -> Mask:
         """A quick test that rules out nearly all keys without an entry."""
@@ -67,7 +69,7 @@ class AliasIndex:
         return used
 
     def save(self, path: Path) -> None:
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {each.name: getattr(self, each.name) for each in fields(self)}
         save_file(arrays | {"phrases": self.phrases.view(np.uint8)}, path)
 
     @classmethod

@@ -6,7 +6,9 @@
 # negations:     are relations that no learnt rule may add, remove or replace
 # prefixes:      negate the name that follows, so that it is no mention of its concept
 # modifiers:     may stand inside a name without changing its concept
-# fillers:       end an alias in a classification, and are not written in notes
+# fillers:       say in a classification that a detail is unknown, and are not written in notes; _ stands for a space
+# aspects:       are such details, and go with their filler: "of unspecified site"
+# wordings:      pairs of a classification's wording and the one that notes have
 # unstemmed:     endings that the stemmer would remove although they change the meaning: retinitis is not retinal
 # endings:       pairs of endings of one word's forms; more are learnt from the terminology
 
@@ -19,7 +21,9 @@ english:
   modifiers: >-
     a left right bilateral unilateral mild moderate severe slight marked very mildly moderately severely slightly
     markedly significantly profoundly relatively somewhat rather quite also bilaterally diffusely grossly extremely
-  fillers: unspecified nos
+  fillers: unspecified nos not_specified not_otherwise_specified not_elsewhere_classified
+  aspects: site sites part parts type cause origin organism severity side nature degree
+  wordings: malignant_neoplasm/cancer
   unstemmed: itis
   endings: a/c y/ic sis/tic sia/tic ism/ic um/al um/ar us/al /l a/ae us/i um/a is/es ding/sion
 spanish:
@@ -29,7 +33,7 @@ spanish:
   negations: "no sin nunca"
   prefixes: anti
   modifiers: a izquierdo izquierda derecho derecha bilateral leve moderado moderada grave intenso intensa muy
-  fillers: saí neom
+  fillers: saí neom no_especificado no_especificada
   endings: a/co a/ca sis/tico sis/tica
 french:
   ignored: le la les un une de du des au aux en dans son sa ses est sont était

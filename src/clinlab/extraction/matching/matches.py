@@ -32,7 +32,8 @@ class ConceptMatch(NamedTuple):
 def to_spans(matches: Iterable[ConceptMatch], label: str, *, nested: bool = False) -> list[Span]:
     """A span for each match, in order. Unless `nested`, "breast and ovarian cancer" is one span with two codes."""
     spans: list[Span] = []
-    for match in matches:
+    # With the shorter of two first, the codes of "long fingers and toes" are in the order of the text.
+    for match in matches if nested else sorted(matches, key=lambda match: (match.start, match.end)):
         if nested or not spans or match.start >= spans[-1].end:
             spans.append(Span(match.start, match.end, label, (match.code,), confidence=match.confidence))
         else:

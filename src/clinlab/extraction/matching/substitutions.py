@@ -44,6 +44,8 @@ class Substitutions(NamedTuple):
     new: Hashes
     reliability: NDArray[np.float64]
     shortens: Mask
+    support: Ints
+    """How many concepts have two aliases that follow it."""
 
 
 def parts_of(
@@ -109,7 +111,7 @@ def learn_substitutions(aliases: AnalysedAliases, parts: AliasParts) -> Substitu
     kept = kept[_within_budget(old[kept], parts, support[kept] / doubt[kept])]
     _, conflicts = count_outcomes(aliases, parts, old[kept], new[kept])
     reliability = support[kept] / (support[kept] + doubt[kept] + conflicts)
-    rules = Substitutions(old[kept], new[kept], reliability, shortens[kept])
+    rules = Substitutions(old[kept], new[kept], reliability, shortens[kept], support[kept])
     return Substitutions._make(column[reliability >= _MIN_RELIABILITY] for column in rules)
 
 

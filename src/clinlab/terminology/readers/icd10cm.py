@@ -27,6 +27,9 @@ _RANGE_IN_TITLE = re.compile(r"\(([^()]*)\)$")
 _INSTRUCTION = re.compile(rf"\b(?:to|in|under|from|categor(?:y|ies)) \(?(?:{CATEGORY})\b|\bclassifiable to both\b|:$")
 # The one exception that the tabular list makes in prose: a fatal injury has no later encounter and no sequela.
 _NO_SUCH_CODE = re.compile(r"S06\...[78][DS]")
+# Foreign bodies, poisons and external causes.
+_HAS_THINGS_AS_TERMS = re.compile(r"T1[5-9]|T3[6-9]|T[45]|T6[0-5]|[V-Y]")
+_ROOT_OF_A_WORD = re.compile(r"\b[a-z]{4}")
 
 
 class Icd10CmReader(ReleaseReader):
@@ -136,7 +139,7 @@ def _read_category(
     own = [(each.get("char", ""), each.text or "") for each in element.iterfind("sevenChrDef/extension")]
     seventh = own or seventh
     children = element.findall("diag")
-    aliases = with_plain_forms([name, *_inclusion_terms(element)])
+    aliases = with_plain_forms([name, *(_completed(term, code, name) for term in _inclusion_terms(element))])
     _add(classes, code, aliases, parent, kinds.CATEGORY, billable=not (children or seventh))
     for child in children:
         _read_category(classes, child, code, seventh, source)
@@ -150,6 +153,15 @@ def _inclusion_terms(element: Element) -> Iterator[str]:
     for notes in element.iterchildren("inclusionTerm", "includes"):
         terms = (" ".join((note.text or "").split()) for note in notes)
         yield from (term for term in terms if not _INSTRUCTION.search(term))
+
+
+def _completed(term: str, code: str, name: str) -> str:
+    """An inclusion term that only names a thing, as "Hearing aids" does for a foreign body, with its code's name."""
+    if _HAS_THINGS_AS_TERMS.match(code) and set(_ROOT_OF_A_WORD.findall(name.lower())).isdisjoint(
+        _ROOT_OF_A_WORD.findall(term.lower())
+    ):
+        return f"{name}: {term}"
+    return term
 
 
 def _text(element: Element, tag: str, source: SourceFile) -> str:

@@ -1,5 +1,6 @@
 """`finder=matcher`: the terminology's aliases, in any form and order of their words."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
     from clinlab.extraction.matching.matcher import Matcher
     from clinlab.terminology.concepts import Terminology
 
-_STAGE_VERSION = 5
+log = logging.getLogger(__name__)
+
+_STAGE_VERSION = 6
 
 
 class MatcherFinder(Finder):
@@ -55,6 +58,7 @@ def cached_matcher(
     import Stemmer
 
     from clinlab.extraction.matching.matcher import Matcher
+    from clinlab.extraction.matching.qualifiers import qualifier_warning
 
     texts = [note.text for note in notes]
     key = (
@@ -69,4 +73,8 @@ def cached_matcher(
     def build(folder: Path) -> None:
         Matcher.build(terminology, settings, notes=texts, annotated=annotated).save(folder)
 
-    return Matcher.load(cache.stage("matcher", _STAGE_VERSION, key, build))
+    matcher = Matcher.load(cache.stage("matcher", _STAGE_VERSION, key, build))
+    # Annotations show the matcher which concepts are passed over.
+    if not annotated and (warning := qualifier_warning(terminology, matcher.describe()["language"])):
+        log.warning("%s", warning)
+    return matcher
