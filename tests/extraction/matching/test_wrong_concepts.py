@@ -23,6 +23,7 @@ B18.2|Chronic viral hepatitis C
 B19.2|Unspecified viral hepatitis C
 C50|Malignant neoplasm of breast
 C80.1|Malignant (primary) neoplasm, unspecified|Cancer NOS
+D49|Neoplasms of unspecified behavior|'growth' NOS
 E10|Type 1 diabetes mellitus|brittle diabetes (mellitus)
 E11|Type 2 diabetes mellitus|diabetes NOS
 I48.91|Unspecified atrial fibrillation
@@ -32,6 +33,7 @@ K75.9|Inflammatory liver disease, unspecified|Hepatitis NOS
 M25.551|Pain in right hip
 M25.559|Pain in unspecified hip
 M25.562|Pain in left knee
+N18.9|Chronic kidney disease, unspecified|Chronic renal failure NOS|Renal (chronic) insufficiency
 N39.0|Urinary tract infection, site not specified
 O24.4|Gestational diabetes mellitus
 R10.9|Unspecified abdominal pain
@@ -70,7 +72,8 @@ def icd(tmp_path_factory):
         ("Pneumonia. Sepsis. Atrial fibrillation.", "J18 A41.9 I48.91"),
         ("Urinary tract infection with abdominal pain", "N39.0 R10.9"),
         ("Hip pain", "M25.559"),
-        ("Hepatitis C. Acute hepatitis C.", "B19.2 B17.1"),
+        ("Hepatitis C. Acute hepatitis C. Chronic hepatitis C.", "B19.2 B17.1 B18.2"),
+        ("Renal failure", ""),
         ("Breast cancer", "C50"),
     ],
 )
@@ -129,7 +132,7 @@ def test_the_article_is_not_a_letter(icd, text, expected):
 
 
 def test_an_inclusion_term_that_names_a_thing_is_no_mention(icd):
-    assert codes(icd, "He wears hearing aids. An accidental fall.") == ["W19"]
+    assert codes(icd, "He wears hearing aids. Normal growth. An accidental fall.") == ["W19"]
 
 
 def test_the_codes_of_a_coordination_are_in_the_order_of_the_text(icd):

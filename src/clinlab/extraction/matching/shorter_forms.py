@@ -10,6 +10,7 @@ from clinlab.terminology.concepts import Terminology
 _ASIDE = re.compile(r" (?:[(\[][^()\[\]]{3,}[)\]])+")
 _ALTERNATIVES = re.compile(r"\b([^\W\d_]{4,})/([^\W\d_]{4,})\b")
 _WORD_IN_BRACKETS = re.compile(r"\(([a-z]{4,})\)")
+_SUBTYPE = re.compile(r" [A-Z\d](?![^ ,])")
 _WORD = re.compile(r"\w+")
 _SHARE_OF_A_FIXED_PAIR = 0.9
 
@@ -66,7 +67,9 @@ class _Shortener:
                     before[word][words[place - 1] if place else ""] += 1
         # "Mellitus" follows nothing but "diabetes", so it adds nothing to it. "Acute" tells concepts apart.
         self._redundant = {
-            word for word, counts in before.items() if max(counts.values()) >= _SHARE_OF_A_FIXED_PAIR * counts.total()
+            word
+            for word, counts in before.items()
+            if any(other and count >= _SHARE_OF_A_FIXED_PAIR * counts.total() for other, count in counts.items())
         }
 
     def plain(self, alias: str) -> list[str]:
@@ -83,12 +86,13 @@ class _Shortener:
                 yield re.sub(rf"\b{formal}s?\b", usual, self._bare(alias), flags=re.IGNORECASE)
         if self._optional.keys().isdisjoint(lower.replace(",", "").split()):
             return
-        # Only the code for what is unspecified may lose a word that tells concepts apart.
-        droppable = self._optional if self._filler.search(alias) else self._redundant
+        has_a_subtype, is_unspecified = _SUBTYPE.search(alias), self._filler.search(alias)
         words = self._bare(alias).split()
         plain = [word.lower().rstrip(",") for word in words]
         for place, word in enumerate(plain if len(words) > 2 else ()):
-            if word in droppable and not self._optional[word].isdisjoint(plain[max(0, place - 1) : place + 2]):
+            # A subtype implies a word such as "viral". But "hepatitis C" need not be "acute hepatitis C".
+            is_implied = word in self._redundant or (has_a_subtype and (is_unspecified or place > 0))
+            if is_implied and self._optional.get(word, set()) & set(plain[max(0, place - 1) : place + 2]):
                 comma = "," * (place > 0 and words[place].endswith(","))
                 yield " ".join([" ".join(words[:place]) + comma, *words[place + 1 :]]).strip()
 

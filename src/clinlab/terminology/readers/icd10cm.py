@@ -29,6 +29,8 @@ _INSTRUCTION = re.compile(rf"\b(?:to|in|under|from|categor(?:y|ies)) \(?(?:{CATE
 _NO_SUCH_CODE = re.compile(r"S06\...[78][DS]")
 # Foreign bodies, poisons and external causes.
 _HAS_THINGS_AS_TERMS = re.compile(r"T1[5-9]|T3[6-9]|T[45]|T6[0-5]|[V-Y]")
+# The place and the activity at the time of an injury, whose plain forms are everyday words.
+_CIRCUMSTANCES = ("Y92", "Y93")
 _ROOT_OF_A_WORD = re.compile(r"\b[a-z]{4}")
 
 
@@ -139,7 +141,8 @@ def _read_category(
     own = [(each.get("char", ""), each.text or "") for each in element.iterfind("sevenChrDef/extension")]
     seventh = own or seventh
     children = element.findall("diag")
-    aliases = with_plain_forms([name, *(_completed(term, code, name) for term in _inclusion_terms(element))])
+    terms = [name, *(_completed(term, code, name) for term in _inclusion_terms(element))]
+    aliases = terms if code.startswith(_CIRCUMSTANCES) else with_plain_forms(terms)
     _add(classes, code, aliases, parent, kinds.CATEGORY, billable=not (children or seventh))
     for child in children:
         _read_category(classes, child, code, seventh, source)
@@ -157,11 +160,10 @@ def _inclusion_terms(element: Element) -> Iterator[str]:
 
 def _completed(term: str, code: str, name: str) -> str:
     """An inclusion term that only names a thing, as "Hearing aids" does for a foreign body, with its code's name."""
-    if _HAS_THINGS_AS_TERMS.match(code) and set(_ROOT_OF_A_WORD.findall(name.lower())).isdisjoint(
-        _ROOT_OF_A_WORD.findall(term.lower())
-    ):
-        return f"{name}: {term}"
-    return term
+    ours, theirs = (set(_ROOT_OF_A_WORD.findall(each.lower())) for each in (term, name))
+    # A term in quotes, such as 'growth', is an everyday word that has this sense only in context.
+    is_incomplete = term.startswith("'") or (_HAS_THINGS_AS_TERMS.match(code) and ours.isdisjoint(theirs))
+    return f"{name}: {term}" if is_incomplete else term
 
 
 def _text(element: Element, tag: str, source: SourceFile) -> str:
