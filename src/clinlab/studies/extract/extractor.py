@@ -12,7 +12,7 @@ from clinlab.core.effects import read_stored
 from clinlab.core.errors import ClinlabError
 from clinlab.core.model_folder import ModelFormat, model_folder_in
 from clinlab.core.settings import user_path
-from clinlab.corpus.batches import in_batches
+from clinlab.corpus.batches import given_documents, in_batches
 from clinlab.corpus.document import Document, Span
 from clinlab.extraction.assertion.kinds.base import AssertionClassifier
 from clinlab.extraction.assertion.settings import ASSERTION_CLASSIFIERS
@@ -61,7 +61,7 @@ class Extractor:
         if self._classifier:
             self._classifier.fit(train, validation)
         finder: Finder = FINDERS.load(self.settings.finder.kind)(self.settings, terminology)
-        finder.fit(TrainingData(train, validation, list(_as_documents(notes))), self._cache)
+        finder.fit(TrainingData(train, validation, list(given_documents(notes))), self._cache)
         self._finder = finder
         return self
 
@@ -72,7 +72,7 @@ class Extractor:
         finder = self.finder
         return (
             self.qualify(replace(document, spans=tuple(map(self._named, spans))), given=keep_spans)
-            for batch in in_batches(_as_documents(notes))
+            for batch in in_batches(given_documents(notes))
             for document, spans in zip(batch, finder.code(batch) if keep_spans else finder.find(batch), strict=True)
         )
 
@@ -129,11 +129,6 @@ def with_main_ids(documents: Iterable[Document], terminology: Terminology) -> li
         return replace(span, codes=tuple(dict.fromkeys(terminology.resolve(code) or code for code in span.codes)))
 
     return [replace(document, spans=tuple(map(resolved, document.spans))) for document in documents]
-
-
-def _as_documents(notes: Iterable[Document | str] | Document | str) -> Iterator[Document]:
-    given: Iterable[Document | str] = [notes] if isinstance(notes, Document | str) else notes
-    return (Document(str(place), note) if isinstance(note, str) else note for place, note in enumerate(given))
 
 
 def _portable(settings: ExtractSettings) -> dict[str, Any]:
