@@ -16,6 +16,7 @@ from clinlab.corpus.batches import given_documents, in_batches
 from clinlab.corpus.document import Document, Span
 from clinlab.extraction.assertion.kinds.base import AssertionClassifier
 from clinlab.extraction.assertion.settings import ASSERTION_CLASSIFIERS
+from clinlab.modeling.settings import ModelSettings
 from clinlab.studies.base import StudySettings
 from clinlab.studies.extract.finder_settings import FINDERS
 from clinlab.studies.extract.finders.base import Finder, TrainingData
@@ -135,7 +136,7 @@ def _portable(settings: ExtractSettings) -> dict[str, Any]:
     """The settings that a model folder needs. It holds no path of this machine."""
     left_out = {"data", "kb", *StudySettings.model_fields}
     kept = _without_paths(settings.model_dump(exclude=left_out))
-    for key in settings.models:
+    for key in (key for key, value in settings if isinstance(value, ModelSettings)):
         kept[key] |= {"name": key, "revision": None}
     return {**kept, "trainer": {"precision": settings.trainer.precision}}
 
