@@ -21,7 +21,7 @@ KeyValues = tuple[tuple[str, str], ...]
 _SERVER, _SAME_SERVER = "llm.base_url", "llm.same_model_as"
 _NEVER_COLUMNS = ("evaluate", "experiment", "hydra", "launcher", "sweeper", _SERVER, _SAME_SERVER)
 """Keys and groups of every study that only say how a run was started, or that are compared in another way."""
-_PATH_NAMES = "path|root|train|validation|test|texts"
+_PATH_NAMES = "path|root|train|validation|test|texts|notes"
 
 
 @dataclass(frozen=True, eq=False)

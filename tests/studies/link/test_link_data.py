@@ -209,7 +209,7 @@ def test_a_changed_file_is_read_again_in_the_same_process(tmp_path):
         (["data=ncbi_disease", "data.root=."], "NCBItrainset_corpus.txt does not exist"),
         (["data=ncbi_disease", "data.root=nowhere"], "nowhere does not exist"),
         (["data=ncbi_disease", "kb=ctd"], "the server answered 404"),
-        (["data=files"], "needs data.test, or data.path"),
+        (["data=files"], "needs data.test or data.train, or data.path"),
         (["data=files", "data.test=a", "data.path=b"], "either data.path"),
         (["data.test=a"], "Add data=files"),
         (["kb=file"], "Set kb.path"),
