@@ -75,17 +75,16 @@ class StoredRun:
         """The earliest claims do not name their options, so any other difference may come from another option."""
         saved, theirs, ours = history.read_saved(self.folder)[0], stored.experiment, point.experiment
         differing = {key for key in theirs | ours if theirs.get(key) != ours.get(key) and has_key(saved, key)}
-        return differing <= history.DEFAULTS_CHANGED_SINCE_FORMAT_1 | {
-            key for key in differing if isinstance(value_at(point.settings.model_dump(), key), Path)
-        }
+        values = point.settings.model_dump()
+        paths = {key for key in differing if isinstance(value_at(values, key), Path)}
+        return differing - paths <= history.DEFAULTS_CHANGED_SINCE_FORMAT_1
 
     def difference_from(self, point: Point) -> str:
         """The first setting in which this finished run differs from a point, for a message."""
         stored = self.point(point)
         theirs = flatten(stored.config if stored else self.record["config"], lists=True)
-        ours = point.experiment
-        keys = [*ours, *(stored.experiment if stored else ())]
         ours = flatten(point.config, lists=True)
+        keys = [*point.experiment, *(stored.experiment if stored else ())]
         key = next((key for key in keys if theirs.get(key) != ours.get(key)), None)
         return f"{key}={theirs.get(key)}, not {ours.get(key)}" if key else "other options"
 

@@ -13,6 +13,7 @@ from clinlab.core.records import MODEL, Outcome, Split
 from clinlab.core.timing import Stopwatch
 from clinlab.corpus.document import Corpus, Document, Span
 from clinlab.corpus.notes import read_notes
+from clinlab.corpus.splitting import text_key
 from clinlab.corpus.statistics import describe
 from clinlab.scoring.extraction import SCORING, count_assertions, count_note, score_rows
 from clinlab.studies.base import RunContext
@@ -62,16 +63,12 @@ def _notes_to_learn_from(settings: ExtractSettings, corpus: Corpus) -> list[Docu
     """The first of `data.notes`, without their spans, and without any that will be scored."""
     if settings.data.notes is None:
         return []
-    scored = {_words(note) for split in ("validation", "test") for note in corpus.splits.get(split, ())}
+    scored = {text_key(note).casefold() for split in ("validation", "test") for note in corpus.splits.get(split, ())}
     read = list(islice(read_notes(settings.data.notes), min(settings.data.limit or MOST_NOTES, MOST_NOTES)))
-    notes = [replace(note, spans=()) for note in read if _words(note) not in scored]
+    notes = [replace(note, spans=()) for note in read if text_key(note).casefold() not in scored]
     if len(notes) < len(read):
         log.warning("%d of data.notes are also in validation or test, and are not learnt from.", len(read) - len(notes))
     return notes
-
-
-def _words(note: Document) -> str:
-    return " ".join(note.text.casefold().split())
 
 
 def _rows(extractor: Extractor, split: Split, documents: Sequence[Document]) -> Iterator[dict[str, Any]]:

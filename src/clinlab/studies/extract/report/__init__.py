@@ -11,6 +11,7 @@ from clinlab.report.runs import Run
 from clinlab.report.study import StudyReport
 from clinlab.report.table import sentences
 from clinlab.scoring.extraction import score_rows
+from clinlab.studies.caveats import simulated_notes, stand_in_terminology
 from clinlab.studies.extract.report import tables
 from clinlab.studies.extract.report.measures import DOCUMENT_F1, DOCUMENT_PRECISION, DOCUMENT_RECALL, MENTION_F1
 
@@ -41,15 +42,7 @@ class ExtractReport(StudyReport):
         return f"The {comparison.split} set has no codes, so its findings are not scored." if comparison.blind else None
 
     def caveat(self, run: Run) -> str | None:
-        return (
-            sentences(
-                "The notes are simulated." if run.get("protocol", "simulated") else None,
-                "The terminology is a stand-in for the official one."
-                if run.get("details", "terminology", "stand_in")
-                else None,
-            )
-            or None
-        )
+        return sentences(simulated_notes(run), stand_in_terminology(run)) or None
 
     def results(self, comparison: Comparison) -> Iterator[Item]:
         yield from tables.further_scores(comparison)

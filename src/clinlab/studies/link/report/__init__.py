@@ -13,6 +13,7 @@ from clinlab.report.runs import Run
 from clinlab.report.study import StudyReport, Target
 from clinlab.report.table import sentences
 from clinlab.scoring import linking
+from clinlab.studies.caveats import stand_in_terminology
 from clinlab.studies.link.report import coverage, errors, published, rerankers, simplification, tables
 from clinlab.studies.link.report.measures import ACCURACY, RECALLS
 from clinlab.studies.link.report.simplification_table import candidates_seed_key
@@ -102,8 +103,7 @@ class LinkReport(StudyReport):
         return f"Mentions without a code have predictions and no score: {amounts}." if amounts else None
 
     def caveat(self, run: Run) -> str | None:
-        stand_in = run.get("details", "terminology", "stand_in")
-        return "The terminology is a stand-in for the official one." if stand_in else None
+        return stand_in_terminology(run)
 
     def results(self, comparison: Comparison) -> Iterator[Item]:
         yield from rerankers.compare(comparison)

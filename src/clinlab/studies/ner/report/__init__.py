@@ -10,6 +10,7 @@ from clinlab.report.runs import Run
 from clinlab.report.seeds import llm_seed_key
 from clinlab.report.study import Measure, StudyReport
 from clinlab.scoring.ner import EARLIER_SCORING, set_aside_exact
+from clinlab.studies.caveats import simulated_notes
 from clinlab.studies.ner.report import budget, check, cost, curves, errors, published, tables
 from clinlab.studies.ner.report.methods import is_llm, is_local, strategy_of
 
@@ -74,7 +75,7 @@ class NerReport(StudyReport):
         return "Strict micro F1 at each site."
 
     def caveat(self, run: Run) -> str | None:
-        return "The notes are simulated." if run.get("protocol", "simulated") else None
+        return simulated_notes(run)
 
     def results(self, comparison: Comparison) -> Iterator[Item]:
         yield from tables.by_type(comparison)
